@@ -1,0 +1,1 @@
+//! The `codegen` crate of cufc.

@@ -1,0 +1,1 @@
+//! The `ir` crate of cufc.

@@ -1,0 +1,1 @@
+//! The `lower` crate of cufc.

@@ -1,0 +1,1 @@
+//! The `sema` crate of cufc.
