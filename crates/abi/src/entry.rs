@@ -1,0 +1,167 @@
+//! The runtime's entry points for generated host code.
+//!
+//! Each is a constant here, for the compiler, and a type in [`signature`], against which the runtime checks its
+//! definition. All follow the C convention, are exported under exactly these names, and ignore the hidden character
+//! lengths that gfortran appends. The types in [`argument`] say how each argument is passed.
+
+/// How an argument or result is passed.
+pub mod argument {
+    use crate::descriptor;
+
+    /// An 8-byte integer, by value.
+    pub type Number = i64;
+    /// An address, by value; or, equally, any variable by reference.
+    pub type Address = *mut u8;
+    /// A descriptor as an assumed-rank dummy receives it, of rank 0 for a scalar. It is null for an absent argument and
+    /// its base is null for an unallocated one. Its lower bounds mean nothing.
+    pub type View = *const descriptor::Header;
+    /// An allocatable's or pointer's own descriptor, or for rank 0 the place of its bare address.
+    pub type Object = *mut descriptor::Header;
+    /// Four 8-byte integers that describe an [`Object`].
+    pub type Form = *const descriptor::Form;
+    /// An array of 8-byte integers.
+    pub type Numbers = *const i64;
+    /// A `class(*)` scalar.
+    pub type Class = *const descriptor::ClassScalar;
+    /// Text from [`site::encode`](crate::site::encode).
+    pub type Site = *const u8;
+    /// A 4-byte integer that receives 0 or an error code. If null, a failure stops the program.
+    pub type Status = *mut i32;
+    /// A 4-byte integer result.
+    pub type Code = i32;
+}
+
+/// Flags of [`ALLOCATE`], to be added together.
+pub mod allocate_flag {
+    /// The object is a pointer, which may be associated already.
+    pub const POINTER: i64 = 1;
+    /// `pinned=` is present: fall back on pageable memory.
+    pub const MAY_BE_PAGEABLE: i64 = 2;
+    /// `stream=` is present.
+    pub const HAS_STREAM: i64 = 4;
+    /// The object stands for an automatic array: free any earlier block first.
+    pub const AUTOMATIC: i64 = 8;
+}
+
+/// How an array expression uses an operand of [`PASS_OPERAND`].
+pub mod operand_mode {
+    pub const READ: i64 = 1;
+    /// Every element is written and none is read.
+    pub const WRITE: i64 = 2;
+    /// Read and written, or written in part.
+    pub const UPDATE: i64 = 3;
+}
+
+/// The `along` argument of [`LAUNCH_ELEMENTWISE`], where it is no dimension.
+pub mod along {
+    pub const NONE: i64 = 0;
+    /// The body uses its counters, so the loops must not be collapsed.
+    pub const KEEP_SHAPE: i64 = -1;
+}
+
+/// An entry point's symbol and its arguments, each as a name and the name of a type in [`argument`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EntryPoint {
+    pub name: &'static str,
+    pub arguments: &'static [(&'static str, &'static str)],
+}
+
+macro_rules! entry_points {
+    ($($(#[$doc:meta])* $constant:ident = $name:ident($($argument:ident: $passed:ident),*) $(-> $result:ident)?;)*) => {
+        $(
+            $(#[$doc])*
+            pub const $constant: EntryPoint = EntryPoint {
+                name: stringify!($name),
+                arguments: &[$((stringify!($argument), stringify!($passed))),*],
+            };
+        )*
+
+        /// Every entry point.
+        pub const ALL: &[EntryPoint] = &[$($constant),*];
+
+        /// The type of each entry point, under the entry point's own name.
+        #[allow(non_camel_case_types)]
+        pub mod signature {
+            use super::argument::*;
+            $(pub type $name = unsafe extern "C" fn($($argument: $passed),*) $(-> $result)?;)*
+        }
+    };
+}
+
+entry_points! {
+    /// ALLOCATE. `bounds` holds a lower and an upper bound for each dimension; see [`allocate_flag`].
+    ALLOCATE = cufc_allocate(
+        object: Object, form: Form, bounds: Numbers, flags: Number, stream: Number, status: Status, site: Site
+    );
+    /// DEALLOCATE of data that needs no finalisation.
+    DEALLOCATE = cufc_deallocate(object: Object, status: Status, site: Site);
+    /// The text for `errmsg=` of this thread's last failure, padded with blanks.
+    LAST_MESSAGE = cufc_last_message(buffer: Address, length: Number);
+    /// The index of the allocator that owns a variable's storage.
+    MEMORY_KIND = cufc_memory_kind(view: View) -> Code;
+    /// Moves a block that gfortran allocated to another allocator.
+    REHOME = cufc_rehome(object: Object, bytes: Number, allocator: Number, status: Status, site: Site);
+    /// `c_f_pointer` onto a pointer, or onto an allocatable, which then owns nothing: its later free is ignored.
+    /// The form's allocator is the default one for a pointer.
+    BORROW = cufc_borrow(object: Object, form: Form, address: Address, extents: Numbers);
+    /// Stands in for `free`.
+    FREE = cufc_free(block: Address);
+    /// Stands in for `realloc`.
+    REALLOC = cufc_realloc(block: Address, bytes: Number) -> Address;
+    /// Stands in for `_gfortran_internal_pack`. A copy lies in the same kind of memory as the original.
+    INTERNAL_PACK = cufc_internal_pack(view: View) -> Address;
+    /// Stands in for `_gfortran_internal_unpack`.
+    INTERNAL_UNPACK = cufc_internal_unpack(view: View, packed: Address);
+
+    /// Assignment between arrays of one element type, in any two memories. A source of rank 0 fills the destination.
+    /// The site names the destination, then the source.
+    TRANSFER = cufc_transfer(destination: View, source: View, site: Site);
+    /// As [`TRANSFER`], first allocating or reallocating the left side. Null `lower` bounds are ones.
+    ASSIGN = cufc_assign(object: Object, form: Form, source: View, lower: Numbers, site: Site);
+    /// Reads one device scalar.
+    READ = cufc_read(result: Address, source: Address, bytes: Number, site: Site);
+    /// The body of a function that returns a device array's value. The caller provides the result's storage.
+    FETCH = cufc_fetch(result: View, source: View, site: Site);
+    /// Assignment of a derived type that a [`Layout`](crate::layout::Layout) describes. A source of rank 0 fills the
+    /// destination, whose old components are freed. Freshly allocated storage needs its default value first.
+    COPY_DEEP = cufc_copy_deep(destination: View, source: View, layout: Numbers, site: Site);
+    /// As [`COPY_DEEP`], for two scalars of the same dynamic type. It may be declared elemental.
+    COPY_DYNAMIC = cufc_copy_dynamic(destination: Class, source: Class, site: Site);
+    /// Gives the layout of the dynamic type of `sample`, whose data is not read.
+    REGISTER_LAYOUT = cufc_register_layout(sample: Class, layout: Numbers);
+
+    /// Ties a kernel's stub to its code. The site names the device name, then the Fortran name.
+    REGISTER_KERNEL = cufc_register_kernel(stub: Address, site: Site);
+    /// Announces a module allocatable or pointer that kernels may use. The site names its device name.
+    REGISTER_VARIABLE = cufc_register_variable(object: Object, site: Site);
+    /// Points the descriptor of static module data at the current device's instance, now and after each
+    /// `cudaSetDevice`. The site names its device name.
+    BIND_VARIABLE = cufc_bind_variable(object: Object, form: Form, bounds: Numbers, site: Site);
+    /// Allocates saved data of fixed size, unless that is done already, and gives it any `initial` value.
+    ALLOCATE_ONCE = cufc_allocate_once(object: Object, form: Form, bounds: Numbers, initial: View, site: Site);
+
+    /// Pushes a launch configuration. A size is an integer, a list of them or a `dim3`; see [`crate::ANY_SIZE`].
+    CONFIGURE = cufc_configure(
+        grid: View, block: View, shared_bytes: Number, stream: Number, has_stream: Number, site: Site
+    );
+    /// Passes bytes, padded to a multiple of 8. A null address passes zeros.
+    PASS_VALUE = cufc_pass_value(address: Address, bytes: Number);
+    /// Passes an address, which is null or accessible to the device.
+    PASS_ADDRESS = cufc_pass_address(address: Address, site: Site);
+    /// Passes a base address, then for each dimension its extent, its stride in elements and, unless `lower` is null,
+    /// its lower bound.
+    PASS_ARRAY = cufc_pass_array(view: View, lower: Numbers, rank: Number, site: Site);
+    /// Launches a kernel with what was passed, and pops the configuration.
+    LAUNCH = cufc_launch(stub: Address);
+    /// Names the variable of a loop kernel's next reduction. Its earlier value takes part.
+    PASS_REDUCTION = cufc_pass_reduction(address: Address);
+    /// Launches a loop kernel and pops the configuration. The trip counts come innermost first.
+    LAUNCH_LOOP = cufc_launch_loop(stub: Address, trips: Numbers);
+    /// As [`PASS_ARRAY`] without lower bounds, for an array expression; see [`operand_mode`].
+    PASS_OPERAND = cufc_pass_operand(view: View, mode: Number, site: Site);
+    /// Passes a written operand that is allocated or reallocated as by assignment.
+    PASS_RESULT = cufc_pass_result(object: Object, form: Form, site: Site);
+    /// Launches an array expression, without a configuration. If `along` is a dimension, the operands that are read
+    /// have that dimension in addition, and the body loops over it; otherwise see [`along`].
+    LAUNCH_ELEMENTWISE = cufc_launch_elementwise(stub: Address, along: Number, site: Site);
+}
