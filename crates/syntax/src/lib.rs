@@ -1,1 +1,66 @@
-//! The `syntax` crate of cufc.
+//! Source text to syntax tree: preprocessor, source forms and parser.
+//!
+//! Parsing always returns a tree, with diagnostics for the statements left out of it. Every byte
+//! of the text maps back to its file and line through [`Sources`]. This crate touches no files:
+//! includes arrive through an [`IncludeLoader`].
+#![allow(dead_code)]
+
+pub mod ast;
+mod diagnostic;
+mod source;
+
+use std::path::{Path, PathBuf};
+
+pub use diagnostic::{Diagnostic, Severity};
+pub use source::{Location, Sources, Span, from_latin1, to_latin1};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Form {
+    #[default]
+    Free,
+    Fixed,
+}
+
+/// How to read a source file.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub form: Form,
+    /// The last column of fixed form; `None` for no limit.
+    pub fixed_line_length: Option<usize>,
+    pub preprocess: bool,
+    /// Each is `NAME`, `NAME=value` or `NAME(parameters)=value`, as after `-D`.
+    pub defines: Vec<String>,
+    /// Whether `!@cuf` lines are code, `!$cuf` lines are directives, and CUDA syntax is allowed.
+    pub cuda: bool,
+    /// Whether `!$` lines are code and `!$omp` lines are directives.
+    pub openmp: bool,
+    /// Whether `!$acc` lines are directives.
+    pub openacc: bool,
+    /// Whether a backslash in a string starts an escape, as in C.
+    pub backslash_escapes: bool,
+    /// Whether fixed-form lines with `D` in the first column are code.
+    pub debug_lines: bool,
+}
+
+/// Finds the files named by `include` and `#include`.
+pub trait IncludeLoader {
+    /// The path and contents of `name`, as included from the file `from`, or why there are none.
+    fn load(&mut self, name: &Path, from: &Path) -> Result<(PathBuf, Vec<u8>), String>;
+}
+
+/// Parses a source file.
+pub fn parse_file(
+    _sources: &mut Sources,
+    _path: &Path,
+    _bytes: &[u8],
+    options: &Options,
+    _loader: &mut dyn IncludeLoader,
+) -> (ast::File, Vec<Diagnostic>) {
+    (ast::File { form: options.form, units: Vec::new(), statements: Vec::new() }, Vec::new())
+}
+
+/// Parses cooked text, such as a stored module interface: CUDA Fortran with lines of any length,
+/// no macros and no includes. It honours `# line "file"` markers.
+pub fn parse_text(_sources: &mut Sources, _name: &str, _text: &str, form: Form) -> (ast::File, Vec<Diagnostic>) {
+    (ast::File { form, units: Vec::new(), statements: Vec::new() }, Vec::new())
+}
