@@ -3,9 +3,11 @@
 //! - [`entry`]: the runtime's entry points for host code, and their flags.
 //! - [`descriptor`]: gfortran's array descriptors, which those entry points read and fill.
 //! - [`site`]: how a call names its file, line and variables.
+//! - [`device`]: the image of device code that a program registers, and how its kernels are called.
 //! - [`layout`]: the table that drives the deep copy of a derived type.
 
 pub mod descriptor;
+pub mod device;
 pub mod entry;
 pub mod layout;
 pub mod site;

@@ -1,1 +1,27 @@
-//! The `ir` crate of cufc.
+//! The device IR: what lowering produces, what object files hold, and what code generation reads.
+//!
+//! One IR serves the GPU and the CPU device. A [`Module`] holds functions and static variables, which refer to
+//! one another by name, across object files too. A [`Function`] describes what *one thread* does:
+//!
+//! - **Control flow** is any graph of [`Block`]s. Instructions take effect in order.
+//! - **Registers** are typed, private to a call and *mutable*, so there are no phis. One that is read before it is
+//!   written holds an unspecified value. Scalars belong in registers unless their address is needed: the analyses
+//!   that make kernels fast see through registers, but not through memory.
+//! - **Memory** is one untyped space of bytes. A pointer may address a [`Slot`], shared, constant or global memory.
+//!   Loads and stores are aligned to their type unless their [`Access`] says otherwise.
+//! - **Indices start at 0** (threads, blocks, lanes, loop counters). Lowering adds Fortran's 1.
+//!
+//! Complex numbers, characters, derived types and array descriptors are made of these parts by lowering.
+//! [`Builder`] is the convenient way to write a function.
+
+mod builder;
+mod function;
+mod module;
+mod op;
+mod value;
+
+pub use builder::Builder;
+pub use function::*;
+pub use module::*;
+pub use op::*;
+pub use value::*;

@@ -1,0 +1,92 @@
+//! How the runtime calls CPU kernels, and how they call back.
+//!
+//! Blocks, and the threads of a block, are numbered from 0 with x varying fastest. A warp is 32 threads in a row.
+
+use std::ffi::c_void;
+
+use super::Report;
+
+/// What one call of a kernel's entry does.
+#[repr(u64)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CpuMode {
+    /// It runs all threads of the blocks `first..first + count`, one block after another. It never waits, and calls
+    /// none of the waiting hooks.
+    Blocks = 0,
+    /// It runs the one thread `thread` of the block `block`, and needs a coroutine. All threads of a block belong on
+    /// one system thread. If the kernel is cooperative, all threads of the grid must be alive at once.
+    Thread = 1,
+    /// It runs the iterations `first..first + count` of a loop kernel, numbered with the innermost loop varying
+    /// fastest; `count` is at least 1. It calls none of the waiting hooks. The launch shape plays no part.
+    /// For results that never vary, cut the chunks of a reduction by the number of iterations alone.
+    Iterations = 2,
+}
+
+pub type CpuEntry = unsafe extern "C" fn(parameters: *const u8, context: *const Context);
+
+/// Called once after all chunks of a loop kernel with reductions. It folds their `count` partial results, which lie
+/// `partial_bytes` apart in the order of the chunks, into the results that the parameter block points to.
+pub type CpuCombine = unsafe extern "C" fn(parameters: *const u8, partials: *const u8, count: u64);
+
+/// Unchanged while the call lasts, so each coroutine has its own. Fields that a mode does not use may hold anything.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Context {
+    pub hooks: *const Hooks,
+    /// For the hooks' own use.
+    pub runtime: *mut c_void,
+    /// `Blocks` and `Thread`: the block's shared memory, aligned to 64: the kernel's `shared_bytes`, then the bytes
+    /// that the launch asked for.
+    pub shared: *mut u8,
+    /// `Blocks`: where threads keep values across barriers. It is private to the call, aligned to 64, and
+    /// `cpu_frame_bytes` times the block's threads, rounded up to a multiple of 64 threads, long. Any contents.
+    pub frames: *mut u8,
+    /// `Iterations`: where the call writes its `partial_bytes`, aligned to 16.
+    pub partial: *mut u8,
+    pub first: u64,
+    pub count: u64,
+    pub grid_size: [u32; 3],
+    pub block_size: [u32; 3],
+    /// `Thread` only.
+    pub block: [u32; 3],
+    /// `Thread` only.
+    pub thread: [u32; 3],
+}
+
+/// What a barrier tells each of its threads.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// The threads that took part.
+    pub arrived: u32,
+    /// Those of them whose vote was not 0.
+    pub votes: u32,
+}
+
+/// The runtime's services. Each takes the context of the call. The first five wait: they switch coroutines.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Hooks {
+    /// Returns when every thread of the block has either returned or called this, from whatever place.
+    pub barrier: unsafe extern "C" fn(*const Context, vote: u32) -> Tally,
+    /// The same for the whole grid.
+    pub grid_barrier: unsafe extern "C" fn(*const Context),
+    /// Every warp operation. Returns when each lane of `mask` that exists and has not returned has called this with
+    /// the same mask; or, with those that have, when no thread of the block could otherwise go on. It then stores
+    /// each participant's `value` at that lane's index in every participant's `values`, leaves the other elements
+    /// alone, and gives the participants' mask. The caller always takes part.
+    pub warp_exchange: unsafe extern "C" fn(*const Context, mask: u32, value: u64, values: *mut [u64; 32]) -> u32,
+    /// Returns when each other lane of the warp has returned or is in a waiting hook, and gives the mask of the lanes
+    /// that are in this one with the same `site`. All of those get the same answer.
+    pub active_mask: unsafe extern "C" fn(*const Context, site: u32) -> u32,
+    /// The thread polls memory: let the others run, those of other blocks too if the kernel is cooperative.
+    pub spin: unsafe extern "C" fn(*const Context),
+    /// The device heap: at least 1 byte, aligned to 16; null when it is full. Blocks outlive the kernel.
+    pub allocate: unsafe extern "C" fn(*const Context, bytes: u64) -> *mut u8,
+    /// Never called with null.
+    pub free: unsafe extern "C" fn(*const Context, address: *mut u8),
+    /// Writes text, with its own line ends, to standard output in one piece.
+    pub print: unsafe extern "C" fn(*const Context, text: *const u8, length: u64),
+    /// A stop statement or a fault. Abandons the call's stack, which holds nothing to clean up, and ends the kernel.
+    pub stop: unsafe extern "C" fn(*const Context, report: *const Report) -> !,
+}

@@ -1,0 +1,47 @@
+//! Modules and their static variables.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Function;
+
+/// The device code of one source file, or of a whole program after linking.
+///
+/// Names are any text. Whatever is used but not defined here is looked for in the other objects at link time,
+/// and needs no declaration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    pub variables: Vec<Variable>,
+    pub functions: Vec<Function>,
+}
+
+impl Module {
+    pub fn is_empty(&self) -> bool {
+        self.variables.is_empty() && self.functions.is_empty()
+    }
+}
+
+/// Static data that exists once on each device: module data of fixed size, or a saved local of device code.
+///
+/// Allocatables and pointers are not variables in this sense: see [`crate::Op::DescriptorWord`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    /// The device name, which host code gives to `cufc_bind_variable`.
+    pub name: String,
+    /// `Device`, `Constant` or `Managed`.
+    pub attribute: DataAttribute,
+    pub bytes: u64,
+    pub align: u32,
+    /// The first bytes of the initial value. The rest are zero.
+    pub initial: Vec<u8>,
+}
+
+/// Where the source asked data to live.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum DataAttribute {
+    Default,
+    Pinned,
+    Device,
+    Managed,
+    Unified,
+    Constant,
+}
