@@ -3,15 +3,22 @@
 //! Parsing always returns a tree, with diagnostics for the statements left out of it. Every byte
 //! of the text maps back to its file and line through [`Sources`]. This crate touches no files:
 //! includes arrive through an [`IncludeLoader`].
-#![allow(dead_code)]
 
 pub mod ast;
 mod diagnostic;
+mod dump;
+mod form;
+pub mod limits;
+mod parser;
+mod preprocess;
 mod source;
+mod text;
+mod tree;
 
 use std::path::{Path, PathBuf};
 
 pub use diagnostic::{Diagnostic, Severity};
+pub use dump::dump;
 pub use source::{Location, Sources, Span, from_latin1, to_latin1};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,19 +55,47 @@ pub trait IncludeLoader {
     fn load(&mut self, name: &Path, from: &Path) -> Result<(PathBuf, Vec<u8>), String>;
 }
 
+/// A loader for text that may include nothing.
+pub struct NoIncludes;
+
+impl IncludeLoader for NoIncludes {
+    fn load(&mut self, _name: &Path, _from: &Path) -> Result<(PathBuf, Vec<u8>), String> {
+        Err("this text cannot include files".into())
+    }
+}
+
 /// Parses a source file.
 pub fn parse_file(
-    _sources: &mut Sources,
-    _path: &Path,
-    _bytes: &[u8],
+    sources: &mut Sources,
+    path: &Path,
+    bytes: &[u8],
     options: &Options,
-    _loader: &mut dyn IncludeLoader,
+    loader: &mut dyn IncludeLoader,
 ) -> (ast::File, Vec<Diagnostic>) {
-    (ast::File { form: options.form, units: Vec::new(), statements: Vec::new() }, Vec::new())
+    let mut reader = preprocess::Reader::new(sources, path, bytes, options, loader);
+    let statements = form::cook(&mut reader);
+    let mut diagnostics = reader.diagnostics;
+    let units = tree::build(sources, &statements, options, &mut diagnostics);
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
+    (ast::File { form: options.form, units, statements }, diagnostics)
 }
 
 /// Parses cooked text, such as a stored module interface: CUDA Fortran with lines of any length,
 /// no macros and no includes. It honours `# line "file"` markers.
-pub fn parse_text(_sources: &mut Sources, _name: &str, _text: &str, form: Form) -> (ast::File, Vec<Diagnostic>) {
-    (ast::File { form, units: Vec::new(), statements: Vec::new() }, Vec::new())
+pub fn parse_text(sources: &mut Sources, name: &str, text: &str, form: Form) -> (ast::File, Vec<Diagnostic>) {
+    let options = Options { form, cuda: true, ..Options::default() };
+    parse_file(sources, Path::new(name), &to_latin1(text), &options, &mut NoIncludes)
+}
+
+/// Runs the preprocessor alone, as for `-E`. `markers` asks for `# line "file"` lines.
+pub fn preprocess(
+    sources: &mut Sources,
+    path: &Path,
+    bytes: &[u8],
+    options: &Options,
+    loader: &mut dyn IncludeLoader,
+    markers: bool,
+) -> (Vec<u8>, Vec<Diagnostic>) {
+    let mut reader = preprocess::Reader::new(sources, path, bytes, options, loader);
+    (preprocess::write(&mut reader, markers), reader.diagnostics)
 }

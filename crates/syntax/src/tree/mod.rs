@@ -1,0 +1,188 @@
+//! Nests statements into units and constructs.
+//!
+//! A statement that does not parse is left out. Until the end of its program unit, faults of
+//! nesting then go unreported, since the lost statement may well be what they lack.
+
+mod constructs;
+mod specifications;
+mod units;
+
+use crate::ast::*;
+use crate::parser::{Context, Cursor, Ending, Item};
+use crate::{Diagnostic, Options, Sources, Span, limits};
+
+pub(crate) fn build(
+    sources: &Sources,
+    lines: &[Line],
+    options: &Options,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Unit> {
+    let damaged = diagnostics.iter().any(Diagnostic::is_error);
+    let mut builder = Builder {
+        sources,
+        options,
+        lines: lines.iter(),
+        returned: Vec::new(),
+        last: Mark::default(),
+        open: Vec::new(),
+        diagnostics,
+        input_is_damaged: damaged,
+        unit_is_damaged: damaged,
+    };
+    builder.file()
+}
+
+struct Statement {
+    item: Item,
+    mark: Mark,
+}
+
+/// A unit, block of specifications or construct that has not ended yet.
+struct Open {
+    ending: Ending,
+    header: Span,
+    /// The label that ends a DO loop.
+    terminal: Option<Label>,
+}
+
+struct Builder<'a> {
+    sources: &'a Sources,
+    options: &'a Options,
+    lines: std::slice::Iter<'a, Line>,
+    /// Statements read too early, the next one last.
+    returned: Vec<Statement>,
+    /// The last statement that became part of the tree.
+    last: Mark,
+    open: Vec<Open>,
+    diagnostics: &'a mut Vec<Diagnostic>,
+    input_is_damaged: bool,
+    unit_is_damaged: bool,
+}
+
+fn ends_unit(ending: Ending) -> bool {
+    use Ending::*;
+    matches!(ending, Unit | BlockData | Function | Module | Procedure | Program | Submodule | Subroutine)
+}
+
+impl Builder<'_> {
+    fn next(&mut self, context: Context) -> Option<Statement> {
+        if let Some(statement) = self.returned.pop() {
+            return Some(statement);
+        }
+        loop {
+            let line = self.lines.next()?;
+            let mut cursor = Cursor::new(self.sources.text(line.span), line.span, self.options);
+            let parsed = if line.kind == LineKind::Code { cursor.statement(context) } else { cursor.directive() };
+            match parsed {
+                Ok(item) => return Some(Statement { item, mark: Mark { span: line.span, label: line.label } }),
+                Err(error) => self.error(*error),
+            }
+        }
+    }
+
+    fn put_back(&mut self, item: Item, mark: Mark) {
+        self.returned.push(Statement { item, mark });
+    }
+
+    fn error(&mut self, error: Diagnostic) {
+        self.unit_is_damaged = true;
+        self.diagnostics.push(error);
+        if self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() >= limits::ERRORS {
+            self.abandon();
+        }
+    }
+
+    fn abandon(&mut self) {
+        self.lines = [].iter();
+        self.returned.clear();
+        self.input_is_damaged = true;
+    }
+
+    fn nesting_error(&mut self, error: Diagnostic) {
+        if !self.unit_is_damaged && !self.input_is_damaged {
+            self.error(error);
+        }
+    }
+
+    fn enter(&mut self, ending: Ending, header: Span, terminal: Option<Label>) {
+        self.open.push(Open { ending, header, terminal });
+        if self.open.len() > limits::NESTING {
+            self.error(Diagnostic::error(header, format!("this is nested more than {} deep", limits::NESTING)));
+            self.abandon();
+        }
+    }
+
+    /// Whether the statement ends or divides something that is open, and so is not merely stray.
+    fn belongs_to_open(&self, item: &Item) -> bool {
+        match item {
+            Item::End(ending, _) => ends_unit(*ending) || self.open.iter().any(|open| open.ending == *ending),
+            Item::Divider(divider, _) => self.open.iter().any(|open| open.ending == constructs::ending_of(divider)),
+            Item::Contains | Item::Header(..) => true,
+            _ => false,
+        }
+    }
+
+    /// Deals with a statement that has no place here. Says whether it ends the current list.
+    fn stops_at(&mut self, item: Item, mark: Mark) -> bool {
+        let stops = self.belongs_to_open(&item);
+        if stops {
+            self.put_back(item, mark);
+        } else {
+            self.misplaced(&item, mark.span);
+        }
+        stops
+    }
+
+    fn misplaced(&mut self, item: &Item, span: Span) {
+        let message = match item {
+            Item::Directive(_) => return,
+            Item::End(ending, _) => format!("this `{}` has nothing to end", ending.spelling()),
+            Item::Divider(..) => "this statement is outside any construct that it could be part of".into(),
+            Item::Action(_) | Item::Opening(..) | Item::Kernel(_) => {
+                "an executable statement is not allowed here".into()
+            }
+            _ => "this statement is not allowed here".into(),
+        };
+        self.nesting_error(Diagnostic::error(span, message));
+    }
+
+    /// Takes the END statement of the innermost open thing, which has this name.
+    fn leave(&mut self, name: Option<&Name>) -> Mark {
+        let Some(open) = self.open.pop() else { return self.last };
+        let is_its_end = |ending| ending == open.ending || (ending == Ending::Unit && ends_unit(open.ending));
+        let expected = format!("expected `{}`", open.ending.spelling());
+        match self.next(Context::Body) {
+            Some(Statement { item: Item::End(ending, end_name), mark }) if is_its_end(ending) => {
+                self.check_name(name, end_name, open.header);
+                self.last = mark;
+            }
+            Some(Statement { item, mark }) => {
+                let mut error = Diagnostic::error(mark.span, expected).note(open.header, "to end this");
+                if matches!(item, Item::Header(..)) && ends_unit(open.ending) {
+                    error = error.hint("a procedure inside a module or another procedure must come after `contains`");
+                }
+                self.nesting_error(error);
+                let is_wrong_end = ends_unit(open.ending)
+                    && matches!(item, Item::End(ending, _) if !self.open.iter().any(|open| open.ending == ending));
+                if !is_wrong_end {
+                    self.put_back(item, mark);
+                }
+            }
+            None => {
+                self.nesting_error(Diagnostic::error(open.header, format!("the file ends inside this: {expected}")))
+            }
+        }
+        self.last
+    }
+
+    fn check_name(&mut self, name: Option<&Name>, repeated: Option<Name>, header: Span) {
+        let Some(repeated) = repeated.filter(|repeated| name.is_none_or(|name| name.text != repeated.text)) else {
+            return;
+        };
+        let message = match name {
+            Some(name) => format!("expected the name `{}`, found `{}`", name.text, repeated.text),
+            None => format!("the name `{}` is given here, but not at the start", repeated.text),
+        };
+        self.nesting_error(Diagnostic::error(repeated.span, message).note(header, "it belongs to this"));
+    }
+}
