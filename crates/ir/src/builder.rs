@@ -16,7 +16,7 @@ pub struct Builder {
 impl Builder {
     /// Starts a public function without a result, at its entry block.
     pub fn new(name: impl Into<String>, kind: FunctionKind) -> Builder {
-        let mut builder = Builder::resume(Function {
+        let function = Function {
             name: name.into(),
             kind,
             linkage: Linkage::Public,
@@ -27,14 +27,53 @@ impl Builder {
             blocks: Vec::new(),
             files: Vec::new(),
             location: Location::default(),
-        });
+        };
+        let mut builder = Builder { function, current: None, location: Location::default() };
         builder.current = Some(builder.new_block());
         builder
     }
 
-    /// Goes on with an existing function. No block is current.
-    pub fn resume(function: Function) -> Builder {
-        Builder { location: function.location, function, current: None }
+    /// Rebuilds a function in place. `rewrite` gets each instruction in turn, and writes it or what replaces it.
+    pub fn rewrite(function: &mut Function, mut rewrite: impl FnMut(&mut Builder, Instruction)) {
+        Builder::edit(function, |builder| {
+            for index in 0..builder.function.blocks.len() {
+                let block = &mut builder.function.blocks[index];
+                let instructions = std::mem::take(&mut block.instructions);
+                let terminator = std::mem::replace(&mut block.terminator, Terminator::Unreachable);
+                let location = block.location;
+                builder.switch_to(BlockId(index as u32));
+                for instruction in instructions {
+                    builder.location = instruction.location;
+                    rewrite(builder, instruction);
+                }
+                builder.location = location;
+                builder.terminate(terminator);
+            }
+        });
+    }
+
+    /// Lends a builder for an existing function. No block is current.
+    pub fn edit<T>(function: &mut Function, edit: impl FnOnce(&mut Builder) -> T) -> T {
+        let mut builder = Builder::new("", FunctionKind::Device);
+        std::mem::swap(&mut builder.function, function);
+        (builder.current, builder.location) = (None, builder.function.location);
+        let result = edit(&mut builder);
+        *function = builder.finish();
+        result
+    }
+
+    /// Runs what `write` writes ahead of all that the function did so far.
+    pub fn prepend(function: &mut Function, write: impl FnOnce(&mut Builder)) {
+        Builder::edit(function, |builder| {
+            let old_entry = builder.new_block();
+            builder.function.blocks.swap(0, old_entry.index());
+            for block in &mut builder.function.blocks {
+                block.terminator.retarget(|target| if target == BlockId::ENTRY { old_entry } else { target });
+            }
+            builder.switch_to(BlockId::ENTRY);
+            write(builder);
+            builder.jump(old_entry);
+        });
     }
 
     pub fn finish(self) -> Function {
@@ -57,6 +96,10 @@ impl Builder {
         if self.function.location == Location::default() {
             self.function.location = self.location;
         }
+    }
+
+    pub fn location(&self) -> Location {
+        self.location
     }
 
     pub fn set_location(&mut self, location: Location) {
@@ -260,6 +303,22 @@ impl Builder {
         self.branch(condition, then, after);
         self.switch_to(then);
         body(self);
+        self.enter(after);
+    }
+
+    pub fn if_else(
+        &mut self,
+        condition: Operand,
+        then: impl FnOnce(&mut Builder),
+        otherwise: impl FnOnce(&mut Builder),
+    ) {
+        let (first, second, after) = (self.new_block(), self.new_block(), self.new_block());
+        self.branch(condition, first, second);
+        self.switch_to(first);
+        then(self);
+        self.jump(after);
+        self.switch_to(second);
+        otherwise(self);
         self.enter(after);
     }
 

@@ -15,13 +15,25 @@
 //! [`Builder`] is the convenient way to write a function.
 
 mod builder;
+mod convert;
+mod encoding;
 mod function;
+mod internal;
+mod link;
 mod module;
 mod op;
+mod print;
 mod value;
+mod verify;
+mod visit;
 
 pub use builder::Builder;
+pub use convert::convert_cuf_operations;
+pub use encoding::{DecodeError, decode, encode};
 pub use function::*;
+pub use internal::*;
+pub use link::{LinkError, check_complete, link};
 pub use module::*;
 pub use op::*;
 pub use value::*;
+pub use verify::{VerifyError, verify};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DataAttribute, Facts, Operand, Reg};
+use crate::{DataAttribute, Facts, Internal, Operand, Reg};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Op {
@@ -156,6 +156,10 @@ pub enum Op {
         items: Vec<PrintItem>,
         end_line: bool,
     },
+
+    /// Made by code generation on its way to a target; never found in an object file.
+    #[serde(skip)]
+    Internal(Internal),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,0 +1,133 @@
+//! Turns the CUF operations of device code into stack slots and calls of the device heap.
+//!
+//! Device code cannot call the CUDA API, so the data attribute plays no part here.
+
+use std::collections::BTreeMap;
+
+use crate::*;
+
+/// Storage of run-time size stays on the stack up to this size, because the device heap is slow and small.
+const SMALL_BYTES: u64 = 512;
+
+/// gfortran's values for `stat=`.
+const ALLOCATION_FAILED: i32 = 5014;
+const DEALLOCATION_FAILED: i32 = 1;
+
+/// Afterwards the function holds no `Alloc`, `Free`, `Allocate` or `Deallocate`.
+pub fn convert_cuf_operations(function: &mut Function) {
+    let heap_blocks = track_heap_blocks(function);
+    Builder::rewrite(function, |b, Instruction { result, op, .. }| match (op, result) {
+        (Op::Alloc { name, bytes, align, .. }, Some(result)) => match heap_blocks.get(&result) {
+            Some(&heap_block) => alloc_at_run_time(b, &name, bytes, align, result, heap_block),
+            None => {
+                let slot = b.stack_slot(&name, bytes.as_int().unwrap_or(0).max(0) as u64, align);
+                b.assign(result, slot);
+            }
+        },
+        (Op::Free(address), _) => heap_blocks.get(&address).into_iter().for_each(|&block| release(b, block)),
+        (Op::Allocate { name, holder, bytes, pointer, .. }, status) => {
+            allocate(b, &name, holder, bytes, pointer, status)
+        }
+        (Op::Deallocate { name, holder, .. }, status) => deallocate(b, &name, holder, status),
+        (op, result) => b.push(result, op),
+    });
+}
+
+/// Gives each `Alloc` of run-time size a register for its heap block, which is null whenever there is none.
+fn track_heap_blocks(function: &mut Function) -> BTreeMap<Reg, Reg> {
+    let sized_at_run_time = |op: &Op| matches!(op, Op::Alloc { bytes, .. } if bytes.as_int().is_none());
+    let addresses: Vec<Reg> =
+        function.instructions().filter(|i| sized_at_run_time(&i.op)).flat_map(|i| i.result).collect();
+    let mut blocks = BTreeMap::new();
+    if addresses.is_empty() {
+        return blocks;
+    }
+    Builder::prepend(function, |b| {
+        blocks.extend(addresses.iter().map(|&address| (address, b.variable(Operand::Null))))
+    });
+    for block in &mut function.blocks {
+        if let Terminator::Return(_) = block.terminator {
+            let free = |&address| Instruction { result: None, op: Op::Free(address), location: block.location };
+            block.instructions.extend(addresses.iter().map(free));
+        }
+    }
+    blocks
+}
+
+fn alloc_at_run_time(b: &mut Builder, name: &str, bytes: Operand, align: u32, result: Reg, heap_block: Reg) {
+    release(b, heap_block);
+    let slot = b.stack_slot(name, SMALL_BYTES, align);
+    b.assign(result, slot);
+    let large = b.compare(Comparison::Gt, bytes, Operand::i64(SMALL_BYTES as i64));
+    b.if_then(large, |b| {
+        b.push(Some(heap_block), Op::HeapAllocate(bytes));
+        let full = b.compare(Comparison::Eq, heap_block, Operand::Null);
+        b.if_then(full, |b| fault(b, out_of_memory(name)));
+        b.assign(result, heap_block);
+    });
+}
+
+fn release(b: &mut Builder, heap_block: Reg) {
+    let held = b.compare(Comparison::Ne, heap_block, Operand::Null);
+    b.if_then(held, |b| b.effect(Op::HeapFree(heap_block.into())));
+    b.assign(heap_block, Operand::Null);
+}
+
+fn allocate(b: &mut Builder, name: &str, holder: Operand, bytes: Operand, pointer: bool, status: Option<Reg>) {
+    let outcome = Outcome { status, code: ALLOCATION_FAILED, after: b.new_block() };
+    if !pointer {
+        let current = b.load(Type::Ptr, holder);
+        let allocated = b.compare(Comparison::Ne, current, Operand::Null);
+        outcome.fail_if(b, allocated, format!("`{name}` is already allocated"));
+    }
+    let bytes = b.binary(BinaryOp::Max, bytes, Operand::i64(1));
+    let address = b.value(Type::Ptr, Op::HeapAllocate(bytes));
+    let full = b.compare(Comparison::Eq, address, Operand::Null);
+    outcome.fail_if(b, full, out_of_memory(name));
+    b.store(holder, address);
+    outcome.succeed(b);
+}
+
+fn deallocate(b: &mut Builder, name: &str, holder: Operand, status: Option<Reg>) {
+    let outcome = Outcome { status, code: DEALLOCATION_FAILED, after: b.new_block() };
+    let address = b.load(Type::Ptr, holder);
+    let unallocated = b.compare(Comparison::Eq, address, Operand::Null);
+    outcome.fail_if(b, unallocated, format!("`{name}` is not allocated, so it cannot be deallocated"));
+    b.effect(Op::HeapFree(address));
+    b.store(holder, Operand::Null);
+    outcome.succeed(b);
+}
+
+/// How a statement with or without `stat=` ends.
+struct Outcome {
+    status: Option<Reg>,
+    code: i32,
+    after: BlockId,
+}
+
+impl Outcome {
+    fn fail_if(&self, b: &mut Builder, condition: Operand, message: String) {
+        b.if_then(condition, |b| match self.status {
+            Some(status) => {
+                b.assign(status, Operand::i32(self.code));
+                b.jump(self.after);
+            }
+            None => fault(b, message),
+        });
+    }
+
+    fn succeed(&self, b: &mut Builder) {
+        if let Some(status) = self.status {
+            b.assign(status, Operand::i32(0));
+        }
+        b.enter(self.after);
+    }
+}
+
+fn out_of_memory(name: &str) -> String {
+    format!("out of memory in the device heap for `{name}`; cudaDeviceSetLimit(cudaLimitMallocHeapSize, n) enlarges it")
+}
+
+fn fault(b: &mut Builder, message: String) {
+    b.terminate(Terminator::Stop { kind: StopKind::Fault, message, code: None });
+}

@@ -1,0 +1,139 @@
+//! Joins the modules of a program's objects, by name.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt;
+
+use crate::{Function, FunctionKind, Instruction, Linkage, Module, Op};
+
+/// A mistake in what the user asked to link. A place is `file:line`, or a name if that is unknown.
+#[derive(Debug, PartialEq, Eq)]
+pub enum LinkError {
+    DefinedTwice { name: String, first: String, second: String },
+    UndefinedProcedure { name: String, place: String },
+    UndefinedVariable { name: String, place: String },
+    Mismatch { name: String, place: String },
+}
+
+impl fmt::Display for LinkError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const HINT: &str = "link the object that holds it, compiled by cufc";
+        match self {
+            LinkError::DefinedTwice { name, first, second } => {
+                write!(f, "`{name}` is defined twice in device code: in {first} and in {second}")
+            }
+            LinkError::UndefinedProcedure { name, place } => {
+                write!(f, "{place}: undefined reference to device procedure `{name}`; {HINT}")
+            }
+            LinkError::UndefinedVariable { name, place } => {
+                write!(f, "{place}: undefined reference to device variable `{name}`; {HINT}")
+            }
+            LinkError::Mismatch { name, place } => {
+                write!(f, "{place}: the call of device procedure `{name}` does not match its definition")
+            }
+        }
+    }
+}
+
+impl std::error::Error for LinkError {}
+
+impl Module {
+    /// The names that other modules can use.
+    pub fn definitions(&self) -> BTreeSet<&str> {
+        let functions = self.functions.iter().filter(|function| function.linkage != Linkage::Private);
+        let variables = self.variables.iter().map(|variable| variable.name.as_str());
+        functions.map(|function| function.name.as_str()).chain(variables).collect()
+    }
+
+    /// The names that this module needs from others. An archive member is needed if it defines one of them.
+    pub fn undefined(&self) -> BTreeSet<&str> {
+        let mut defined = self.definitions();
+        defined.extend(self.functions.iter().map(|function| function.name.as_str()));
+        let names =
+            self.functions.iter().flat_map(Function::instructions).filter_map(|instruction| match &instruction.op {
+                Op::Call { callee: name, .. } | Op::VariableAddress(name) => Some(name.as_str()),
+                _ => None,
+            });
+        names.filter(|name| !defined.contains(name)).collect()
+    }
+}
+
+/// Joins modules, each given with the name of its object. References may stay undefined: see [`check_complete`].
+pub fn link(modules: Vec<(String, Module)>) -> Result<Module, Vec<LinkError>> {
+    let mut linked = Module::default();
+    let mut owners: HashMap<String, (String, Linkage)> = HashMap::new();
+    let mut errors = Vec::new();
+    for (index, (object, mut module)) in modules.into_iter().enumerate() {
+        rename_private_functions(&mut module, index);
+        let mut is_new = |name: &str, linkage| {
+            let Some((first, earlier)) = owners.get(name) else {
+                owners.insert(name.to_owned(), (object.clone(), linkage));
+                return true;
+            };
+            if (*earlier, linkage) != (Linkage::Repeatable, Linkage::Repeatable) {
+                let (name, first, second) = (name.to_owned(), first.clone(), object.clone());
+                errors.push(LinkError::DefinedTwice { name, first, second });
+            }
+            false
+        };
+        linked.variables.extend(module.variables.into_iter().filter(|new| is_new(&new.name, Linkage::Public)));
+        linked.functions.extend(module.functions.into_iter().filter(|new| is_new(&new.name, new.linkage)));
+    }
+    if errors.is_empty() { Ok(linked) } else { Err(errors) }
+}
+
+fn rename_private_functions(module: &mut Module, index: usize) {
+    let private = module.functions.iter().filter(|function| function.linkage == Linkage::Private);
+    let private: HashSet<String> = private.map(|function| function.name.clone()).collect();
+    let rename = |name: &mut String| {
+        if private.contains(name) {
+            *name = format!("{name}#{index}");
+        }
+    };
+    for function in &mut module.functions {
+        rename(&mut function.name);
+        for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+            if let Op::Call { callee, .. } = &mut instruction.op {
+                rename(callee);
+            }
+        }
+    }
+}
+
+/// Checks that all that the kernels can reach is defined, and is called as it is defined.
+pub fn check_complete(module: &Module) -> Result<(), Vec<LinkError>> {
+    let functions: HashMap<&str, &Function> = module.functions.iter().map(|f| (f.name.as_str(), f)).collect();
+    let variables: HashSet<&str> = module.variables.iter().map(|variable| variable.name.as_str()).collect();
+    let mut pending: Vec<&Function> = module.functions.iter().filter(|f| f.kind != FunctionKind::Device).collect();
+    let mut seen = HashSet::new();
+    let mut errors = Vec::new();
+    while let Some(function) = pending.pop() {
+        for instruction in function.instructions() {
+            let place = || match function.source(instruction.location) {
+                Some((file, line)) => format!("{file}:{line}"),
+                None => format!("in `{}`", function.name),
+            };
+            match &instruction.op {
+                Op::VariableAddress(name) if !variables.contains(name.as_str()) && seen.insert(name) => {
+                    errors.push(LinkError::UndefinedVariable { name: name.clone(), place: place() });
+                }
+                Op::Call { callee: name, .. } => match (functions.get(name.as_str()), seen.insert(name)) {
+                    (Some(callee), _) if !fits(instruction, callee) => {
+                        errors.push(LinkError::Mismatch { name: name.clone(), place: place() });
+                    }
+                    (Some(callee), true) => pending.push(callee),
+                    (None, true) => errors.push(LinkError::UndefinedProcedure { name: name.clone(), place: place() }),
+                    (_, false) => {}
+                },
+                _ => {}
+            }
+        }
+    }
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
+}
+
+fn fits(call: &Instruction, callee: &Function) -> bool {
+    let parameters = callee.parameters.iter().map(|parameter| parameter.reg.ty());
+    callee.kind == FunctionKind::Device
+        && call.op.operands().into_iter().map(|argument| argument.ty()).eq(parameters)
+        && call.result.is_none_or(|result| Some(result.ty()) == callee.result)
+}
