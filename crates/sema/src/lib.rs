@@ -1,1 +1,52 @@
-//! The `sema` crate of cufc.
+//! Names, types, constants and generics; where data lives; CUDA Fortran's rules; module interfaces.
+//!
+//! [`analyse`] is strict about device code and tolerant about host code, which gfortran judges. This crate touches no
+//! files: modules arrive through a [`ModuleLoader`].
+#![allow(dead_code)]
+
+pub mod intrinsic;
+mod model;
+mod names;
+
+use cufc_syntax::{Diagnostic, Sources, ast};
+pub use model::*;
+
+/// The flags that change what a program means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    pub cuda: bool,
+    /// `real` has 8 bytes, and so has `double precision`.
+    pub default_real_8: bool,
+    pub default_integer_8: bool,
+    /// Allocatables and pointers without a data attribute are managed.
+    pub managed_allocatables: bool,
+    pub openmp: bool,
+    /// The source is one of cufc's own modules.
+    pub bundled: bool,
+}
+
+/// The interface of a module, as text.
+#[derive(Clone, Debug)]
+pub enum ModuleText {
+    /// What an earlier compilation gave in [`Program::module_payloads`].
+    Ours(String),
+    /// The source of one of cufc's own modules.
+    Bundled(String),
+    /// Fortran made from a module file that gfortran wrote alone.
+    Foreign(String),
+}
+
+pub trait ModuleLoader {
+    /// Finds a module by its name in lower case, or a submodule as `ancestor@name`. `None` leaves it to gfortran.
+    fn load(&mut self, name: &str) -> Result<Option<ModuleText>, String>;
+}
+
+/// Checks a parsed file. The program is fit for lowering only if no diagnostic is an error.
+pub fn analyse(
+    _sources: &mut Sources,
+    _file: &ast::File,
+    _options: &Options,
+    _loader: &mut dyn ModuleLoader,
+) -> (Program, Vec<Diagnostic>) {
+    (Program::default(), Vec::new())
+}

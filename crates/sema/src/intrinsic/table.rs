@@ -1,0 +1,215 @@
+//! Every intrinsic procedure that is known by name: Fortran's, gfortran's common extensions, and CUDA's.
+
+use super::Class::{Elemental, Inquiry, Subroutine, Transformational};
+use super::Result::{
+    Character, Complex, DoublePrecision, Fixed, Integer, IntegerKind, Logical, Magnitude, Promoted, Real, Same, Special,
+};
+use super::{Class, Intrinsic, Result};
+use crate::Type;
+
+macro_rules! table {
+    ($device_only:literal; $($class:ident $result:expr, $keywords:literal: $($name:ident)+;)*) => {
+        &[$($(row(stringify!($name), $keywords, $class, $result, $device_only),)+)*]
+    };
+}
+
+const fn row(name: &'static str, keywords: &'static str, class: Class, result: Result, device_only: bool) -> Intrinsic {
+    Intrinsic { name, keywords, class, result, device_only }
+}
+
+const INT4: Result = Fixed(Type::Integer(4));
+const INT8: Result = Fixed(Type::Integer(8));
+const REAL4: Result = Fixed(Type::Real(4));
+const REAL8: Result = Fixed(Type::Real(8));
+
+pub(super) static FORTRAN: &[Intrinsic] = table! { false;
+    Elemental Same, "x": acos acosh asin asinh atanh cos cosh sin sinh tan tanh exp log log10 sqrt erf erfc erfc_scaled
+        gamma log_gamma bessel_j0 bessel_j1 bessel_y0 bessel_y1 fraction spacing rrspacing
+        acosd asind atand cosd sind tand cotan cospi sinpi;
+    Elemental Same, "x y?": atan;
+    Elemental Promoted, "y x": atan2 atan2d;
+    Elemental Promoted, "x y": hypot dim;
+    Elemental Special, "n x": bessel_jn bessel_yn;
+    Elemental Magnitude, "a": abs;
+    Elemental Magnitude, "z": aimag;
+    Elemental Same, "z": conjg;
+    Elemental Same, "a kind?": aint anint;
+    Elemental Integer, "a kind?": int nint ceiling floor;
+    Elemental Real, "a kind?": real;
+    Elemental DoublePrecision, "a": dble;
+    Elemental DoublePrecision, "x y": dprod;
+    Elemental Complex, "x y? kind?": cmplx;
+    Elemental Fixed(Type::Complex(8)), "x y?": dcmplx;
+    Elemental Logical, "l kind?": logical;
+    Elemental Promoted, "a p": mod modulo;
+    Elemental Promoted, "a b": sign;
+    Elemental Promoted, "a1 a2 ...": max min;
+    Elemental Same, "tsource fsource mask": merge;
+    Elemental Integer, "x": exponent;
+    Elemental Same, "x i": scale set_exponent;
+    Elemental Same, "x s": nearest;
+    Elemental Logical, "x": isnan ieee_is_nan ieee_is_finite;
+    Elemental Logical, "i": is_iostat_end is_iostat_eor;
+
+    Elemental Promoted, "i j": iand ior ieor;
+    Elemental Same, "i": not;
+    Elemental Same, "i pos": ibset ibclr;
+    Elemental Logical, "i pos": btest;
+    Elemental Same, "i pos len": ibits;
+    Elemental Same, "i shift": ishft shiftl shiftr shifta;
+    Elemental Same, "i shift size?": ishftc;
+    Elemental Same, "i j shift": dshiftl dshiftr;
+    Elemental Same, "i j mask": merge_bits;
+    Elemental Logical, "i j": bge bgt ble blt;
+    Elemental Integer, "i": popcnt poppar leadz trailz;
+    Elemental Integer, "i kind?": maskl maskr;
+    Subroutine Special, "from frompos len to topos": mvbits;
+
+    Elemental Character, "i kind?": char achar;
+    Elemental Integer, "c kind?": ichar iachar;
+    Elemental Integer, "string kind?": len_trim;
+    Elemental Same, "string": adjustl adjustr;
+    Elemental Integer, "string substring back? kind?": index;
+    Elemental Integer, "string set back? kind?": scan verify;
+    Elemental Logical, "string_a string_b": lge lgt lle llt;
+    Transformational Special, "string": trim;
+    Transformational Special, "string ncopies": repeat;
+    Inquiry Character, "a": new_line;
+
+    Inquiry Integer, "array dim? kind?": size lbound ubound;
+    Inquiry Integer, "source kind?": shape;
+    Inquiry Integer, "string kind?": len;
+    Inquiry Integer, "a kind?": storage_size;
+    Inquiry Integer, "x": kind digits precision range radix maxexponent minexponent rank;
+    Inquiry Same, "x": epsilon huge tiny;
+    Inquiry Same, "i": bit_size;
+    Inquiry INT8, "x": sizeof c_sizeof loc;
+    Inquiry Logical, "array": allocated is_contiguous;
+    Inquiry Logical, "a": present;
+    Inquiry Logical, "pointer target?": associated;
+    Inquiry Logical, "a b": same_type_as;
+    Inquiry Logical, "a mold": extends_type_of;
+    Inquiry Special, "x": c_loc c_funloc;
+    Inquiry Special, "mold?": null;
+    Transformational Logical, "c_ptr_1 c_ptr_2?": c_associated;
+    Transformational IntegerKind, "r": selected_int_kind;
+    Transformational IntegerKind, "p? r? radix?": selected_real_kind;
+    Transformational IntegerKind, "name": selected_char_kind;
+    Transformational IntegerKind, "": int_ptr_kind;
+    Transformational Integer, "": command_argument_count;
+
+    Transformational Same, "array dim? mask?": sum product maxval minval iall iany iparity;
+    Transformational Same, "mask dim?": all any parity;
+    Transformational Integer, "mask dim? kind?": count;
+    Transformational Same, "x dim?": norm2;
+    Transformational Integer, "array dim? mask? kind? back?": maxloc minloc;
+    Transformational Integer, "array value dim? mask? kind? back?": findloc;
+    Transformational Promoted, "vector_a vector_b": dot_product;
+    Transformational Promoted, "matrix_a matrix_b": matmul;
+    Transformational Same, "matrix": transpose;
+    Transformational Same, "source shape pad? order?": reshape;
+    Transformational Same, "source dim ncopies": spread;
+    Transformational Same, "array shift dim?": cshift;
+    Transformational Same, "array shift boundary? dim?": eoshift;
+    Transformational Same, "array mask vector?": pack;
+    Transformational Same, "vector mask field": unpack;
+    Transformational Special, "source mold size?": transfer;
+
+    Subroutine Special, "from to stat? errmsg?": move_alloc;
+    Subroutine Special, "cptr fptr shape?": c_f_pointer;
+    Subroutine Special, "harvest": random_number;
+};
+
+pub(super) static CUDA: &[Intrinsic] = table! { true;
+    Subroutine Special, "": syncthreads threadfence threadfence_block threadfence_system cufc_sync_grid;
+    Subroutine Special, "mask?": syncwarp;
+    Transformational INT4, "value": syncthreads_and syncthreads_or syncthreads_count ballot allthreads anythread;
+    Transformational INT4, "mask value": ballot_sync all_sync any_sync match_any_sync;
+    Transformational INT4, "mask value pred": match_all_sync;
+    Transformational INT4, "": activemask clock;
+    Transformational INT8, "": clock64;
+    Transformational Same, "var delta width?": __shfl __shfl_up __shfl_down __shfl_xor;
+    Transformational Special, "mask var delta width?": __shfl_sync __shfl_up_sync __shfl_down_sync __shfl_xor_sync;
+    Transformational Same, "mem value": atomicadd atomicsub atomicmax atomicmin atomicand atomicor atomicxor atomicexch
+        atomicinc atomicdec;
+    Transformational Same, "mem comp val": atomiccas;
+    Transformational Same, "mem": __ldca __ldcg __ldcs __ldlu __ldcv __ldg;
+    Subroutine Special, "mem value": __stwb __stcg __stcs __stwt;
+    Subroutine Special, "x y z": sincos sincospi __sincosf;
+
+    Elemental Same, "x": rsqrt rsqrtf cbrt exp2 exp10 expm1 log2 log1p erfinv erfcinv normcdf normcdfinv;
+    Elemental Promoted, "x y z": fma ieee_fma;
+    Elemental REAL4, "x": __sinf __cosf __tanf __expf __exp10f __logf __log2f __log10f __saturatef __int_as_float;
+    Elemental REAL4, "x y": __powf __fdividef;
+    Elemental INT4, "x": __float_as_int __double2hiint __double2loint __clz __clzll __ffs __ffsll __popc __popcll __brev;
+    Elemental INT8, "x": __double_as_longlong __brevll;
+    Elemental REAL8, "x": __longlong_as_double;
+    Elemental REAL8, "x y": __hiloint2double;
+    Elemental INT4, "x y": __mul24 __umul24 __mulhi __umulhi;
+    Elemental INT8, "x y": __mul64hi __umul64hi;
+    Elemental INT4, "x y z": __sad __usad;
+};
+
+macro_rules! rounded {
+    ($($result:expr, $keywords:literal: $($stem:ident)+;)*) => {
+        &[$($(
+            row(concat!(stringify!($stem), "_rn"), $keywords, Elemental, $result, true),
+            row(concat!(stringify!($stem), "_rz"), $keywords, Elemental, $result, true),
+            row(concat!(stringify!($stem), "_ru"), $keywords, Elemental, $result, true),
+            row(concat!(stringify!($stem), "_rd"), $keywords, Elemental, $result, true),
+        )+)*]
+    };
+}
+
+/// CUDA's operations with a rounding mode in their names.
+pub(super) static ROUNDED: &[Intrinsic] = rounded! {
+    REAL4, "x": __frcp __fsqrt __int2float __uint2float __ll2float __double2float;
+    REAL4, "x y": __fadd __fsub __fmul __fdiv;
+    REAL4, "x y z": __fmaf;
+    REAL8, "x": __drcp __dsqrt __ll2double;
+    REAL8, "x y": __dadd __dsub __dmul __ddiv;
+    REAL8, "x y z": __fma;
+    INT4, "x": __float2int __float2uint __double2int __double2uint;
+    INT8, "x": __float2ll __double2ll;
+};
+
+/// Specific and legacy names, each group with the generic that it stands for.
+pub(super) static SYNONYMS: &[(&str, &str)] = &[
+    ("abs", "iabs dabs cabs cdabs zabs"),
+    ("acos", "dacos"),
+    ("aimag", "dimag imag imagpart"),
+    ("aint", "dint"),
+    ("anint", "dnint"),
+    ("asin", "dasin"),
+    ("atan", "datan"),
+    ("atan2", "datan2"),
+    ("conjg", "dconjg"),
+    ("cos", "dcos ccos cdcos zcos"),
+    ("cosh", "dcosh"),
+    ("dble", "dfloat dreal"),
+    ("dim", "idim ddim"),
+    ("erf", "derf"),
+    ("erfc", "derfc"),
+    ("exp", "dexp cexp cdexp zexp"),
+    ("gamma", "dgamma"),
+    ("iand", "and"),
+    ("ieor", "xor"),
+    ("int", "ifix idint"),
+    ("ior", "or"),
+    ("log", "alog dlog clog cdlog zlog"),
+    ("log10", "alog10 dlog10"),
+    ("log_gamma", "lgamma algama dlgama"),
+    ("max", "max0 amax1 dmax1"),
+    ("min", "min0 amin1 dmin1"),
+    ("mod", "amod dmod"),
+    ("nint", "idnint"),
+    ("real", "float sngl realpart"),
+    ("shifta", "rshift"),
+    ("shiftl", "lshift"),
+    ("sign", "isign dsign"),
+    ("sin", "dsin csin cdsin zsin"),
+    ("sinh", "dsinh"),
+    ("sqrt", "dsqrt csqrt cdsqrt zsqrt"),
+    ("tan", "dtan"),
+    ("tanh", "dtanh"),
+];

@@ -1,0 +1,122 @@
+//! The checked program: scopes, symbols, types, and typed expressions and statements.
+//!
+//! In device code every name is resolved, every expression has a known type, and conversions are explicit. In host
+//! code whatever could not be worked out is [`Type::Unknown`] or [`ExprKind::Opaque`], and is left to gfortran.
+
+mod constant;
+mod expression;
+mod layout;
+mod statement;
+mod symbol;
+mod types;
+mod visit;
+
+use std::ops::{Index, IndexMut};
+
+pub use constant::*;
+pub use cufc_syntax::ast::{BinaryOp, DataAttribute, Intent, Label};
+pub use expression::*;
+pub use statement::*;
+pub use symbol::*;
+pub use types::*;
+pub use visit::*;
+
+use crate::Options;
+
+/// One source file, together with the interfaces of the modules that it uses.
+#[derive(Debug, Default)]
+pub struct Program {
+    pub options: Options,
+    pub scopes: Vec<Scope>,
+    pub symbols: Vec<Symbol>,
+    pub types: Vec<DerivedType>,
+    /// The program units of this file, in order.
+    pub units: Vec<ScopeId>,
+    /// What to store in the module files of this source: each file's stem, and its text.
+    pub module_payloads: Vec<(String, String)>,
+}
+
+macro_rules! arena {
+    ($($id:ident indexes $field:ident of $item:ty, added by $add:ident;)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub u32);
+
+        impl Index<$id> for Program {
+            type Output = $item;
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.0 as usize]
+            }
+        }
+
+        impl IndexMut<$id> for Program {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id.0 as usize]
+            }
+        }
+
+        impl Program {
+            pub fn $add(&mut self, item: $item) -> $id {
+                self.$field.push(item);
+                $id(self.$field.len() as u32 - 1)
+            }
+        }
+    )*};
+}
+
+arena! {
+    ScopeId indexes scopes of Scope, added by add_scope;
+    SymbolId indexes symbols of Symbol, added by add_symbol;
+    TypeId indexes types of DerivedType, added by add_type;
+}
+
+impl Program {
+    pub fn variable(&self, id: SymbolId) -> Option<&Variable> {
+        match &self[id].kind {
+            SymbolKind::Variable(variable) => Some(variable),
+            _ => None,
+        }
+    }
+
+    pub fn procedure(&self, id: SymbolId) -> Option<&Procedure> {
+        match &self[id].kind {
+            SymbolKind::Procedure(procedure) => Some(procedure),
+            _ => None,
+        }
+    }
+
+    /// The explicit interface of a procedure, whether its own or one that it borrows.
+    pub fn signature(&self, id: SymbolId) -> Option<&Signature> {
+        self[self.procedure(id)?.interface?].signature.as_ref()
+    }
+
+    /// Every scope that this file itself defines, outer ones first.
+    pub fn own_scopes(&self) -> impl Iterator<Item = ScopeId> + '_ {
+        (0..self.scopes.len() as u32).map(ScopeId).filter(|&id| !self[id].imported)
+    }
+
+    /// A scope and those around it, innermost first.
+    pub fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> + '_ {
+        std::iter::successors(Some(scope), |&id| self[id].parent)
+    }
+
+    /// Whether a symbol belongs to a module or submodule itself, not to one of its procedures.
+    pub fn is_module_data(&self, id: SymbolId) -> bool {
+        self[self[id].scope].kind == ScopeKind::Module
+    }
+
+    /// The name by which every file knows a procedure's device code or a variable's device storage.
+    pub fn device_name(&self, id: SymbolId) -> String {
+        let symbol = &self[id];
+        match self.procedure(id) {
+            Some(procedure) if procedure.origin == Origin::External => {
+                self.signature(id).and_then(|own| own.binding_name.clone()).unwrap_or_else(|| symbol.name.clone())
+            }
+            _ => {
+                let mut path: Vec<&str> = self.enclosing(symbol.scope).map(|scope| self[scope].name.as_str()).collect();
+                path.reverse();
+                path.push(&symbol.name);
+                path.join("::")
+            }
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Typed statements. Conditions and masks are logical, and assigned values have their target's type.
+
+use cufc_syntax::Span;
+
+use super::{Call, Constant, Expr, Label, LoopRange, Range, ScopeId, SymbolId, Type};
+use crate::intrinsic::Intrinsic;
+
+pub type Block = Vec<Stmt>;
+
+#[derive(Clone, Debug)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    /// The label of an END statement is on a `Continue` with an empty span: last in the body for END DO, END
+    /// BLOCK, END ASSOCIATE and the end of a procedure, and after the construct otherwise.
+    pub label: Option<Label>,
+    pub span: Span,
+}
+
+/// Identifies a construct within its file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ConstructId(pub u32);
+
+#[derive(Clone, Debug)]
+pub enum StmtKind {
+    /// Intrinsic assignment. A defined one is a `Call`.
+    Assign {
+        target: Expr,
+        value: Expr,
+    },
+    /// `bounds` is empty, or has lower bounds alone, or has both bounds for a remapping.
+    PointerAssign {
+        pointer: Expr,
+        bounds: Vec<Range>,
+        target: Expr,
+    },
+    Call(Box<Call>),
+    /// An intrinsic subroutine, with arguments as for [`super::ExprKind::Intrinsic`].
+    Intrinsic(&'static Intrinsic, Vec<Option<Expr>>),
+    Launch(Box<Call>, Box<Configuration>),
+    KernelLoop(Box<KernelLoop>),
+    Allocate(Box<Allocate>),
+    Deallocate {
+        objects: Vec<Expr>,
+        stat: Option<Expr>,
+        errmsg: Option<Expr>,
+    },
+    Nullify(Vec<Expr>),
+    Continue,
+    Cycle(ConstructId),
+    Exit(ConstructId),
+    Goto(Label),
+    ComputedGoto(Vec<Label>, Expr),
+    ArithmeticIf(Expr, [Label; 3]),
+    Return,
+    Stop {
+        error: bool,
+        code: Option<Expr>,
+    },
+    /// `print *` or `write(*,*)`.
+    Print(Vec<Expr>),
+    /// `if (condition) action`.
+    LogicalIf(Expr, Box<Stmt>),
+    /// A WHERE construct or statement. The bodies hold assignments, elemental calls and other `Where`s.
+    Where(Vec<Branch>),
+    /// A FORALL construct or statement.
+    Forall(Box<Concurrent>, Block),
+    Construct(ConstructId, Box<Construct>),
+    /// A statement that only host code may hold, with the expressions that it reads and the variables that it sets.
+    Host {
+        reads: Vec<Expr>,
+        writes: Vec<Expr>,
+        may_branch: bool,
+    },
+    /// An OpenMP directive, as its words. Device code ignores it.
+    Directive(Vec<String>),
+    Entry,
+}
+
+/// What EXIT can leave.
+#[derive(Clone, Debug)]
+pub enum Construct {
+    If(Vec<Branch>),
+    Do {
+        control: LoopControl,
+        body: Block,
+    },
+    Select {
+        selector: Expr,
+        cases: Vec<Case>,
+    },
+    Associate {
+        names: Vec<(SymbolId, Expr)>,
+        body: Block,
+    },
+    /// The scope holds the local variables.
+    Block {
+        scope: ScopeId,
+        body: Block,
+    },
+    /// SELECT TYPE, SELECT RANK, CRITICAL or CHANGE TEAM, which only host code may hold.
+    Host {
+        selector: Option<Expr>,
+        bodies: Vec<Block>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Branch {
+    pub condition: Option<Expr>,
+    pub body: Block,
+}
+
+#[derive(Clone, Debug)]
+pub enum LoopControl {
+    Forever,
+    Counted(LoopRange),
+    While(Expr),
+    Concurrent(Concurrent),
+}
+
+/// The index variables are declared in `scope`, and so is each LOCAL or LOCAL_INIT variable.
+#[derive(Clone, Debug)]
+pub struct Concurrent {
+    pub scope: ScopeId,
+    pub ranges: Vec<LoopRange>,
+    pub mask: Option<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// Inclusive ranges of the selector's type; a single value is both ends. Empty for CASE DEFAULT.
+    pub values: Vec<(Option<Constant>, Option<Constant>)>,
+    pub body: Block,
+}
+
+#[derive(Clone, Debug)]
+pub struct Allocate {
+    pub objects: Vec<Allocation>,
+    /// The type before `::`.
+    pub ty: Option<Type>,
+    pub source: Option<Expr>,
+    pub mold: Option<Expr>,
+    pub stat: Option<Expr>,
+    pub errmsg: Option<Expr>,
+    pub pinned: Option<Expr>,
+    pub stream: Option<Expr>,
+    /// The text before `::`.
+    pub type_text: Option<Span>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Allocation {
+    pub object: Expr,
+    /// The lower and upper bounds. Empty for a scalar, and where SOURCE= or MOLD= gives the shape.
+    pub bounds: Vec<(Option<Expr>, Expr)>,
+    /// With the bounds.
+    pub span: Span,
+}
+
+/// What stands between the chevrons.
+#[derive(Clone, Debug, Default)]
+pub struct Configuration {
+    /// One `dim3`, or up to three integers with `None` for `*`. Empty where there are no chevrons.
+    pub grid: Vec<Option<Expr>>,
+    pub block: Vec<Option<Expr>>,
+    pub shared_bytes: Option<Expr>,
+    pub stream: Option<Expr>,
+    pub span: Span,
+}
+
+/// A `!$cuf kernel do` loop. Its body is checked as device code, and its bounds as host code.
+#[derive(Clone, Debug)]
+pub struct KernelLoop {
+    pub configuration: Configuration,
+    /// The mapped loops, outermost first.
+    pub ranges: Vec<LoopRange>,
+    /// One iteration. CYCLE of the innermost mapped loop has become an EXIT from a construct around it.
+    pub body: Block,
+    /// Those that a clause names.
+    pub reductions: Vec<(Expr, ReductionOp)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReductionOp {
+    Sum,
+    Product,
+    Max,
+    Min,
+    /// `iand` or `.and.`.
+    And,
+    /// `ior` or `.or.`.
+    Or,
+    /// `ieor` or `.neqv.`.
+    Xor,
+}
