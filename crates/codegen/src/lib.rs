@@ -1,26 +1,152 @@
-//! Device IR to PTX and CPU code.
+//! Turns a program's linked device IR into PTX, CPU code, and the object that registers both.
+//!
+//! ```text
+//! ir::Module ─ program ─┬─ gpu ─ llvm ─ PTX ─────────┐
+//!                       └─ cpu ─ llvm ─ machine code ─┴─ image ─ one object
+//! ```
+//!
+//! All that differs between the devices is done by rewriting our own IR, in `gpu` and `cpu`. What is left is so plain
+//! that one writer, `llvm`, serves both.
 
+mod analysis;
+mod cpu;
 mod error;
+mod gpu;
+mod kernel;
+mod llvm;
 mod options;
+mod passes;
+mod printing;
+mod program;
+mod reduction;
+
+use std::thread;
 
 use cufc_ir::Module;
-pub use error::Error;
-pub use options::{Device, Options};
+use inkwell::context::Context;
+
+use crate::cpu::CpuKernel;
+use crate::cpu::processor::Processor;
+pub use crate::error::Error;
+use crate::llvm::ModuleWriter;
+use crate::llvm::compile::{ARCHITECTURES, Compiler};
+use crate::llvm::image::Contents;
+pub use crate::options::{Device, Options};
+use crate::program::Program;
+
+/// LLVM recurses deeply on large functions.
+const STACK_BYTES: usize = 256 << 20;
 
 /// The device-link object of a program.
 pub struct Object {
+    /// Position-independent. It needs the runtime and the C maths library.
     pub bytes: Vec<u8>,
     pub warnings: Vec<String>,
 }
 
-pub fn llvm_text(_module: &Module, _options: &Options, _device: Device) -> Result<String, Error> {
-    Err(Error::Internal("code generation is not written yet".to_owned()))
+/// The optimised LLVM IR for one device. The module may refer to things that it does not define.
+pub fn llvm_text(module: &Module, options: &Options, device: Device) -> Result<String, Error> {
+    let context = Context::create();
+    let optimised = match device {
+        Device::Gpu => Compiler::for_gpu(options, newest_architecture(options))?
+            .optimise(&context, &gpu_text(module, options)?.0)?,
+        Device::Cpu => CpuCode::new(module, options)?.optimise(&context)?,
+    };
+    Ok(optimised.to_string())
 }
 
-pub fn ptx_text(_module: &Module, _options: &Options) -> Result<String, Error> {
-    Err(Error::Internal("code generation is not written yet".to_owned()))
+/// The PTX for the newest architecture that the options name. The module may refer to things that it does not define.
+pub fn ptx_text(module: &Module, options: &Options) -> Result<String, Error> {
+    compile_ptx(&gpu_text(module, options)?.0, options, newest_architecture(options))
 }
 
-pub fn device_object(_module: &Module, _options: &Options, _markers: &[String]) -> Result<Object, Error> {
-    Err(Error::Internal("code generation is not written yet".to_owned()))
+/// The object with a complete module's code for both devices. It also defines each of the `markers` as a symbol.
+pub fn device_object(module: &Module, options: &Options, markers: &[String]) -> Result<Object, Error> {
+    let context = Context::create();
+    let (gpu, cpu) = thread::scope(|scope| {
+        let gpu = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || GpuCode::new(module, options));
+        let cpu = CpuCode::new(module, options).and_then(|code| Ok((code.optimise(&context)?, code)));
+        let gpu = gpu.ok().and_then(|thread| thread.join().ok());
+        (gpu.unwrap_or_else(|| Err(Error::Internal("the thread for GPU code failed".to_owned()))), cpu)
+    });
+    let (optimised, cpu) = cpu?;
+    let (gpu, warnings) = match gpu {
+        Err(error @ Error::NoLibdevice(_)) => {
+            (GpuCode::default(), vec![format!("built for the CPU device only: {error}")])
+        }
+        other => (other?, Vec::new()),
+    };
+    let image = llvm::image::text(
+        &cpu.program,
+        &Contents {
+            cpu_kernels: &cpu.kernels,
+            cpu_features: &cpu.processor.needs,
+            ptx: warnings.first().map_or(Ok(&gpu.ptx), |reason| Err(reason)),
+            iterations_per_thread: &gpu.iterations_per_thread,
+            markers,
+        },
+    );
+    Ok(Object { bytes: cpu.compiler()?.emit_with(&context, &optimised, &image)?, warnings })
+}
+
+/// Our code uses nothing that is special to one architecture, so PTX for those in between would add only build time.
+fn newest_architecture(options: &Options) -> u32 {
+    let wanted = options.architectures.iter().copied().max().unwrap_or(0);
+    ARCHITECTURES.into_iter().rfind(|&known| known <= wanted).unwrap_or(ARCHITECTURES[0])
+}
+
+/// Unoptimised LLVM IR, and each kernel's iterations for a thread.
+fn gpu_text(module: &Module, options: &Options) -> Result<(String, Vec<u64>), Error> {
+    let mut program = Program::prepare(module, Device::Gpu)?;
+    let (entries, iterations_per_thread) = gpu::lower(&mut program);
+    Ok((ModuleWriter::write(&program, &entries, options, Device::Gpu), iterations_per_thread))
+}
+
+fn compile_ptx(text: &str, options: &Options, architecture: u32) -> Result<String, Error> {
+    let (context, compiler) = (Context::create(), Compiler::for_gpu(options, architecture)?);
+    let ptx = compiler.emit(&compiler.optimise(&context, text)?)?;
+    Ok(String::from_utf8_lossy(&ptx).into_owned())
+}
+
+#[derive(Default)]
+struct GpuCode {
+    ptx: Vec<(u32, String)>,
+    iterations_per_thread: Vec<u64>,
+}
+
+impl GpuCode {
+    fn new(module: &Module, options: &Options) -> Result<GpuCode, Error> {
+        let (text, iterations_per_thread) = gpu_text(module, options)?;
+        let mut architectures = vec![ARCHITECTURES[0], newest_architecture(options)];
+        architectures.dedup();
+        let compile = |architecture| Ok((architecture, compile_ptx(&text, options, architecture)?));
+        Ok(GpuCode {
+            ptx: architectures.into_iter().map(compile).collect::<Result<_, Error>>()?,
+            iterations_per_thread,
+        })
+    }
+}
+
+struct CpuCode<'a> {
+    options: &'a Options,
+    processor: Processor,
+    program: Program,
+    kernels: Vec<CpuKernel>,
+}
+
+impl<'a> CpuCode<'a> {
+    fn new(module: &Module, options: &'a Options) -> Result<CpuCode<'a>, Error> {
+        let mut program = Program::prepare(module, Device::Cpu)?;
+        let kernels = cpu::lower(&mut program, options);
+        Ok(CpuCode { options, processor: Processor::choose(options)?, program, kernels })
+    }
+
+    fn compiler(&self) -> Result<Compiler<'a>, Error> {
+        Compiler::for_cpu(self.options, &self.processor)
+    }
+
+    fn optimise<'c>(&self, context: &'c Context) -> Result<inkwell::module::Module<'c>, Error> {
+        let entries = self.kernels.iter().flat_map(|kernel| [&kernel.entry].into_iter().chain(&kernel.combine));
+        self.compiler()?.optimise(context, &ModuleWriter::write(&self.program, entries, self.options, Device::Cpu))
+    }
 }

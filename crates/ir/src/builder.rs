@@ -87,12 +87,7 @@ impl Builder {
 
     /// Sets the location of what follows. The first is also the function's own.
     pub fn set_source(&mut self, file: &str, line: u32) {
-        let files = &mut self.function.files;
-        let index = files.iter().position(|known| known == file).unwrap_or_else(|| {
-            files.push(file.to_owned());
-            files.len() - 1
-        });
-        self.location = Location(index as u32, line);
+        self.location = Location(self.function.file_index(file), line);
         if self.function.location == Location::default() {
             self.function.location = self.location;
         }

@@ -222,6 +222,15 @@ impl Function {
         self.files.get(file as usize).filter(|_| line != 0).map(|file| (file.as_str(), line))
     }
 
+    /// The index of a file for use in a [`Location`]. A new file is added.
+    pub fn file_index(&mut self, file: &str) -> u32 {
+        let index = self.files.iter().position(|known| known == file).unwrap_or_else(|| {
+            self.files.push(file.to_owned());
+            self.files.len() - 1
+        });
+        index as u32
+    }
+
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }

@@ -1,6 +1,6 @@
 //! The operations that only code generation uses, so that it can do its work as rewrites of this IR.
 
-use crate::Operand;
+use crate::{Builder, Op, Operand};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Internal {
@@ -26,10 +26,10 @@ pub enum Callee {
 pub enum LaunchValue {
     /// The address of a static shared variable. Unlike a slot, it keeps its identity when its function is inlined.
     Shared { id: u32, bytes: u64, align: u32 },
-    /// The trip count of a loop kernel's loop at this depth.
-    Trips(u32),
-    /// The address of a reduction's result.
-    Result(u32),
+    /// The value at this offset of the parameter block.
+    Parameter(u64),
+    /// The address of this offset of the parameter block.
+    ParameterAddress(u64),
     /// The address of the GPU scratch space.
     Scratch,
     /// The address of the CPU context.
@@ -42,6 +42,36 @@ pub enum LaunchValue {
 pub enum LoopHint {
     /// Iterations share nothing but stack slots.
     Independent,
+    /// The same, and runs too few times to gain from more than one vector at once.
+    Threads,
     /// Seldom runs twice, so unrolling would only cost registers.
     Short,
+}
+
+impl From<LaunchValue> for Op {
+    fn from(value: LaunchValue) -> Op {
+        Op::Internal(Internal::Launch(value))
+    }
+}
+
+impl Op {
+    /// A call of an LLVM intrinsic or a library function.
+    pub fn foreign(name: impl Into<String>, arguments: &[Operand]) -> Op {
+        Op::Internal(Internal::Foreign(Callee::Named(name.into()), arguments.to_vec()))
+    }
+}
+
+impl Builder {
+    /// A [`Builder::counted_loop`] that carries a hint.
+    pub fn hinted_loop(
+        &mut self,
+        hint: LoopHint,
+        [start, end, step]: [Operand; 3],
+        body: impl FnOnce(&mut Builder, Operand),
+    ) {
+        self.counted_loop(start, end, step, |b, counter| {
+            body(b, counter);
+            b.effect(Op::Internal(Internal::LoopHint(hint)));
+        });
+    }
 }

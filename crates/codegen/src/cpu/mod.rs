@@ -1,0 +1,177 @@
+//! The CPU back end: rewrites a program into plain functions that the runtime calls.
+//!
+//! A written kernel becomes loops over a block's threads, split at its barriers ([`split`]). One that cannot be split
+//! stays the code of one thread, and runs on coroutines. A loop kernel becomes plain loops.
+
+mod arithmetic;
+mod hooks;
+mod loops;
+pub mod processor;
+mod regions;
+mod spin;
+mod split;
+mod warp;
+
+use std::mem::offset_of;
+
+use cufc_abi::device::{Context, CpuMode};
+use cufc_ir::*;
+
+use crate::Options;
+use crate::analysis::calls::{CallGraph, is_launched, waits};
+use crate::kernel::{Kernel, companion};
+use crate::llvm::Entry;
+use crate::passes::ambient;
+use crate::program::Program;
+use crate::reduction;
+
+/// What the image says of a kernel's CPU code.
+pub struct CpuKernel {
+    pub mode: CpuMode,
+    pub entry: Entry,
+    pub combine: Option<Entry>,
+    pub frame_bytes: u64,
+    pub stack_bytes: u64,
+}
+
+pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
+    let functions = &mut program.functions;
+    spin::add_yields(functions);
+    let calls = CallGraph::of(functions);
+    let needs_coroutines = needs_coroutines(functions, &calls);
+    for function in functions.iter_mut() {
+        arithmetic::legalise(function);
+        warp::legalise(function);
+        hooks::legalise(function);
+        if !is_launched(function) {
+            hooks::legalise_barriers(function);
+        }
+    }
+    ambient::pass_down(functions, is_ambient);
+    let lower_kernel = |(index, kernel): (usize, &mut Kernel)| {
+        let on_coroutines = options.force_coroutines || needs_coroutines[index];
+        let (mode, frame_bytes) = shape_body(kernel, &mut functions[index], on_coroutines);
+        let body = &mut functions[index];
+        kernel.bind(body, is_ambient, |op| facts(op, mode));
+        let (entry, combine) =
+            (entry(kernel, body), (!kernel.nest.reductions.is_empty()).then(|| combine(kernel, body)));
+        let stack_bytes =
+            calls.graph.postorder([index]).into_iter().map(|reached| stack_bytes(&functions[reached])).sum();
+        CpuKernel { mode, entry, combine, frame_bytes, stack_bytes }
+    };
+    program.kernels.iter_mut().enumerate().map(lower_kernel).collect()
+}
+
+/// Whether a kernel waits anywhere but at block barriers in its own body.
+fn needs_coroutines(functions: &[Function], calls: &CallGraph) -> Vec<bool> {
+    calls.reaches_function(|index| {
+        let can_split = |op: &Op| op.is_block_barrier() && is_launched(&functions[index]);
+        functions[index].instructions().any(|i| spin::is_yield(&i.op) || (waits(&i.op) && !can_split(&i.op)))
+    })
+}
+
+/// Gives the body the form that its mode asks for. Also returns the bytes of a thread's frame.
+fn shape_body(kernel: &mut Kernel, body: &mut Function, on_coroutines: bool) -> (CpuMode, u64) {
+    if kernel.is_loop() {
+        loops::add_loops(kernel, body);
+        return (CpuMode::Iterations, 0);
+    }
+    if !on_coroutines {
+        let mut attempt = (kernel.clone(), body.clone());
+        let varies = |op: &Op| matches!(op, Op::Index(Index::Thread | Index::Block, _));
+        attempt.0.bind(&mut attempt.1, |op| is_ambient(op) && !varies(op), |op| facts(op, CpuMode::Blocks));
+        if let Some(frame_bytes) = split::split(&mut attempt.1) {
+            (*kernel, *body) = attempt;
+            return (CpuMode::Blocks, frame_bytes);
+        }
+    }
+    hooks::legalise_barriers(body);
+    (CpuMode::Thread, 0)
+}
+
+fn is_ambient(op: &Op) -> bool {
+    matches!(op, Op::Index(..) | Op::DynamicShared | Op::Internal(Internal::Launch(_)))
+}
+
+/// A call that runs whole blocks is the only user of their shared memory and frames.
+fn facts(op: &Op, mode: CpuMode) -> Facts {
+    let is_private = match op {
+        Op::DynamicShared | Op::Internal(Internal::Launch(LaunchValue::Shared { .. })) => true,
+        _ => *op == context_field(offset_of!(Context, frames)),
+    };
+    if is_private && mode == CpuMode::Blocks { Facts::NO_ALIAS } else { Facts::NONE }
+}
+
+fn context_field(offset: usize) -> Op {
+    LaunchValue::ContextField(offset as u64).into()
+}
+
+fn stack_bytes(function: &Function) -> u64 {
+    let on_stack = function.slots.iter().filter(|slot| slot.kind == SlotKind::Stack);
+    on_stack.map(|slot| slot.bytes + u64::from(slot.align)).sum()
+}
+
+fn load_at(b: &mut Builder, ty: Type, base: Operand, offset: u64) -> Operand {
+    let address = b.field(base, offset);
+    b.load(ty, address)
+}
+
+fn entry(kernel: &Kernel, body: &Function) -> Entry {
+    let mut b = companion(body, kernel.name.clone(), FunctionKind::Device);
+    let [block, context] = ["block", "context"].map(|name| b.parameter(name, Type::Ptr, Facts::NONE).into());
+    let shared_at = |b: &mut Builder, offset| {
+        let shared = load_at(b, Type::Ptr, context, offset_of!(Context, shared) as u64);
+        b.field(shared, offset)
+    };
+    kernel.call_body(&mut b, body, |b, input| match input.op {
+        // The iterations of a loop kernel are as if run by a single thread.
+        Op::Index(index, _) if kernel.is_loop() => {
+            Operand::i32(matches!(index, Index::BlockSize | Index::GridSize).into())
+        }
+        Op::Index(index, axis) => load_at(b, Type::I32, context, (index_offset(index) + 4 * axis as usize) as u64),
+        Op::DynamicShared => shared_at(b, kernel.shared_bytes),
+        Op::Internal(Internal::Launch(LaunchValue::Shared { id, .. })) => {
+            shared_at(b, kernel.shared_offset(id).unwrap_or_default())
+        }
+        Op::Internal(Internal::Launch(LaunchValue::Context)) => context,
+        Op::Internal(Internal::Launch(LaunchValue::ContextField(offset))) => load_at(b, input.ty, context, offset),
+        Op::Internal(Internal::Launch(LaunchValue::ParameterAddress(offset))) => b.field(block, offset),
+        _ => load_at(b, input.ty, block, kernel.offset_of(&input.op).unwrap_or_default()),
+    });
+    b.ret(None);
+    Entry::Kernel(b.finish())
+}
+
+fn index_offset(index: Index) -> usize {
+    match index {
+        Index::Thread => offset_of!(Context, thread),
+        Index::Block => offset_of!(Context, block),
+        Index::BlockSize => offset_of!(Context, block_size),
+        Index::GridSize => offset_of!(Context, grid_size),
+    }
+}
+
+/// The kernel's `CpuCombine`.
+fn combine(kernel: &Kernel, body: &Function) -> Entry {
+    let reductions = &kernel.nest.reductions;
+    let mut b = companion(body, kernel.name.clone(), FunctionKind::Device);
+    let [block, partials]: [Operand; 2] =
+        ["block", "partials"].map(|name| b.parameter(name, Type::Ptr, Facts::NONE).into());
+    let count = b.parameter("count", Type::I64, Facts::NONE).into();
+    let total = reduction::new_record(&mut b, reductions);
+    b.counted_loop(Operand::i64(0), count, Operand::i64(1), |b, chunk| {
+        let partial = b.offset(partials, chunk, reduction::record_bytes(reductions) as i64);
+        reduction::accumulate_record(b, reductions, total, partial, Access::Plain);
+    });
+    reduction::deliver(&mut b, kernel, total);
+    b.ret(None);
+    let mut function = b.finish();
+    Builder::rewrite(&mut function, |b, Instruction { result, op, .. }| match kernel.offset_of(&op) {
+        Some(offset) => {
+            let address = b.field(block, offset);
+            b.push(result, Op::Load { address, access: Access::Plain });
+        }
+        None => b.push(result, op),
+    });
+    Entry::Combine(function)
+}

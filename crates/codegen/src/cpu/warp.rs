@@ -1,0 +1,136 @@
+//! Warp operations on coroutines: each is one exchange of values, and some arithmetic on what the lanes gave.
+
+use std::mem::offset_of;
+
+use cufc_abi::device::Hooks;
+use cufc_ir::*;
+
+use super::hooks::hook;
+
+const LANES: i32 = 32;
+
+pub fn legalise(function: &mut Function) {
+    let mut values = None;
+    let mut sites = 0;
+    Builder::rewrite(function, |b, Instruction { result, op, .. }| {
+        let mut exchange = |b: &mut Builder, mask, value| {
+            let values = *values.get_or_insert_with(|| b.stack_slot("lanes", 8 * LANES as u64, 8));
+            Exchange::run(b, values, mask, value)
+        };
+        let op = match op {
+            Op::ActiveMask => {
+                sites += 1;
+                hook(b, offset_of!(Hooks, active_mask), &[Operand::i32(sites)])
+            }
+            Op::WarpBarrier(mask) => return drop(exchange(b, mask, Operand::i64(0))),
+            Op::Vote { op, mask, condition } => exchange(b, mask, condition).vote(b, op),
+            Op::Match { all, mask, value } => exchange(b, mask, value).match_lanes(b, all.then_some(mask)),
+            Op::Shuffle { op, mask, value, lane, width } => {
+                let exchange = exchange(b, mask, value);
+                let source = source_lane(b, op, lane, width);
+                exchange.read(b, source, value.ty())
+            }
+            op => op,
+        };
+        b.push(result, op);
+    });
+}
+
+struct Exchange {
+    /// The address of each lane's value.
+    values: Operand,
+    participants: Operand,
+    own: Operand,
+}
+
+impl Exchange {
+    fn run(b: &mut Builder, values: Operand, mask: Operand, value: Operand) -> Exchange {
+        let bits = if value.ty().is_float() { b.bits(same_size_integer(value.ty()), value) } else { value };
+        let own = b.convert_unsigned(Type::I64, bits);
+        let call = hook(b, offset_of!(Hooks, warp_exchange), &[mask, own, values]);
+        Exchange { values, participants: b.value(Type::I32, call), own }
+    }
+
+    fn value_of(&self, b: &mut Builder, lane: Operand) -> Operand {
+        let address = b.offset(self.values, lane, 8);
+        b.load(Type::I64, address)
+    }
+
+    /// The mask of the participants that gave `wanted`.
+    fn lanes_with(&self, b: &mut Builder, wanted: Operand) -> Operand {
+        let lanes = b.variable(Operand::i32(0));
+        b.counted_loop(Operand::i32(0), Operand::i32(LANES), Operand::i32(1), |b, lane| {
+            let value = self.value_of(b, lane);
+            let equal = b.compare(Comparison::Eq, value, wanted);
+            let bit = b.convert(Type::I32, equal);
+            let bit = b.binary(BinaryOp::ShiftLeft, bit, lane);
+            b.push(Some(lanes), Op::Binary(BinaryOp::Or, lanes.into(), bit));
+        });
+        b.binary(BinaryOp::And, lanes, self.participants)
+    }
+
+    fn vote(&self, b: &mut Builder, op: VoteOp) -> Op {
+        let ballot = self.lanes_with(b, Operand::i64(1));
+        match op {
+            VoteOp::All => Op::Compare(Comparison::Eq, ballot, self.participants),
+            VoteOp::Any => Op::Compare(Comparison::Ne, ballot, Operand::i32(0)),
+            VoteOp::Ballot => Op::Copy(ballot),
+        }
+    }
+
+    /// `if_all` is the result of a match of all lanes when they agree.
+    fn match_lanes(&self, b: &mut Builder, if_all: Option<Operand>) -> Op {
+        let alike = self.lanes_with(b, self.own);
+        match if_all {
+            Some(mask) => Op::Select(b.compare(Comparison::Eq, alike, self.participants), mask, Operand::i32(0)),
+            None => Op::Copy(alike),
+        }
+    }
+
+    /// A lane that takes no part gives the caller's own value.
+    fn read(&self, b: &mut Builder, lane: Operand, ty: Type) -> Op {
+        let shifted = b.binary(BinaryOp::ShiftRight, self.participants, lane);
+        let takes_part = b.convert(Type::I1, shifted);
+        let theirs = self.value_of(b, lane);
+        let value = b.select(takes_part, theirs, self.own);
+        Op::Convert(Conversion::Bits, b.convert(same_size_integer(ty), value))
+    }
+}
+
+fn same_size_integer(ty: Type) -> Type {
+    Type::integer(ty.bytes()).unwrap_or(ty)
+}
+
+fn own_lane(b: &mut Builder) -> Operand {
+    let thread = Axis::ALL.into_iter().rev().fold(Operand::i32(0), |outer, axis| {
+        let (index, size) = (b.index(Index::Thread, axis), b.index(Index::BlockSize, axis));
+        let skipped = b.mul(outer, size);
+        b.add(skipped, index)
+    });
+    b.binary(BinaryOp::And, thread, Operand::i32(LANES - 1))
+}
+
+/// The lane that a shuffle reads, as PTX's `shfl` defines it: the caller's own if that lies past its segment.
+fn source_lane(b: &mut Builder, op: ShuffleOp, operand: Operand, width: Operand) -> Operand {
+    let lane = own_lane(b);
+    let operand = b.binary(BinaryOp::And, operand, Operand::i32(LANES - 1));
+    let within = b.sub(width, Operand::i32(1));
+    let within = b.binary(BinaryOp::And, within, Operand::i32(LANES - 1));
+    let last = b.binary(BinaryOp::Or, lane, within);
+    let first = b.sub(last, within);
+    let source = match op {
+        ShuffleOp::Index => {
+            let offset = b.binary(BinaryOp::And, operand, within);
+            b.add(first, offset)
+        }
+        ShuffleOp::Up => b.sub(lane, operand),
+        ShuffleOp::Down => b.add(lane, operand),
+        ShuffleOp::Xor => b.binary(BinaryOp::Xor, lane, operand),
+    };
+    let exists = if op == ShuffleOp::Up {
+        b.compare(Comparison::Ge, source, first)
+    } else {
+        b.compare(Comparison::Le, source, last)
+    };
+    b.select(exists, source, lane)
+}

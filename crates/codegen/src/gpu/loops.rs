@@ -1,0 +1,136 @@
+//! Puts grid-stride loops around the body of a loop kernel.
+//!
+//! The innermost loop strides over x, the next over y, and all the others together over z. A thread takes several
+//! iterations of a simple body at once, a block's width apart: with one small load in flight for each thread, a GPU
+//! cannot keep its memory busy.
+
+use cufc_ir::*;
+
+use super::reduce;
+use crate::kernel::{Kernel, companion, take_parameters};
+use crate::passes::inline::{inline, interleave};
+use crate::reduction::{self, unflatten};
+
+/// Longer bodies have enough loads of their own, and no registers to spare.
+const MAX_INSTRUCTIONS: usize = 400;
+const MAX_ACCESSES: usize = 24;
+
+/// What a thread should take of each array at once.
+const STREAM_BYTES: u64 = 16;
+
+/// Replaces the body by the whole nest. Returns how many iterations a thread takes at once.
+pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
+    let iteration = reduction::iteration(kernel, body);
+    let reductions = &kernel.nest.reductions;
+    let width =
+        iterations_at_once(body, &iteration) << u32::from(!reductions.is_empty() && iteration.blocks.len() == 1);
+
+    let mut b = companion(body, body.name.clone(), FunctionKind::Kernel(kernel.attributes));
+    let inputs = take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]);
+    let records = (0..width).map(|_| reduction::new_record(&mut b, reductions)).collect();
+    let nest = Nest { iteration, inputs, records, trips: kernel.trips(&mut b) };
+    nest.outer_loops(&mut b);
+    for &record in &nest.records[1..] {
+        reduction::accumulate_record(&mut b, reductions, nest.records[0], record, Access::Plain);
+    }
+    if !reductions.is_empty() {
+        reduce::reduce_grid(&mut b, kernel, nest.records[0]);
+    }
+    b.ret(None);
+    *body = b.finish();
+    width
+}
+
+fn iterations_at_once(body: &Function, iteration: &Function) -> u64 {
+    let is_simple = |op: &Op| op.is_arithmetic() && !matches!(op, Op::Math(function, _) if is_costly(*function));
+    let is_reduction = |op: &Op| matches!(op, Op::Internal(Internal::Foreign(Callee::Named(name), _)) if name.starts_with("cufc.reduce"));
+    let mut sizes = Vec::new();
+    for instruction in iteration.instructions() {
+        match instruction.op {
+            Op::Load { .. } => sizes.extend(instruction.result.map(|result| result.ty().bytes())),
+            Op::Store { value, .. } => sizes.push(value.ty().bytes()),
+            Op::VariableAddress(_) => {}
+            ref op if is_simple(op) || is_reduction(op) => {}
+            _ => return 1,
+        }
+    }
+    let is_straight = iteration.blocks.len() == 1 && iteration.slots.iter().all(|slot| slot.kind != SlotKind::Stack);
+    if !is_straight || body.instructions().count() > MAX_INSTRUCTIONS || sizes.len() > MAX_ACCESSES {
+        return 1;
+    }
+    STREAM_BYTES / sizes.into_iter().min().unwrap_or(STREAM_BYTES).max(4)
+}
+
+/// Functions whose code is long and full of branches.
+fn is_costly(function: MathFunction) -> bool {
+    use MathFunction::*;
+    matches!(function, Pow | Gamma | LogGamma | BesselJ0 | BesselJ1 | BesselY0 | BesselY1 | BesselJn | BesselYn)
+}
+
+struct Nest {
+    iteration: Function,
+    inputs: Vec<Operand>,
+    /// The accumulators of each of the iterations that run at once.
+    records: Vec<Operand>,
+    trips: Vec<Operand>,
+}
+
+impl Nest {
+    fn outer_loops(&self, b: &mut Builder) {
+        let Some(outer) = self.trips.get(2..).filter(|outer| !outer.is_empty()) else {
+            return self.middle_loop(b, &[]);
+        };
+        let total = outer.iter().fold(Operand::i64(1), |total, &trip| b.mul(total, trip));
+        stride(b, Axis::Z, total, 1, |b, position, _| {
+            let counters = unflatten(b, position, outer);
+            self.middle_loop(b, &counters);
+        });
+    }
+
+    fn middle_loop(&self, b: &mut Builder, outer: &[Operand]) {
+        match self.trips.get(1) {
+            Some(&trip) => {
+                stride(b, Axis::Y, trip, 1, |b, counter, _| self.inner_loop(b, &[&[counter], outer].concat()))
+            }
+            None => self.inner_loop(b, outer),
+        }
+    }
+
+    fn inner_loop(&self, b: &mut Builder, outer: &[Operand]) {
+        let (trip, width) = (self.trips[0], self.records.len() as i64);
+        let arguments = |counter, record| [&[counter], outer, &[record], &self.inputs].concat();
+        let single = |b: &mut Builder, counter| inline(b, &self.iteration, &arguments(counter, self.records[0]), None);
+        stride(b, Axis::X, trip, width, |b, first, threads| {
+            if width == 1 {
+                return single(b, first);
+            }
+            let counters: Vec<Operand> = self
+                .records
+                .iter()
+                .scan(first, |next, _| Some(std::mem::replace(next, b.add(*next, threads))))
+                .collect();
+            let calls: Vec<_> =
+                counters.iter().zip(&self.records).map(|(&counter, &record)| arguments(counter, record)).collect();
+            let all_exist = b.compare(Comparison::Lt, counters[counters.len() - 1], trip);
+            b.if_else(
+                all_exist,
+                |b| interleave(b, &self.iteration, &calls),
+                |b| b.hinted_loop(LoopHint::Short, [first, trip, threads], single),
+            );
+        });
+    }
+}
+
+/// Loops over `0..trip` along an axis, where each block takes `width` times its size at once.
+/// `body` gets the thread's first counter and the block's size.
+fn stride(b: &mut Builder, axis: Axis, trip: Operand, width: i64, body: impl FnOnce(&mut Builder, Operand, Operand)) {
+    let [thread, block, threads, blocks] =
+        [Index::Thread, Index::Block, Index::BlockSize, Index::GridSize].map(|index| {
+            let value = b.index(index, axis);
+            b.convert_unsigned(Type::I64, value)
+        });
+    let tile = b.mul(threads, Operand::i64(width));
+    let (origin, step) = (b.mul(block, tile), b.mul(blocks, tile));
+    let start = b.add(origin, thread);
+    b.hinted_loop(LoopHint::Short, [start, trip, step], |b, first| body(b, first, threads));
+}

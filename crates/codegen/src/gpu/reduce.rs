@@ -1,0 +1,122 @@
+//! Folds the threads' accumulators into the results, in one pass and in a fixed order.
+//!
+//! Each block leaves its partial result in the scratch space and takes a ticket. The block that draws the last ticket
+//! folds all partial results by their index, so the bits do not depend on which block that is.
+
+use cufc_abi::device::SCRATCH_HEADER;
+use cufc_ir::*;
+
+use crate::kernel::Kernel;
+use crate::reduction::{self, Parts, record_bytes};
+
+const WARP: i32 = 32;
+
+pub fn reduce_grid(b: &mut Builder, kernel: &Kernel, record: Operand) {
+    let reductions = &kernel.nest.reductions;
+    let stride = record_bytes(reductions) as i64;
+    let team = Team::new(b, reductions);
+    let (block, blocks) = linear(b, Index::Block, Index::GridSize);
+    let scratch = b.value(Type::Ptr, LaunchValue::Scratch.into());
+    let partials = b.field(scratch, SCRATCH_HEADER);
+    let leads = b.compare(Comparison::Eq, team.thread, Operand::i32(0));
+
+    team.reduce(b, record);
+    let is_last = b.variable(Operand::bool(false));
+    b.if_then(leads, |b| {
+        let own = b.offset(partials, block, stride);
+        reduction::copy_record(b, reductions, own, record);
+        b.effect(Op::Fence(Scope::Device));
+        // The counter wraps to zero at the last ticket, ready for the next launch.
+        let last = b.sub(blocks, Operand::i32(1));
+        let ticket = b.value(Type::I32, Op::Atomic { op: AtomicOp::Increment, address: scratch, value: last });
+        b.push(Some(is_last), Op::Compare(Comparison::Eq, ticket, last));
+    });
+
+    let block_is_last = b.value(Type::I1, Op::BarrierVote(BarrierVote::Or, is_last.into()));
+    b.if_then(block_is_last, |b| {
+        b.effect(Op::Fence(Scope::Device));
+        let total = reduction::new_record(b, reductions);
+        b.counted_loop(team.thread, blocks, team.threads, |b, block| {
+            let partial = b.offset(partials, block, stride);
+            reduction::accumulate_record(b, reductions, total, partial, Access::Volatile);
+        });
+        team.reduce(b, total);
+        b.if_then(leads, |b| reduction::deliver(b, kernel, total));
+    });
+}
+
+/// A thread's or block's position with x varying fastest, and how many there are.
+fn linear(b: &mut Builder, index: Index, size: Index) -> (Operand, Operand) {
+    Axis::ALL.into_iter().fold((Operand::i32(0), Operand::i32(1)), |(position, count), axis| {
+        let (index, size) = (b.index(index, axis), b.index(size, axis));
+        let skipped = b.mul(index, count);
+        (b.add(position, skipped), b.mul(count, size))
+    })
+}
+
+/// The threads of a block, of any number.
+struct Team<'a> {
+    reductions: &'a [Reduction],
+    thread: Operand,
+    threads: Operand,
+    lane: Operand,
+    warp: Operand,
+    /// The lanes of this warp that exist.
+    mask: Operand,
+    /// Shared memory with a record for each warp.
+    exchange: Operand,
+}
+
+impl Team<'_> {
+    fn new<'a>(b: &mut Builder, reductions: &'a [Reduction]) -> Team<'a> {
+        let (thread, threads) = linear(b, Index::Thread, Index::BlockSize);
+        let lane = b.binary(BinaryOp::UnsignedRem, thread, Operand::i32(WARP));
+        let warp = b.binary(BinaryOp::UnsignedDiv, thread, Operand::i32(WARP));
+        let earlier = b.sub(thread, lane);
+        let remaining = b.sub(threads, earlier);
+        let absent = b.binary(BinaryOp::ShiftLeft, Operand::i32(-1), remaining);
+        let mask = b.unary(UnaryOp::Not, absent);
+        let exchange = b.slot("warps", SlotKind::Shared, WARP as u64 * record_bytes(reductions), 16);
+        Team { reductions, thread, threads, lane, warp, mask, exchange }
+    }
+
+    /// Leaves the whole block's result in the first thread's record.
+    fn reduce(&self, b: &mut Builder, record: Operand) {
+        let stride = record_bytes(self.reductions) as i64;
+        let remaining = b.unary(UnaryOp::CountOnes, self.mask);
+        let (own, others) = (b.offset(self.exchange, self.warp, stride), b.offset(self.exchange, self.lane, stride));
+        self.reduce_warp(b, record, remaining, own);
+        b.effect(Op::Barrier);
+        let is_first = b.compare(Comparison::Eq, self.warp, Operand::i32(0));
+        b.if_then(is_first, |b| {
+            let rounded_up = b.add(self.threads, Operand::i32(WARP - 1));
+            let warps = b.binary(BinaryOp::UnsignedDiv, rounded_up, Operand::i32(WARP));
+            self.reduce_warp(b, others, warps, record);
+        });
+    }
+
+    /// Folds the records `from` of the first `lanes` lanes into the first lane's record `to`.
+    fn reduce_warp(&self, b: &mut Builder, from: Operand, lanes: Operand, to: Operand) {
+        let is_first = b.compare(Comparison::Eq, self.lane, Operand::i32(0));
+        for (position, &reduction) in self.reductions.iter().enumerate() {
+            let (from, to) = (reduction::cell(b, from, position), reduction::cell(b, to, position));
+            let mut value = reduction::load(b, reduction, from, Access::Plain);
+            for distance in [16, 8, 4, 2, 1].map(Operand::i32) {
+                let other: Parts = value.iter().map(|&part| self.shuffle_down(b, part, distance)).collect();
+                let combined = reduction::combine(b, reduction.op, &value, &other);
+                let source = b.add(self.lane, distance);
+                let exists = b.compare(Comparison::Lt, source, lanes);
+                value = combined.into_iter().zip(value).map(|(new, old)| b.select(exists, new, old)).collect();
+            }
+            b.if_then(is_first, |b| reduction::store(b, to, &value));
+        }
+    }
+
+    fn shuffle_down(&self, b: &mut Builder, value: Operand, lane: Operand) -> Operand {
+        let word = if value.ty().bits() < 32 { b.convert(Type::I32, value) } else { value };
+        let shuffle =
+            Op::Shuffle { op: ShuffleOp::Down, mask: self.mask, value: word, lane, width: Operand::i32(WARP) };
+        let word = b.value(word.ty(), shuffle);
+        b.convert(value.ty(), word)
+    }
+}

@@ -1,0 +1,91 @@
+; Helpers of GPU code that are easier to state in LLVM's IR than in ours.
+
+@cufc_report = addrspace(1) externally_initialized global ptr null, align 8
+@cufc.stopping = internal addrspace(1) global i32 0, align 4
+
+define internal ptr @cufc.load_global_address(ptr %place) alwaysinline {
+  %global = load ptr addrspace(1), ptr %place, align 8
+  %generic = addrspacecast ptr addrspace(1) %global to ptr
+  ret ptr %generic
+}
+
+; The first thread to arrive fills in the `Report` of crates/abi and traps. The others leave quietly, because
+; a trap of theirs could cut the report short.
+define internal void @cufc.stop(i32 %message, i32 %code) cold noinline noreturn {
+  %earlier = atomicrmw xchg ptr addrspace(1) @cufc.stopping, i32 1 monotonic
+  %first = icmp eq i32 %earlier, 0
+  br i1 %first, label %look, label %leave
+look:
+  %report = load ptr, ptr addrspace(1) @cufc_report
+  %missing = icmp eq ptr %report, null
+  br i1 %missing, label %trap, label %write
+write:
+  %tx = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %ty = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  %tz = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()
+  %bx = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  %by = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
+  %bz = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.z()
+  %with.message = insertvalue [8 x i32] poison, i32 %message, 0
+  %with.code = insertvalue [8 x i32] %with.message, i32 %code, 1
+  %with.tx = insertvalue [8 x i32] %with.code, i32 %tx, 2
+  %with.ty = insertvalue [8 x i32] %with.tx, i32 %ty, 3
+  %with.tz = insertvalue [8 x i32] %with.ty, i32 %tz, 4
+  %with.bx = insertvalue [8 x i32] %with.tz, i32 %bx, 5
+  %with.by = insertvalue [8 x i32] %with.bx, i32 %by, 6
+  %fields = insertvalue [8 x i32] %with.by, i32 %bz, 7
+  %after.written = getelementptr i32, ptr %report, i64 1
+  store [8 x i32] %fields, ptr %after.written, align 4
+  call void @llvm.nvvm.membar.sys()
+  store volatile i32 1, ptr %report
+  call void @llvm.nvvm.membar.sys()
+  br label %trap
+trap:
+  call void @llvm.trap()
+  unreachable
+leave:
+  call void @llvm.nvvm.exit()
+  unreachable
+}
+
+; Word 1 of the scratch space counts the blocks that have arrived, and word 2 the barriers that have opened.
+; The block's first thread speaks for it.
+define internal void @cufc.grid_barrier(ptr %scratch) convergent {
+  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
+  %tx = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %ty = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  %tz = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()
+  %txy = or i32 %tx, %ty
+  %txyz = or i32 %txy, %tz
+  %speaks = icmp eq i32 %txyz, 0
+  br i1 %speaks, label %arrive, label %done
+arrive:
+  %nx = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.x()
+  %ny = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.y()
+  %nz = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.z()
+  %nxy = mul i32 %nx, %ny
+  %blocks = mul i32 %nxy, %nz
+  %last = sub i32 %blocks, 1
+  %arrived = getelementptr i32, ptr %scratch, i64 1
+  %opened = getelementptr i32, ptr %scratch, i64 2
+  %round = load volatile i32, ptr %opened
+  call void @llvm.nvvm.membar.gl()
+  %ticket = atomicrmw uinc_wrap ptr %arrived, i32 %last monotonic
+  %opens = icmp eq i32 %ticket, %last
+  br i1 %opens, label %open, label %wait
+open:
+  call void @llvm.nvvm.membar.gl()
+  %next = add i32 %round, 1
+  store volatile i32 %next, ptr %opened
+  br label %wait
+wait:
+  %now = load volatile i32, ptr %opened
+  %closed = icmp eq i32 %now, %round
+  br i1 %closed, label %wait, label %pass
+pass:
+  call void @llvm.nvvm.membar.gl()
+  br label %done
+done:
+  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
+  ret void
+}

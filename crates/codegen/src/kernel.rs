@@ -1,0 +1,182 @@
+//! A kernel's parameter block, and the entry function that unpacks it.
+//!
+//! The body stays a function of its own with one parameter for each value, because that is how LLVM takes `noalias`.
+
+use std::collections::BTreeSet;
+
+use cufc_abi::device::{Capture, PARAMETER_LIMIT};
+use cufc_ir::*;
+
+use crate::analysis::calls::CallGraph;
+use crate::passes::ambient::{self, Ambient};
+
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub name: String,
+    pub attributes: KernelAttributes,
+    /// Of depth 0 for a written kernel.
+    pub nest: LoopNest,
+    pub passed_bytes: u64,
+    /// Variables and words, as in [`Capture`], in order.
+    pub captures: Vec<(String, i64)>,
+    /// The offset of each static shared variable, by its id.
+    shared_offsets: Vec<(u32, u64)>,
+    pub shared_bytes: u64,
+    /// Where the entry gets each of the body's parameters, after a loop body's counters and cells.
+    inputs: Vec<Ambient>,
+}
+
+impl Kernel {
+    pub fn describe(functions: &[Function], calls: &CallGraph, index: usize) -> Kernel {
+        let body = &functions[index];
+        let mut kernel = Kernel {
+            name: body.name.clone(),
+            attributes: KernelAttributes::default(),
+            nest: LoopNest { depth: 0, reductions: Vec::new() },
+            passed_bytes: 0,
+            captures: Vec::new(),
+            shared_offsets: Vec::new(),
+            shared_bytes: 0,
+            inputs: Vec::new(),
+        };
+        match &body.kind {
+            FunctionKind::Kernel(attributes) => kernel.attributes = *attributes,
+            FunctionKind::Loop(nest) => kernel.nest = nest.clone(),
+            FunctionKind::Device => {}
+        }
+        body.parameters.iter().skip(kernel.loop_parameters()).for_each(|parameter| kernel.add_passed(parameter));
+        let mut captures = BTreeSet::new();
+        for op in calls.operations(functions, index) {
+            captures.extend(capture(op));
+            kernel.attributes.cooperative |= *op == Op::GridBarrier;
+            if let Op::Internal(Internal::Launch(LaunchValue::Shared { id, bytes, align })) = *op {
+                kernel.add_shared(id, bytes, align);
+            }
+        }
+        kernel.captures = captures.into_iter().collect();
+        kernel.shared_bytes = kernel.shared_bytes.next_multiple_of(16);
+        kernel
+    }
+
+    fn add_passed(&mut self, parameter: &Parameter) {
+        let (value, bytes) = match parameter.by_value {
+            Some(bytes) => (LaunchValue::ParameterAddress(self.passed_bytes), bytes.next_multiple_of(8)),
+            None => (LaunchValue::Parameter(self.passed_bytes), 8),
+        };
+        self.inputs.push(Ambient { op: value.into(), ty: parameter.reg.ty() });
+        self.passed_bytes += bytes;
+    }
+
+    fn add_shared(&mut self, id: u32, bytes: u64, align: u32) {
+        if self.shared_offset(id).is_none() {
+            let offset = self.shared_bytes.next_multiple_of(align.into());
+            self.shared_offsets.push((id, offset));
+            self.shared_bytes = offset + bytes;
+        }
+    }
+
+    pub fn shared_offset(&self, id: u32) -> Option<u64> {
+        self.shared_offsets.iter().find(|known| known.0 == id).map(|known| known.1)
+    }
+
+    pub fn is_loop(&self) -> bool {
+        self.nest.depth > 0
+    }
+
+    /// How many counters and cells a loop body takes.
+    pub fn loop_parameters(&self) -> usize {
+        self.nest.depth as usize + self.nest.reductions.len()
+    }
+
+    fn hidden_offset(&self, word: usize) -> u64 {
+        self.passed_bytes + 8 * (self.captures.len() + word) as u64
+    }
+
+    /// Reads the trip counts, innermost first.
+    pub fn trips(&self, b: &mut Builder) -> Vec<Operand> {
+        let trip = |level| b.value(Type::I64, LaunchValue::Parameter(self.hidden_offset(level)).into());
+        (0..self.nest.depth as usize).map(trip).collect()
+    }
+
+    /// Reads the address of a reduction's result.
+    pub fn result_address(&self, b: &mut Builder, reduction: usize) -> Operand {
+        b.value(Type::Ptr, LaunchValue::Parameter(self.hidden_offset(self.nest.depth as usize + reduction)).into())
+    }
+
+    pub fn block_bytes(&self) -> u64 {
+        let has_scratch = !self.nest.reductions.is_empty() || self.attributes.cooperative;
+        self.hidden_offset(self.loop_parameters() + usize::from(has_scratch)).max(8)
+    }
+
+    pub fn is_indirect(&self) -> bool {
+        self.block_bytes() > PARAMETER_LIMIT
+    }
+
+    /// Where the parameter block holds the value of this operation, if it does.
+    pub fn offset_of(&self, op: &Op) -> Option<u64> {
+        match op {
+            Op::Internal(Internal::Launch(LaunchValue::Parameter(offset))) => Some(*offset),
+            Op::Internal(Internal::Launch(LaunchValue::Scratch)) => Some(self.hidden_offset(self.loop_parameters())),
+            _ => Some(self.passed_bytes + 8 * self.captures.binary_search(&capture(op)?).ok()? as u64),
+        }
+    }
+
+    /// Makes the body's ambient values parameters, which the entry provides.
+    pub fn bind(&mut self, body: &mut Function, is_ambient: impl Fn(&Op) -> bool, facts: impl Fn(&Op) -> Facts) {
+        let values = ambient::used_by(body, is_ambient);
+        ambient::bind(body, &values, facts);
+        self.inputs.extend(values);
+    }
+
+    /// Writes the call of the body, for a body with no parameters but its inputs. `provide` gets their values.
+    ///
+    /// If some inputs are likely to be 1 there are two calls, so that LLVM compiles a version for that case.
+    pub fn call_body(
+        &self,
+        b: &mut Builder,
+        body: &Function,
+        mut provide: impl FnMut(&mut Builder, &Ambient) -> Operand,
+    ) {
+        let general: Vec<Operand> = self.inputs.iter().map(|input| provide(b, input)).collect();
+        let mut special = general.clone();
+        let mut applies = Operand::bool(true);
+        for (argument, parameter) in special.iter_mut().zip(&body.parameters) {
+            if parameter.facts.likely_one && argument.ty().is_integer() {
+                let one = Operand::int(argument.ty(), 1);
+                let is_one = b.compare(Comparison::Eq, std::mem::replace(argument, one), one);
+                applies = b.binary(BinaryOp::And, applies, is_one);
+            }
+        }
+        let call = |arguments| Op::Call { callee: body.name.clone(), arguments };
+        if special == general {
+            b.effect(call(general));
+        } else {
+            b.if_else(applies, |b| b.effect(call(special)), |b| b.effect(call(general)));
+        }
+    }
+}
+
+fn capture(op: &Op) -> Option<(String, i64)> {
+    match op {
+        Op::DescriptorWord { variable, word, .. } => Some((variable.clone(), i64::from(*word))),
+        Op::VariableAddress(name) => Some((name.clone(), Capture::ADDRESS)),
+        _ => None,
+    }
+}
+
+/// Starts a function that belongs with `original`, at its source line.
+pub fn companion(original: &Function, name: String, kind: FunctionKind) -> Builder {
+    let mut b = Builder::new(name, kind);
+    if let Some((file, line)) = original.source(original.location) {
+        b.set_source(file, line);
+    }
+    b
+}
+
+/// Gives the function being built the same parameters as another has, and returns them.
+pub fn take_parameters(b: &mut Builder, parameters: &[Parameter]) -> Vec<Operand> {
+    parameters
+        .iter()
+        .map(|parameter| b.parameter(&parameter.name, parameter.reg.ty(), parameter.facts).into())
+        .collect()
+}

@@ -1,0 +1,152 @@
+//! Writes the [`Image`](cufc_abi::device::Image), and the constructor that registers it, as a module of its own.
+//!
+//! All fields of the image's records are 8 bytes wide, so a record is just its fields in order.
+
+use cufc_abi::device::{IMAGE_VERSION, MessageKind, REGISTER_IMAGE, VariableMemory};
+use cufc_ir::{DataAttribute, StopKind, Variable};
+
+use super::{Names, syntax};
+use crate::cpu::CpuKernel;
+use crate::kernel::Kernel;
+use crate::program::{Message, Program};
+use crate::reduction::record_bytes;
+
+/// Constructors without a priority, which register kernels and variables, run later.
+const PRIORITY: u32 = 101;
+
+/// What the image holds beyond what the CPU's program knows.
+pub struct Contents<'a> {
+    pub cpu_kernels: &'a [CpuKernel],
+    pub cpu_features: &'a str,
+    /// By architecture, or why there is none.
+    pub ptx: Result<&'a [(u32, String)], &'a str>,
+    /// By kernel; may be empty if there is no PTX.
+    pub iterations_per_thread: &'a [u64],
+    pub markers: &'a [String],
+}
+
+/// A constant with its type.
+type Field = String;
+
+fn number(value: u64) -> Field {
+    format!("i64 {}", value as i64)
+}
+
+fn null() -> Field {
+    "ptr null".to_owned()
+}
+
+fn record(fields: &[Field]) -> String {
+    let types: Vec<&str> = fields.iter().map(|field| &field[..3]).collect();
+    format!("{{ {} }} {{ {} }}", types.join(", "), fields.join(", "))
+}
+
+pub fn text(program: &Program, contents: &Contents) -> String {
+    let mut writer = ImageWriter { names: Names::of(program), text: String::new(), constants: 0 };
+    writer.image(program, contents);
+    writer.text
+}
+
+struct ImageWriter {
+    names: Names,
+    text: String,
+    constants: usize,
+}
+
+impl ImageWriter {
+    fn image(&mut self, program: &Program, contents: &Contents) {
+        let ptx = contents
+            .ptx
+            .unwrap_or_default()
+            .iter()
+            .map(|(architecture, text)| vec![number((*architecture).into()), self.string(text)])
+            .collect();
+        let kernels = program.kernels.iter().zip(contents.cpu_kernels).enumerate().map(|(index, (kernel, cpu))| {
+            self.kernel(kernel, cpu, contents.iterations_per_thread.get(index).copied().unwrap_or(1))
+        });
+        let kernels = kernels.collect();
+        let variables = program.variables.iter().map(|variable| self.variable(variable)).collect();
+        let messages = program.messages.iter().map(|message| self.message(message)).collect();
+
+        let mut image = vec![number(IMAGE_VERSION)];
+        image.extend(self.list(ptx));
+        image.push(contents.ptx.err().map_or_else(null, |reason| self.string(reason)));
+        image.extend([kernels, variables, messages].into_iter().flat_map(|records| self.list(records)));
+        image.push(self.string(contents.cpu_features));
+        let image = self.constant(&record(&image));
+        self.text.push_str(&format!(
+            "\ndeclare void @{REGISTER_IMAGE}(ptr)\n\n\
+             define internal void @cufc.register() {{\n  call void @{REGISTER_IMAGE}({image})\n  ret void\n}}\n\n\
+             @llvm.global_ctors = appending global [1 x {{ i32, ptr, ptr }}] \
+             [{{ i32, ptr, ptr }} {{ i32 {PRIORITY}, ptr @cufc.register, ptr null }}]\n"
+        ));
+        for marker in contents.markers {
+            self.text.push_str(&format!("@{} = weak constant i8 0\n", syntax::quoted(marker.as_bytes())));
+        }
+    }
+
+    fn kernel(&mut self, kernel: &Kernel, cpu: &CpuKernel, iterations_per_thread: u64) -> Vec<Field> {
+        let symbol = self.names.public(&kernel.name);
+        let captures =
+            kernel.captures.iter().map(|(name, word)| vec![self.string(name), number(*word as u64)]).collect();
+        let reductions = kernel.nest.reductions.iter().map(|reduction| vec![number(reduction.bytes())]).collect();
+        let mut fields = vec![self.string(&kernel.name), self.string(&symbol), number(kernel.passed_bytes)];
+        fields.extend(self.list(captures));
+        let (max_threads, cooperative) = (kernel.attributes.max_threads.unwrap_or(0), kernel.attributes.cooperative);
+        fields.extend(
+            [max_threads.into(), kernel.shared_bytes, cooperative.into(), kernel.nest.depth.into()].map(number),
+        );
+        fields.extend(self.list(reductions));
+        fields.extend([record_bytes(&kernel.nest.reductions), iterations_per_thread, cpu.mode as u64].map(number));
+        fields.push(self.function(&symbol));
+        fields.push(if cpu.combine.is_some() { self.function(&Names::combine(&symbol)) } else { null() });
+        fields.extend([cpu.frame_bytes, cpu.stack_bytes].map(number));
+        fields
+    }
+
+    fn variable(&mut self, variable: &Variable) -> Vec<Field> {
+        let memory = match variable.attribute {
+            DataAttribute::Constant => VariableMemory::Constant,
+            DataAttribute::Managed => VariableMemory::Managed,
+            _ => VariableMemory::Device,
+        };
+        let symbol = self.names.public(&variable.name);
+        let symbol = if memory == VariableMemory::Managed { null() } else { self.string(&symbol) };
+        let initial =
+            &variable.initial[..variable.initial.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
+        let address = if initial.is_empty() { null() } else { self.constant(&syntax::bytes(initial)) };
+        let (name, bytes) = (self.string(&variable.name), number(variable.bytes.max(1)));
+        vec![name, symbol, number(memory as u64), bytes, address, number(initial.len() as u64)]
+    }
+
+    fn message(&mut self, message: &Message) -> Vec<Field> {
+        let kind = match message.kind {
+            StopKind::Stop => MessageKind::Stop,
+            StopKind::ErrorStop => MessageKind::ErrorStop,
+            StopKind::Fault => MessageKind::Fault,
+        };
+        let (text, file) = (self.string(&message.text), self.string(&message.file));
+        vec![number(kind as u64), text, number(message.has_code.into()), file, number(message.line.into())]
+    }
+
+    fn function(&mut self, symbol: &str) -> Field {
+        self.text += &format!("declare hidden void @{symbol}()\n");
+        format!("ptr @{symbol}")
+    }
+
+    fn constant(&mut self, value: &str) -> Field {
+        self.constants += 1;
+        self.text += &format!("@image.{} = private unnamed_addr constant {value}, align 8\n", self.constants);
+        format!("ptr @image.{}", self.constants)
+    }
+
+    fn string(&mut self, text: &str) -> Field {
+        self.constant(&syntax::bytes(&[text.as_bytes(), &[0]].concat()))
+    }
+
+    /// The two fields of a `List`.
+    fn list(&mut self, records: Vec<Vec<Field>>) -> [Field; 2] {
+        let address = if records.is_empty() { null() } else { self.constant(&record(&records.concat())) };
+        [address, number(records.len() as u64)]
+    }
+}

@@ -1,0 +1,100 @@
+//! Maths functions: LLVM's own where they are exact, else libdevice's on the GPU and the C library's on the CPU.
+
+use cufc_ir::MathFunction::{self, *};
+use cufc_ir::{BinaryOp, Operand, Type};
+
+use super::function::FunctionWriter;
+use crate::Device;
+
+impl FunctionWriter<'_, '_> {
+    pub fn math(&mut self, function: MathFunction, operands: &[Operand], ty: Type) -> String {
+        let on_gpu = self.module.device == Device::Gpu;
+        let fast = on_gpu && ty == Type::F32 && (is_fast(function) || self.module.options.fast_math);
+        let name = c_name(function);
+        let symbol = match (function, operands) {
+            // libdevice's `sqrtf` would be approximate.
+            (Sqrt | Floor | Ceil | Trunc | Round | RoundEven | CopySign | Fma, _) => {
+                return self.intrinsic(name, operands, ty);
+            }
+            (Pow, &[x, power]) if power == Operand::float(ty, 2.0) => return self.float_binary(BinaryOp::Mul, x, x),
+            (PowInteger, &[_, power]) if !on_gpu || power.as_int().is_some() => {
+                return self.intrinsic(name, operands, ty);
+            }
+            (FastDivide, &[left, right]) if !fast => return self.float_binary(BinaryOp::Div, left, right),
+            _ if fast && has_fast_version(name) => format!("__nv_fast_{name}"),
+            _ if on_gpu => format!("__nv_{name}"),
+            _ => name.to_owned(),
+        } + if ty == Type::F32 { "f" } else { "" };
+        // Nobody reads `errno`.
+        self.declare(&symbol, operands, Some(ty), if on_gpu { "" } else { "memory(none) willreturn" });
+        self.call(&format!("@{symbol}"), operands, Some(ty), "").unwrap_or_default()
+    }
+}
+
+fn is_fast(function: MathFunction) -> bool {
+    matches!(
+        function,
+        FastExp | FastExp10 | FastLog | FastLog2 | FastLog10 | FastSin | FastCos | FastTan | FastPow | FastDivide
+    )
+}
+
+fn has_fast_version(name: &str) -> bool {
+    ["exp", "exp10", "log", "log2", "log10", "sin", "cos", "tan", "pow", "fdivide"].contains(&name)
+}
+
+/// The name for double precision.
+fn c_name(function: MathFunction) -> &'static str {
+    match function {
+        Sqrt => "sqrt",
+        Rsqrt => "rsqrt",
+        Cbrt => "cbrt",
+        Exp | FastExp => "exp",
+        Exp2 => "exp2",
+        Exp10 | FastExp10 => "exp10",
+        Expm1 => "expm1",
+        Log | FastLog => "log",
+        Log2 | FastLog2 => "log2",
+        Log10 | FastLog10 => "log10",
+        Log1p => "log1p",
+        Sin | FastSin => "sin",
+        Cos | FastCos => "cos",
+        Tan | FastTan => "tan",
+        SinPi => "sinpi",
+        CosPi => "cospi",
+        Asin => "asin",
+        Acos => "acos",
+        Atan => "atan",
+        Sinh => "sinh",
+        Cosh => "cosh",
+        Tanh => "tanh",
+        Asinh => "asinh",
+        Acosh => "acosh",
+        Atanh => "atanh",
+        Erf => "erf",
+        Erfc => "erfc",
+        ErfcScaled => "erfcx",
+        Gamma => "tgamma",
+        LogGamma => "lgamma",
+        BesselJ0 => "j0",
+        BesselJ1 => "j1",
+        BesselY0 => "y0",
+        BesselY1 => "y1",
+        Floor => "floor",
+        Ceil => "ceil",
+        Trunc => "trunc",
+        Round => "round",
+        RoundEven => "roundeven",
+        Logb => "logb",
+        Atan2 => "atan2",
+        Pow | FastPow => "pow",
+        Hypot => "hypot",
+        CopySign => "copysign",
+        NextAfter => "nextafter",
+        FastDivide => "fdivide",
+        PowInteger => "powi",
+        Scale => "ldexp",
+        BesselJn => "jn",
+        BesselYn => "yn",
+        Fma => "fma",
+    }
+}

@@ -1,0 +1,54 @@
+//! Cuts the language's promises about parameters down to those that hold with other threads running.
+//!
+//! Fortran's arguments do not alias *within a thread*. LLVM's `noalias` says more: it would keep a value in a register
+//! across a barrier, though another thread has changed it. So afterwards:
+//!
+//! - `no_alias` is left only where no synchronisation can be reached, or on data that a kernel never writes;
+//! - `read_only` means that nothing is written through the parameter, whatever lowering said. Together with
+//!   `no_alias`, on a kernel, it means that the data does not change during the launch.
+
+use cufc_ir::{Function, Terminator};
+
+use crate::analysis::calls::{CallGraph, is_launched, synchronises};
+use crate::analysis::pointers::{Pointers, Root};
+
+pub fn restrict_facts(functions: &mut [Function]) {
+    let calls = CallGraph::of(functions);
+    let synchronising = calls.reaches(functions, synchronises);
+    let mut written: Vec<Option<Vec<bool>>> = vec![None; functions.len()];
+    for index in calls.bottom_up() {
+        let writes = written_parameters(&functions[index], &calls, &written);
+        let launched = is_launched(&functions[index]);
+        for (parameter, &is_written) in functions[index].parameters.iter_mut().zip(&writes) {
+            parameter.facts.read_only = !is_written;
+            parameter.facts.no_alias &= !synchronising[index] || (launched && !is_written);
+        }
+        written[index] = Some(writes);
+    }
+}
+
+/// A callee without a summary in `written`, being undefined or recursive, may write anything.
+fn written_parameters(function: &Function, calls: &CallGraph, written: &[Option<Vec<bool>>]) -> Vec<bool> {
+    let pointers = Pointers::of(function);
+    let mut writes = vec![false; function.parameters.len()];
+    let mut mark = |root| {
+        if let Root::Parameter(position) = root {
+            writes[position] = true;
+        }
+    };
+    for block in &function.blocks {
+        for instruction in &block.instructions {
+            let summary = calls.callee(&instruction.op).and_then(|callee| written[callee].as_ref());
+            let callee_writes = |position| summary.and_then(|writes| writes.get(position)) != Some(&false);
+            pointers.for_each_written(instruction, callee_writes, &mut mark);
+        }
+        if let Terminator::Return(Some(value)) = block.terminator {
+            mark(pointers.root(value));
+        }
+    }
+    // A parameter that is assigned another pointer can no longer be followed.
+    for (position, parameter) in function.parameters.iter().enumerate() {
+        writes[position] |= pointers.root(parameter.reg.into()) != Root::Parameter(position);
+    }
+    writes
+}

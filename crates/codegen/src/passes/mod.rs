@@ -1,0 +1,10 @@
+//! Rewrites of the IR that both devices use.
+//!
+//! LLVM does the real optimisation. These passes do only what our own analyses need beforehand.
+
+pub mod ambient;
+pub mod facts;
+pub mod inline;
+pub mod promote;
+pub mod simplify;
+pub mod webs;

@@ -1,0 +1,162 @@
+//! The steps from a linked module to a program that either device's back end can take.
+
+use std::collections::HashSet;
+
+use cufc_ir::*;
+
+use crate::analysis::calls::{CallGraph, is_launched, waits};
+use crate::kernel::Kernel;
+use crate::passes::{ambient, facts, inline};
+use crate::{Device, Error};
+
+pub struct Program {
+    pub variables: Vec<Variable>,
+    /// The kernels' bodies, in the order of `kernels`, and then the device functions.
+    pub functions: Vec<Function>,
+    pub kernels: Vec<Kernel>,
+    /// The places where the program can stop. Each `Stop` is now a call of [`STOP`] with an index and a code.
+    pub messages: Vec<Message>,
+}
+
+/// Each back end replaces the calls of this.
+pub const STOP: &str = "cufc.stop";
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub kind: StopKind,
+    pub text: String,
+    pub has_code: bool,
+    pub file: String,
+    pub line: u32,
+}
+
+impl Program {
+    /// The kernels' layouts and the messages come out the same for both devices.
+    pub fn prepare(module: &Module, device: Device) -> Result<Program, Error> {
+        verify(module).map_err(|error| Error::Internal(error.to_string()))?;
+        let mut functions = reachable_functions(module.functions.clone());
+        let (mut messages, mut shared_variables) = (Vec::new(), 0);
+        for function in &mut functions {
+            convert_cuf_operations(function);
+            number_messages(function, &mut messages);
+            number_shared_variables(function, &mut shared_variables);
+        }
+        inline::inline_calls(&mut functions);
+        let mut functions = reachable_functions(functions);
+        let calls = CallGraph::of(&functions);
+        check_loop_bodies(&functions, &calls)?;
+        let launched = functions.iter().take_while(|function| is_launched(function)).count();
+        let kernels = (0..launched).map(|index| Kernel::describe(&functions, &calls, index)).collect();
+
+        let managed = |variable: &&Variable| variable.attribute == DataAttribute::Managed;
+        let managed: HashSet<&String> =
+            module.variables.iter().filter(managed).map(|variable| &variable.name).collect();
+        let is_captured = |op: &Op| match op {
+            Op::VariableAddress(name) => device == Device::Cpu || managed.contains(name),
+            _ => matches!(op, Op::DescriptorWord { .. }),
+        };
+        ambient::pass_down(&mut functions, is_captured);
+        let mut program = Program { variables: module.variables.clone(), functions, kernels, messages };
+        program.bind_captures(is_captured);
+        facts::restrict_facts(&mut program.functions);
+        program.functions[..launched].iter_mut().for_each(copy_parameters);
+        Ok(program)
+    }
+
+    fn bind_captures(&mut self, is_captured: impl Fn(&Op) -> bool) {
+        let constant = |variable: &&Variable| variable.attribute == DataAttribute::Constant;
+        let constant: HashSet<&String> =
+            self.variables.iter().filter(constant).map(|variable| &variable.name).collect();
+        for (kernel, body) in self.kernels.iter_mut().zip(&mut self.functions) {
+            kernel.bind(body, &is_captured, |op| match op {
+                Op::DescriptorWord { facts, .. } => *facts,
+                Op::VariableAddress(name) if constant.contains(name) => Facts::NO_ALIAS,
+                _ => Facts::NONE,
+            });
+        }
+    }
+}
+
+/// The kernels, and then what they call.
+fn reachable_functions(functions: Vec<Function>) -> Vec<Function> {
+    let launched = (0..functions.len()).filter(|&index| is_launched(&functions[index]));
+    let reached = CallGraph::of(&functions).graph.reachable(launched);
+    let mut functions: Vec<Function> = functions.into_iter().zip(reached).filter(|f| f.1).map(|f| f.0).collect();
+    functions.sort_by_key(|function| !is_launched(function));
+    functions
+}
+
+fn number_messages(function: &mut Function, messages: &mut Vec<Message>) {
+    for index in 0..function.blocks.len() {
+        let block = &function.blocks[index];
+        let Terminator::Stop { kind, message, code } = block.terminator.clone() else { continue };
+        let (file, line) = function.source(block.location).unwrap_or_default();
+        let op = Op::foreign(STOP, &[Operand::i32(messages.len() as i32), code.unwrap_or(Operand::i32(0))]);
+        messages.push(Message { kind, text: message, has_code: code.is_some(), file: file.to_owned(), line });
+        let block = &mut function.blocks[index];
+        block.instructions.push(Instruction { result: None, op, location: block.location });
+        block.terminator = Terminator::Unreachable;
+    }
+}
+
+/// Replaces shared slots by launch values, which inlining does not multiply.
+fn number_shared_variables(function: &mut Function, count: &mut u32) {
+    let is_shared = |slot: &Slot| slot.kind == SlotKind::Shared;
+    if !function.slots.iter().any(is_shared) {
+        return;
+    }
+    let mut addresses = Vec::new();
+    Builder::prepend(function, |b| {
+        for slot in b.function().slots.clone() {
+            let value = LaunchValue::Shared { id: *count, bytes: slot.bytes, align: slot.align };
+            addresses.push(is_shared(&slot).then(|| b.value(Type::Ptr, value.into())));
+            *count += 1;
+        }
+    });
+    function.for_each_operand_mut(|operand| {
+        if let Operand::Slot(slot) = operand {
+            *operand = addresses[slot.index()].unwrap_or(*operand);
+        }
+    });
+}
+
+/// Lowering refuses these in a loop's own statements, but cannot see into procedures of other files.
+fn check_loop_bodies(functions: &[Function], calls: &CallGraph) -> Result<(), Error> {
+    let needs_block = |op: &Op| {
+        waits(op) || matches!(op, Op::DynamicShared | Op::Internal(Internal::Launch(LaunchValue::Shared { .. })))
+    };
+    let reached = calls.reaches(functions, needs_block);
+    match functions.iter().zip(reached).find(|(body, reached)| *reached && matches!(body.kind, FunctionKind::Loop(_))) {
+        None => Ok(()),
+        Some((body, _)) => {
+            let (file, line) = body.source(body.location).unwrap_or((&body.name, 0));
+            Err(Error::Unsupported(format!(
+                "{file}:{line}: this kernel loop calls a procedure that uses a barrier, a warp function or shared memory; \
+                 only a written kernel can"
+            )))
+        }
+    }
+}
+
+/// Afterwards a kernel neither assigns its parameters nor writes to the parameter block, so all threads can share them.
+fn copy_parameters(body: &mut Function) {
+    Builder::prepend(body, |b| {
+        for position in 0..b.function().parameters.len() {
+            let Parameter { reg, by_value, facts, name } = b.function().parameters[position].clone();
+            let incoming = b.register(reg.ty());
+            let mut value = incoming.into();
+            if let Some(bytes) = by_value.filter(|_| !facts.read_only) {
+                value = b.stack_slot(&name, bytes, 8);
+                b.effect(Op::CopyMemory {
+                    to: value,
+                    from: incoming.into(),
+                    bytes: Operand::i64(bytes as i64),
+                    align: 8,
+                });
+            }
+            b.assign(reg, value);
+            let facts = if by_value.is_some() { Facts { read_only: true, ..Facts::NO_ALIAS } } else { facts };
+            b.function().parameters[position] = Parameter { name, reg: incoming, by_value, facts };
+        }
+    });
+}
