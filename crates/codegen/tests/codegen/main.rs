@@ -4,4 +4,5 @@ mod barriers;
 mod host;
 mod kernels;
 mod loops;
+mod operations;
 mod text;
