@@ -1,0 +1,43 @@
+module reduction_case
+  use measuring
+  implicit none
+contains
+  subroutine run_reduction()
+    call sum_single(2**25)
+    call sum_double(2**24)
+  end subroutine
+
+  subroutine sum_single(n)
+    integer, intent(in) :: n
+    real, allocatable :: a(:)
+    real :: total
+    integer :: i
+    allocate(a(n))
+    call fill4(a, n, 1)
+    do while (timing())
+      total = 0
+      !$omp parallel do simd reduction(+:total)
+      do i = 1, n
+        total = total + a(i)
+      end do
+    end do
+    call report('sum4', 4d0 * n, real(total, 8))
+  end subroutine
+
+  subroutine sum_double(n)
+    integer, intent(in) :: n
+    real(8), allocatable :: a(:)
+    real(8) :: total
+    integer :: i
+    allocate(a(n))
+    call fill8(a, n, 1)
+    do while (timing())
+      total = 0
+      !$omp parallel do simd reduction(+:total)
+      do i = 1, n
+        total = total + a(i)
+      end do
+    end do
+    call report('sum8', 8d0 * n, total)
+  end subroutine
+end module
