@@ -68,6 +68,8 @@ pub mod type_code {
     pub const DERIVED: i8 = 5;
     pub const CHARACTER: i8 = 6;
     pub const CLASS: i8 = 7;
+    /// `type(c_ptr)`.
+    pub const ADDRESS: i8 = 10;
 }
 
 /// What the runtime must know of an allocatable or pointer, whose own descriptor says nothing until it is allocated.

@@ -1,8 +1,9 @@
 //! The runtime's entry points for generated host code.
 //!
-//! Each is a constant here, for the compiler, and a type in [`signature`], against which the runtime checks its
-//! definition. All follow the C convention, are exported under exactly these names, and ignore the hidden character
-//! lengths that gfortran appends. The types in [`argument`] say how each argument is passed.
+//! They are listed once, in [`with_entry_points`](crate::with_entry_points). From that list come the constants here,
+//! for the compiler, and the runtime's exported functions. All follow the C convention, are exported under exactly
+//! these names, and ignore the hidden character lengths that gfortran appends. The types in [`argument`] say how
+//! each argument is passed.
 
 /// How an argument or result is passed.
 pub mod argument {
@@ -66,7 +67,7 @@ pub struct EntryPoint {
     pub arguments: &'static [(&'static str, &'static str)],
 }
 
-macro_rules! entry_points {
+macro_rules! define_constants {
     ($($(#[$doc:meta])* $constant:ident = $name:ident($($argument:ident: $passed:ident),*) $(-> $result:ident)?;)*) => {
         $(
             $(#[$doc])*
@@ -78,17 +79,13 @@ macro_rules! entry_points {
 
         /// Every entry point.
         pub const ALL: &[EntryPoint] = &[$($constant),*];
-
-        /// The type of each entry point, under the entry point's own name.
-        #[allow(non_camel_case_types)]
-        pub mod signature {
-            use super::argument::*;
-            $(pub type $name = unsafe extern "C" fn($($argument: $passed),*) $(-> $result)?;)*
-        }
     };
 }
 
-entry_points! {
+/// Gives the list of entry points to the macro `$receiver`.
+#[macro_export]
+#[rustfmt::skip]
+macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// ALLOCATE. `bounds` holds a lower and an upper bound for each dimension; see [`allocate_flag`].
     ALLOCATE = cufc_allocate(
         object: Object, form: Form, bounds: Numbers, flags: Number, stream: Number, status: Status, site: Site
@@ -164,4 +161,6 @@ entry_points! {
     /// Launches an array expression, without a configuration. If `along` is a dimension, the operands that are read
     /// have that dimension in addition, and the body loops over it; otherwise see [`along`].
     LAUNCH_ELEMENTWISE = cufc_launch_elementwise(stub: Address, along: Number, site: Site);
-}
+} } }
+
+with_entry_points!(define_constants);

@@ -1,0 +1,93 @@
+//! Turns a kernel's crash into an error code, and explains a crash of host code that touched device memory.
+//!
+//! gfortran installs its handlers as the main program starts. Ours come later, when the device is first used, and pass
+//! on whatever does not come from a kernel.
+
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+
+use super::arena::Arena;
+use super::fiber;
+use crate::system::Mapping;
+use crate::{memory, report};
+
+const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
+const HANDLER_STACK: usize = 256 << 10;
+
+static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
+static DEVICE_MEMORY: OnceLock<&'static Arena> = OnceLock::new();
+
+pub fn install(device_memory: &'static Arena) {
+    DEVICE_MEMORY.get_or_init(|| device_memory);
+    PREVIOUS.get_or_init(|| SIGNALS.map(replace_handler));
+}
+
+fn replace_handler(signal: c_int) -> libc::sigaction {
+    // SAFETY: zeros are a valid action, and `handle` has the signature that SA_SIGINFO asks for.
+    unsafe {
+        let [mut ours, mut previous] = std::mem::zeroed::<[libc::sigaction; 2]>();
+        ours.sa_sigaction = handle as *const () as usize;
+        // The handler leaves a kernel without returning, so the signal must not be left blocked.
+        ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
+        libc::sigaction(signal, &ours, &mut previous);
+        previous
+    }
+}
+
+/// Gives this thread a stack for the handler, which a kernel that overflows its own leaves none.
+pub fn prepare_thread() {
+    thread_local! {
+        static STACK: Option<HandlerStack> = HandlerStack::new();
+    }
+    let _ = STACK.try_with(|_| ());
+}
+
+struct HandlerStack {
+    _mapping: Mapping,
+}
+
+impl HandlerStack {
+    fn new() -> Option<Self> {
+        let mapping = Mapping::new(HANDLER_STACK, true)?;
+        let stack = libc::stack_t { ss_sp: mapping.start as *mut c_void, ss_flags: 0, ss_size: mapping.bytes };
+        // SAFETY: the mapping lives until `drop` has withdrawn it.
+        unsafe { libc::sigaltstack(&stack, std::ptr::null_mut()) };
+        Some(Self { _mapping: mapping })
+    }
+}
+
+impl Drop for HandlerStack {
+    fn drop(&mut self) {
+        let none = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+        // SAFETY: the thread is ending, and is not in a handler.
+        unsafe { libc::sigaltstack(&none, std::ptr::null_mut()) };
+    }
+}
+
+extern "C" fn handle(signal: c_int, information: &libc::siginfo_t, _context: *mut c_void) {
+    let was_sent = information.si_code <= 0;
+    if !was_sent {
+        // SAFETY: a fault has an address.
+        let address = unsafe { information.si_addr() } as usize;
+        fiber::abandon_current(signal, address);
+        if signal == libc::SIGSEGV && DEVICE_MEMORY.get().is_some_and(|arena| arena.contains(address)) {
+            // This allocates, which is safe here: the C library does not fault on device memory while it holds its locks.
+            let owner = memory::describe(address).unwrap_or_else(|| "memory that is not allocated".to_owned());
+            report::note(format_args!(
+                "error: host code touched device memory, which would crash on a GPU too: {owner}"
+            ));
+        }
+    }
+    let previous = PREVIOUS.get().zip(SIGNALS.iter().position(|&known| known == signal));
+    // SAFETY: puts back an action that the process had. A fault then happens again, and goes there.
+    unsafe {
+        libc::sigaction(
+            signal,
+            &previous.map_or(std::mem::zeroed(), |(actions, index)| actions[index]),
+            std::ptr::null_mut(),
+        );
+        if was_sent {
+            libc::raise(signal);
+        }
+    }
+}

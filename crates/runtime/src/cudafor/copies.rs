@@ -1,0 +1,336 @@
+//! `cudaMemcpy`, `cudaMemset` and their relatives.
+//!
+//! Addresses tell where memory is, so a direction that the program gives is only checked to be one.
+
+use super::allocation::{PitchedAddress, symbol};
+use super::streams::chosen;
+use super::{Buffer, call, locate_range, ordinal, scale, size};
+use crate::backend::{Stream, backend};
+use crate::error::{Code, Result};
+use crate::fortran::{Site, View};
+use crate::order;
+use crate::report::{self, amount};
+use crate::section::{Axis, Section};
+use crate::transfer::{self, Plan};
+
+const LAST_DIRECTION: i32 = 4;
+
+/// Whether a call returns at once, having queued its work on a stream.
+type Asynchrony = Option<Stream>;
+
+/// The two sides of a copy, and the bytes that its counts are in: those of whichever side has a type.
+fn sides(destination: View, source: View, direction: i32) -> Result<(usize, usize, usize)> {
+    Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&direction))?;
+    let (to, from) = (Buffer::new(destination)?, Buffer::new(source)?);
+    Ok((to.address, from.address, to.element_bytes.or(from.element_bytes).unwrap_or(1)))
+}
+
+/// Copies between sections of bytes whose strides are positive.
+fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
+    order::check()?;
+    if to.bytes() == 0 {
+        return Ok(());
+    }
+    let [target, source] = [to, from].map(|section| locate_range(section.base, section.span().len()));
+    let (target, source) = (target?.place, source?.place);
+    let stream = asynchrony.unwrap_or_else(order::default_stream);
+    report::trace(Site::NONE, || format!("cudaMemcpy: {} on stream {:#x}", amount(to.bytes()), stream.0));
+    let is_pageable = target.is_pageable() || source.is_pageable();
+    if asynchrony.is_none() || (is_pageable && !backend().traits().buffers_pageable) || to.may_overlap(from) {
+        if target.is_host() && source.is_host() {
+            order::wait_for_stream(stream)?;
+        }
+        return transfer::copy(to, from, stream);
+    }
+    // A copy engine takes one slice of rows at a time.
+    let plan = Plan::new(to, from);
+    let (rows, slices) = plan.steps.split_at(plan.steps.len().min(1));
+    (0..slices.first().map_or(1, |slices| slices.extent)).try_for_each(|index| {
+        let (to, from) =
+            slices.first().map_or((0, 0), |slices| (index * slices.to as usize, index * slices.from as usize));
+        let slice = Plan { to: plan.to + to, from: plan.from + from, run: plan.run, steps: rows.to_vec() };
+        order::submit(stream, !(target.is_device() && source.is_device()), || backend().copy(&slice, stream))
+    })
+}
+
+fn copy_line(destination: View, source: View, count: i64, direction: i32, asynchrony: Asynchrony) -> Result {
+    let (to, from, unit) = sides(destination, source, direction)?;
+    let bytes = scale(count, unit)?;
+    copy(&Section::flat(to, bytes), &Section::flat(from, bytes), asynchrony)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_(destination: View, source: View, count: i64, direction: i32) -> Code {
+    call(|| copy_line(destination, source, count, direction, None))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_async_(
+    destination: View,
+    source: View,
+    count: i64,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    cufc_memcpy_async_directed_(destination, source, count, 0, stream, has_stream)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_async_directed_(
+    destination: View,
+    source: View,
+    count: i64,
+    direction: i32,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    call(|| copy_line(destination, source, count, direction, Some(chosen(stream, has_stream))))
+}
+
+fn check_devices(devices: [i32; 2]) -> Result {
+    devices.into_iter().try_for_each(|device| Code::INVALID_DEVICE.unless(ordinal(device)? < backend().device_count()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_peer_(destination: View, to_device: i32, source: View, from_device: i32, count: i64) -> Code {
+    call(|| check_devices([to_device, from_device]).and_then(|()| copy_line(destination, source, count, 0, None)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_peer_async_(
+    destination: View,
+    to_device: i32,
+    source: View,
+    from_device: i32,
+    count: i64,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    let asynchrony = Some(chosen(stream, has_stream));
+    call(|| check_devices([to_device, from_device]).and_then(|()| copy_line(destination, source, count, 0, asynchrony)))
+}
+
+/// `height` rows of `width` elements of `unit` bytes each, which start `pitch` elements apart.
+fn rows(address: usize, unit: usize, pitch: i64, width: i64, height: i64) -> Result<Section> {
+    Code::INVALID_PITCH.unless(width <= pitch)?;
+    let axes = vec![
+        Axis { extent: size(width)?, stride: unit as isize },
+        Axis { extent: size(height)?, stride: scale(pitch, unit)? as isize },
+    ];
+    Ok(Section { base: address, element_bytes: unit, axes })
+}
+
+fn copy_rows(
+    views: [View; 2],
+    pitches: [i64; 2],
+    [width, height]: [i64; 2],
+    direction: i32,
+    asynchrony: Asynchrony,
+) -> Result {
+    let (to, from, unit) = sides(views[0], views[1], direction)?;
+    copy(&rows(to, unit, pitches[0], width, height)?, &rows(from, unit, pitches[1], width, height)?, asynchrony)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_2d_(
+    destination: View,
+    to_pitch: i64,
+    source: View,
+    from_pitch: i64,
+    width: i64,
+    height: i64,
+    direction: i32,
+) -> Code {
+    call(|| copy_rows([destination, source], [to_pitch, from_pitch], [width, height], direction, None))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_2d_async_(
+    destination: View,
+    to_pitch: i64,
+    source: View,
+    from_pitch: i64,
+    width: i64,
+    height: i64,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    cufc_memcpy_2d_async_directed_(destination, to_pitch, source, from_pitch, width, height, 0, stream, has_stream)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_2d_async_directed_(
+    destination: View,
+    to_pitch: i64,
+    source: View,
+    from_pitch: i64,
+    width: i64,
+    height: i64,
+    direction: i32,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    let asynchrony = Some(chosen(stream, has_stream));
+    call(|| copy_rows([destination, source], [to_pitch, from_pitch], [width, height], direction, asynchrony))
+}
+
+/// One side of a `cudaMemcpy3DParms`.
+#[repr(C)]
+struct BoxSide {
+    array: usize,
+    /// From 0, and in bytes along x.
+    position: [i64; 3],
+    pitched: PitchedAddress,
+}
+
+/// `type(cudaMemcpy3DParms)`.
+#[repr(C)]
+struct BoxCopy {
+    from: BoxSide,
+    to: BoxSide,
+    extent: [i64; 3],
+    direction: i32,
+}
+
+/// A box of bytes in pitched memory.
+fn cuboid(pitched: PitchedAddress, [x, y, z]: [i64; 3], [width, height, depth]: [i64; 3]) -> Result<Section> {
+    Code::INVALID_PITCH.unless(x.saturating_add(width) <= pitched.pitch)?;
+    Code::INVALID_VALUE.unless(y.saturating_add(height) <= pitched.height || (depth <= 1 && z == 0))?;
+    let slice = scale(pitched.height, size(pitched.pitch)?)?;
+    let offsets = [size(x)?, scale(y, size(pitched.pitch)?)?, scale(z, slice)?];
+    let start = offsets.into_iter().try_fold(pitched.address, usize::checked_add).ok_or(Code::INVALID_VALUE)?;
+    let mut section = rows(start, 1, pitched.pitch, width, height)?;
+    section.axes.push(Axis { extent: size(depth)?, stride: slice as isize });
+    Ok(section)
+}
+
+fn copy_box(parameters: &BoxCopy, asynchrony: Asynchrony) -> Result {
+    Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&parameters.direction))?;
+    Code::INVALID_VALUE.unless(parameters.to.array == 0 && parameters.from.array == 0)?;
+    let [to, from] =
+        [&parameters.to, &parameters.from].map(|side| cuboid(side.pitched, side.position, parameters.extent));
+    copy(&to?, &from?, asynchrony)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_3d(parameters: &BoxCopy) -> Code {
+    call(|| copy_box(parameters, None))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_3d_async(parameters: &BoxCopy, stream: Stream) -> Code {
+    call(|| copy_box(parameters, Some(stream)))
+}
+
+/// The part of a module variable that a copy names, and the other side. The count and the offset are in its elements.
+fn symbol_sides(variable: View, other: View, count: i64, offset: i64, direction: i32) -> Result<(Section, Section)> {
+    let (start, capacity) = symbol(variable)?;
+    let (_, other, unit) = sides(variable, other, direction)?;
+    let (bytes, skipped) = (scale(count, unit)?, scale(offset, unit)?);
+    Code::INVALID_VALUE.unless(skipped + bytes <= capacity)?;
+    Ok((Section::flat(start + skipped, bytes), Section::flat(other, bytes)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_to_symbol_(variable: View, source: View, count: i64, offset: i64, direction: i32) -> Code {
+    call(|| symbol_sides(variable, source, count, offset, direction).and_then(|(to, from)| copy(&to, &from, None)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_from_symbol_(
+    destination: View,
+    variable: View,
+    count: i64,
+    offset: i64,
+    direction: i32,
+) -> Code {
+    call(|| symbol_sides(variable, destination, count, offset, direction).and_then(|(from, to)| copy(&to, &from, None)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_to_symbol_async_(
+    variable: View,
+    source: View,
+    count: i64,
+    offset: i64,
+    direction: i32,
+    stream: Stream,
+) -> Code {
+    call(|| {
+        symbol_sides(variable, source, count, offset, direction).and_then(|(to, from)| copy(&to, &from, Some(stream)))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_from_symbol_async_(
+    destination: View,
+    variable: View,
+    count: i64,
+    offset: i64,
+    direction: i32,
+    stream: Stream,
+) -> Code {
+    call(|| {
+        symbol_sides(variable, destination, count, offset, direction)
+            .and_then(|(from, to)| copy(&to, &from, Some(stream)))
+    })
+}
+
+/// Stores a value in each element. Bytes take the lowest byte of an integer; other elements need a value of their size.
+fn set(to: &Section, value: View, asynchrony: Asynchrony) -> Result {
+    order::check()?;
+    let value = value.section().filter(|value| value.axes.is_empty()).ok_or(Code::INVALID_VALUE)?;
+    Code::INVALID_VALUE.unless(to.element_bytes == 1 || to.element_bytes == value.element_bytes)?;
+    set_to(to, &Section { element_bytes: to.element_bytes, ..value }, asynchrony)
+}
+
+fn set_to(to: &Section, value: &Section, asynchrony: Asynchrony) -> Result {
+    if to.bytes() == 0 {
+        return Ok(());
+    }
+    let place = locate_range(to.base, to.span().len())?.place;
+    Code::INVALID_VALUE.unless(!place.is_pageable())?;
+    let stream = asynchrony.unwrap_or_else(order::default_stream);
+    transfer::queue_fill(to, value, stream)?;
+    if asynchrony.is_none() && !place.is_device() { order::wait_for_stream(stream) } else { Ok(()) }
+}
+
+fn set_rows(data: View, pitch: i64, value: View, [width, height]: [i64; 2], asynchrony: Asynchrony) -> Code {
+    call(|| {
+        let buffer = Buffer::new(data)?;
+        set(&rows(buffer.address, buffer.unit(), pitch, width, height)?, value, asynchrony)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_(data: View, value: View, count: i64) -> Code {
+    set_rows(data, count, value, [count, 1], None)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_async_(data: View, value: View, count: i64, stream: Stream, has_stream: bool) -> Code {
+    set_rows(data, count, value, [count, 1], Some(chosen(stream, has_stream)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_2d_(data: View, pitch: i64, value: View, width: i64, height: i64) -> Code {
+    set_rows(data, pitch, value, [width, height], None)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_2d_async_(
+    data: View,
+    pitch: i64,
+    value: View,
+    width: i64,
+    height: i64,
+    stream: Stream,
+) -> Code {
+    set_rows(data, pitch, value, [width, height], Some(stream))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_3d(pitched: &PitchedAddress, value: i32, extent: &[i64; 3]) -> Code {
+    let byte = value as u8;
+    call(|| set_to(&cuboid(*pitched, [0; 3], *extent)?, &Section::packed(&raw const byte as usize, 1, []), None))
+}

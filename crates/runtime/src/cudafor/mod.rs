@@ -1,0 +1,108 @@
+//! The procedures of the modules `cudafor` and `cufc_memory`, whose interfaces are in `modules/`.
+//!
+//! Those that take assumed-rank arguments, text or procedures are not `bind(c)`, so their names end in gfortran's
+//! underscore. An optional argument with the VALUE attribute arrives as 0 when it is absent, and gfortran appends a flag
+//! for each such argument that says whether it is present.
+
+mod allocation;
+mod copies;
+mod devices;
+mod kernels;
+mod streams;
+
+use cufc_abi::descriptor::type_code;
+
+use crate::error::{Code, Result};
+use crate::fortran::{View, assign_text};
+use crate::memory::{self, Location};
+use crate::report;
+
+/// Runs the body of a function that returns a `cudaError_t`.
+fn call(body: impl FnOnce() -> Result) -> Code {
+    report::record(body())
+}
+
+/// As [`call`], for a function that stores one value.
+fn query<T>(answer: &mut T, body: impl FnOnce() -> Result<T>) -> Code {
+    call(|| body().map(|value| *answer = value))
+}
+
+fn ordinal(device: i32) -> Result<usize> {
+    usize::try_from(device).map_err(|_| Code::INVALID_DEVICE.into())
+}
+
+fn size(count: i64) -> Result<usize> {
+    usize::try_from(count).map_err(|_| Code::INVALID_VALUE.into())
+}
+
+/// The memory that an argument stands for.
+#[derive(Clone, Copy)]
+struct Buffer {
+    address: usize,
+    /// The bytes of an element, or `None` for a `c_devptr` or `c_ptr`, whose counts are in bytes.
+    element_bytes: Option<usize>,
+}
+
+impl Buffer {
+    /// The compiler passes a `c_devptr` that the host holds as the `c_ptr` inside it.
+    fn new(view: View) -> Result<Self> {
+        let header = view.header().ok_or(Code::INVALID_VALUE)?;
+        if header.type_code == type_code::ADDRESS && header.rank == 0 && !memory::locate(view.base()).place.is_device()
+        {
+            // SAFETY: it is an address, in memory that the host can read.
+            return Ok(Self { address: unsafe { header.base.cast::<usize>().read() }, element_bytes: None });
+        }
+        Ok(Self { address: view.base(), element_bytes: Some(header.element_bytes) })
+    }
+
+    fn unit(self) -> usize {
+        self.element_bytes.unwrap_or(1)
+    }
+
+    fn bytes(self, count: i64) -> Result<usize> {
+        scale(count, self.unit())
+    }
+}
+
+fn scale(count: i64, unit: usize) -> Result<usize> {
+    size(count)?.checked_mul(unit).filter(|&bytes| isize::try_from(bytes).is_ok()).ok_or(Code::INVALID_VALUE.into())
+}
+
+/// Where a range of memory is. It fails if the range runs past the end of one of our blocks.
+fn locate_range(address: usize, bytes: usize) -> Result<Location> {
+    let location = memory::locate(address);
+    let fits = address != 0 && location.end.is_none_or(|end| bytes <= end - address);
+    Code::INVALID_VALUE.unless(fits).map(|()| location)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_get_last_error() -> Code {
+    report::last_error(true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_peek_at_last_error() -> Code {
+    report::last_error(false)
+}
+
+/// # Safety
+/// `result` is a character variable of this length.
+unsafe fn return_text(result: *mut u8, length: usize, text: &str) {
+    // SAFETY: the caller's promise.
+    assign_text(unsafe { std::slice::from_raw_parts_mut(result, length) }, text);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cufc_error_string_(result: *mut u8, length: usize, code: Code) {
+    // SAFETY: this is how gfortran passes a character result.
+    unsafe { return_text(result, length, code.text()) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cufc_error_name_(result: *mut u8, length: usize, code: Code) {
+    // SAFETY: this is how gfortran passes a character result.
+    unsafe { return_text(result, length, code.name()) }
+}
+
+#[cfg(test)]
+mod tests;

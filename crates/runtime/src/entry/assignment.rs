@@ -1,0 +1,130 @@
+//! Assignments that involve device, managed or pinned data.
+
+use cufc_abi::descriptor::{ClassScalar, Form};
+use cufc_abi::layout::Layout;
+
+use crate::error::{Result, invalid};
+use crate::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
+use crate::memory::{self, Role};
+use crate::order;
+use crate::report::{self, amount};
+use crate::section::{Section, shape_text};
+use crate::transfer::{self, deep};
+
+fn destination_name(site: Site) -> String {
+    site.quote(0, "the left side")
+}
+
+fn source_name(site: Site) -> String {
+    site.quote(1, "the right side")
+}
+
+fn finish(result: Result, site: Site) {
+    report::or_stop(result, site, || format!("assign {} to {}", source_name(site), destination_name(site)));
+}
+
+fn finish_reading(result: Result, site: Site) {
+    report::or_stop(result, site, || format!("read {}", site.quote(0, "device data")));
+}
+
+/// A variable's section. A fault that is waiting to be reported is the likelier cause of what went wrong, so it wins.
+fn allocated(section: Option<Section>, name: impl FnOnce() -> String) -> Result<Section> {
+    section.map_or_else(|| order::check().and_then(|()| invalid(format!("{} is not allocated", name()))), Ok)
+}
+
+/// The two sides of an assignment, once they are known to fit.
+fn conforming(destination: View, source: View, site: Site) -> Result<(Section, Section)> {
+    let from = allocated(source.section(), || source_name(site))?;
+    let to = allocated(destination.section(), || destination_name(site))?;
+    check_fit(&to, &from, site).map(|()| (to, from))
+}
+
+fn check_fit(to: &Section, from: &Section, site: Site) -> Result {
+    if !from.axes.is_empty() && !to.extents().eq(from.extents()) {
+        let [left, right] = [to, from].map(|section| shape_text(section.extents()));
+        let (destination, source) = (destination_name(site), source_name(site));
+        return invalid(format!("the shapes do not conform: {destination} is {left} and {source} is {right}"));
+    }
+    if to.element_bytes != from.element_bytes && to.count() != 0 {
+        return invalid(format!("their elements have {} and {} bytes", from.element_bytes, to.element_bytes));
+    }
+    Ok(())
+}
+
+fn traced_assign(to: &Section, from: &Section, site: Site, describe: impl FnOnce() -> String) -> Result {
+    report::trace(site, || {
+        let [target, source] = [to, from].map(|section| memory::kind(section.base).name().replace("default", "host"));
+        format!("transfer {}: {} from {source} to {target} memory", describe(), amount(to.bytes()))
+    });
+    transfer::assign(to, from)
+}
+
+fn assign(to: &Section, from: &Section, site: Site) -> Result {
+    traced_assign(to, from, site, || format!("{} to {}", source_name(site), destination_name(site)))
+}
+
+pub fn cufc_transfer(destination: View, source: View, site: Site) {
+    finish(conforming(destination, source, site).and_then(|(to, from)| assign(&to, &from, site)), site);
+}
+
+pub fn cufc_assign(object: Object, form: &Form, source: View, lower: Numbers, site: Site) {
+    finish(assign_allocatable(object, form, source, lower.take(form.rank()), site), site);
+}
+
+fn assign_allocatable(object: Object, form: &Form, source: View, lower: Option<&[i64]>, site: Site) -> Result {
+    let from = allocated(source.section(), || source_name(site))?;
+    let old = object.section(form.rank(), form.element_bytes());
+    let is_fill = from.axes.len() != form.rank();
+    if is_fill || old.as_ref().is_some_and(|old| old.extents().eq(from.extents())) {
+        let to = allocated(old, || destination_name(site))?;
+        return check_fit(&to, &from, site).and_then(|()| assign(&to, &from, site));
+    }
+    let bounds = Bounds::from_extents(from.extents(), lower);
+    let address = memory::allocate(form.allocator(), bounds.bytes(form.element_bytes())?, Role::Program, site)?;
+    let to = Section::packed(address, form.element_bytes(), from.extents());
+    check_fit(&to, &from, site).and_then(|()| assign(&to, &from, site))?;
+    object.describe(form, &bounds, address);
+    old.into_iter().for_each(|old| memory::free(old.base));
+    Ok(())
+}
+
+pub fn cufc_read(result: usize, source: usize, bytes: usize, site: Site) {
+    let from = (source != 0).then(|| Section::packed(source, bytes, []));
+    finish_reading(read(from, |from| from.packed_at(result), site), site);
+}
+
+pub fn cufc_fetch(result: View, source: View, site: Site) {
+    let target = |from: &Section| result.section().unwrap_or_else(|| from.packed_at(0));
+    finish_reading(read(source.section(), target, site), site);
+}
+
+fn read(from: Option<Section>, target: impl FnOnce(&Section) -> Section, site: Site) -> Result {
+    let from = allocated(from, || "it".to_owned())?;
+    let to = target(&from);
+    if to.base == 0 && to.bytes() != 0 {
+        return invalid("there is no host memory for its value");
+    }
+    check_fit(&to, &from, site)?;
+    traced_assign(&to, &from, site, || site.quote(0, "a value"))
+}
+
+fn decode(table: Numbers) -> Result<Layout> {
+    let length = table.take(1).map_or(0, |first| first[0].max(0) as usize);
+    table.take(length).and_then(Layout::decode).map_or_else(|| invalid("the type's layout table is malformed"), Ok)
+}
+
+pub fn cufc_copy_deep(destination: View, source: View, layout: Numbers, site: Site) {
+    report::trace(site, || format!("transfer {} to {}, with components", source_name(site), destination_name(site)));
+    finish(
+        conforming(destination, source, site).and_then(|(to, from)| deep::copy(&to, &from, decode(layout)?, site)),
+        site,
+    );
+}
+
+pub fn cufc_copy_dynamic(destination: &ClassScalar, source: &ClassScalar, site: Site) {
+    finish(deep::copy_dynamic(destination, source, site), site);
+}
+
+pub fn cufc_register_layout(sample: &ClassScalar, layout: Numbers) {
+    deep::register(sample.table, report::or_stop(decode(layout), Site::NONE, || "register a type".to_owned()));
+}

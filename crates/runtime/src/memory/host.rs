@@ -1,0 +1,104 @@
+//! The C library's allocator, and the stand-ins that take its place in an executable.
+//!
+//! cufc links an executable with `free` and `realloc` defined as the stand-ins here, so that code which plain gfortran
+//! compiled can free our blocks too. The runtime's own heap has to go around them, since they may take its locks.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::ffi::{CStr, c_void};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::error::{Code, Result};
+
+type Free = unsafe extern "C" fn(*mut c_void);
+type Realloc = unsafe extern "C" fn(*mut c_void, usize) -> *mut c_void;
+
+/// What `malloc` guarantees.
+const ALIGNMENT: usize = 16;
+
+/// At least one byte.
+pub fn allocate(bytes: usize) -> Result<usize> {
+    // SAFETY: any size may be asked for.
+    let address = unsafe { libc::malloc(bytes.max(1)) } as usize;
+    Code::OUT_OF_MEMORY.unless(address != 0).map(|()| address)
+}
+
+/// # Safety
+/// As for C's `free`.
+pub unsafe fn free(address: usize) {
+    static FREE: AtomicUsize = AtomicUsize::new(0);
+    // While the function is being looked up, what `dlsym` frees is leaked.
+    if let Some(free) = original(&FREE, c"free", libc::free as Free as usize, cufc_interposed_free as Free as usize) {
+        // SAFETY: it is the C library's `free`, and the rest is the caller's promise.
+        unsafe { std::mem::transmute::<usize, Free>(free)(address as *mut c_void) }
+    }
+}
+
+/// # Safety
+/// As for C's `realloc`.
+pub unsafe fn reallocate(address: usize, bytes: usize) -> usize {
+    static REALLOC: AtomicUsize = AtomicUsize::new(0);
+    let (linked, stand_in) = (libc::realloc as Realloc as usize, cufc_interposed_realloc as Realloc as usize);
+    let Some(realloc) = original(&REALLOC, c"realloc", linked, stand_in) else { return 0 };
+    // SAFETY: it is the C library's `realloc`, and the rest is the caller's promise.
+    unsafe { std::mem::transmute::<usize, Realloc>(realloc)(address as *mut c_void, bytes) as usize }
+}
+
+/// The function that `name` would mean without the stand-in; `None` if this thread is in the middle of finding out.
+fn original(known: &AtomicUsize, name: &CStr, linked: usize, stand_in: usize) -> Option<usize> {
+    thread_local! {
+        static IS_LOOKING: Cell<bool> = const { Cell::new(false) };
+    }
+    if known.load(Relaxed) == 0 && !IS_LOOKING.replace(true) {
+        // The compiler takes two functions to have two addresses; only the linker knows better.
+        let is_replaced = std::hint::black_box(linked) == stand_in;
+        // SAFETY: the name is a C string.
+        let next = || unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize;
+        known.store(if is_replaced { next() } else { linked }, Relaxed);
+        IS_LOOKING.set(false);
+    }
+    Some(known.load(Relaxed)).filter(|&function| function != 0)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cufc_interposed_free(block: *mut c_void) {
+    super::free(block as usize);
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cufc_interposed_realloc(block: *mut c_void, bytes: usize) -> *mut c_void {
+    super::reallocate(block as usize, bytes).unwrap_or(0) as *mut c_void
+}
+
+struct Heap;
+
+#[global_allocator]
+static HEAP: Heap = Heap;
+
+// SAFETY: the system allocator is the C library's, so its blocks may go to that library's `free` and `realloc`.
+unsafe impl GlobalAlloc for Heap {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, _layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { free(block as usize) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
+        // SAFETY: the caller's promise, which includes that the new layout is valid.
+        unsafe {
+            if layout.align() <= ALIGNMENT.min(bytes) {
+                return reallocate(block as usize, bytes) as *mut u8;
+            }
+            let moved = self.alloc(Layout::from_size_align_unchecked(bytes, layout.align()));
+            if !moved.is_null() {
+                moved.copy_from_nonoverlapping(block, layout.size().min(bytes));
+                self.dealloc(block, layout);
+            }
+            moved
+        }
+    }
+}

@@ -1,0 +1,318 @@
+//! The registry of allocators, and of every block that they have given out.
+//!
+//! A block remembers its allocator, so it goes back there whoever frees it: a DEALLOCATE statement, or gfortran's own
+//! clean-up, which knows nothing but the address.
+
+mod cache;
+mod filter;
+pub mod host;
+mod registry;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use cufc_abi::Allocator;
+
+use self::registry::{Block, Origin, Registry};
+pub use self::registry::{CustomAllocator, Role};
+use crate::backend::{self, Place, Stream, backend};
+use crate::error::{Code, Error, Result, invalid};
+use crate::fortran::{Object, Site};
+use crate::report::{self, amount};
+use crate::section::Section;
+use crate::system::lock;
+use crate::{order, transfer};
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry::new());
+/// The live blocks of each allocator, whatever their role.
+static IN_USE: [AtomicUsize; Allocator::ALL.len()] = [const { AtomicUsize::new(0) }; Allocator::ALL.len()];
+static HOST_MEMORY_IS_MAPPED: AtomicBool = AtomicBool::new(false);
+
+/// At least one byte from an allocator.
+pub fn allocate(allocator: Allocator, bytes: usize, role: Role, site: Site) -> Result<usize> {
+    if allocator == Allocator::Default {
+        return host::allocate(bytes);
+    }
+    let bytes = bytes.max(1);
+    let place = Place { memory: allocator, device: backend().device() };
+    let mut block = Block { place, bytes, origin: Origin::Backend, role, site, stream: None };
+    let mut registry = lock(&REGISTRY);
+    let custom = registry.custom[allocator as usize].filter(|_| matches!(role, Role::Program | Role::Saved));
+    let cached = if custom.is_none() { registry.cache.take(place, bytes) } else { None };
+    let address = match cached {
+        Some(address) => address,
+        None => {
+            // Neither the driver nor the program's own allocator is called with the lock held.
+            drop(registry);
+            let address = obtain(&mut block, custom)?;
+            let limit = cache::limit(place);
+            registry = lock(&REGISTRY);
+            registry.cache.open(place, limit);
+            address
+        }
+    };
+    registry.insert(address, block);
+    drop(registry);
+    if place.is_device() {
+        backend().prepare_block(address, bytes);
+    }
+    if role != Role::Scratch {
+        let name = || site.quote(0, "a block");
+        report::trace(site, || format!("allocate {}: {} of {} memory", name(), amount(bytes), allocator.name()));
+    }
+    Ok(address)
+}
+
+fn obtain(block: &mut Block, custom: Option<CustomAllocator>) -> Result<usize> {
+    if let Some(custom) = custom {
+        block.origin = Origin::Custom(custom.free);
+        let address = (custom.allocate)(block.bytes);
+        let refusal = || format!("the registered allocator has no room for {}", amount(block.bytes));
+        return if address == 0 { Err(Code::OUT_OF_MEMORY.because(refusal())) } else { Ok(address) };
+    }
+    let request = || backend().allocate(block.place.memory, cache::capacity(block.bytes));
+    let is_full = |error: &Error| error.code == Code::OUT_OF_MEMORY;
+    match request() {
+        Err(error) if is_full(&error) => empty_cache(),
+        result => return result,
+    }
+    request().map_err(|error| if is_full(&error) { out_of_memory(block) } else { error })
+}
+
+fn out_of_memory(block: &Block) -> Error {
+    let kind = block.place.memory.name();
+    let mut message = format!("out of {kind} memory: {} asked for", amount(block.bytes));
+    if let (true, Ok(free)) = (block.place.is_device(), backend().free_memory()) {
+        message += &format!(", {} free", amount(free));
+    }
+    let largest = lock(&REGISTRY).largest(block.place.memory);
+    if !largest.is_empty() {
+        message += &format!("; the largest in use: {}", largest.join(", "));
+    }
+    Code::OUT_OF_MEMORY.because(message)
+}
+
+/// Enters a variable that the device's own code defines.
+pub fn adopt_static(address: usize, bytes: usize, site: Site) {
+    let place = Place { memory: Allocator::Device, device: backend().device() };
+    let block = Block { place, bytes, origin: Origin::Backend, role: Role::Static, site, stream: None };
+    lock(&REGISTRY).insert(address, block);
+}
+
+/// Frees what gfortran takes for memory from `malloc`. Most of it is, and for that no lock is taken.
+pub fn free(address: usize) {
+    if !(filter::may_contain(address) && free_if_ours(address)) {
+        // SAFETY: no other allocator made the block.
+        unsafe { host::free(address) };
+    }
+}
+
+#[inline(never)]
+fn free_if_ours(address: usize) -> bool {
+    let mut registry = lock(&REGISTRY);
+    if registry.end_loan(|_, borrowed| borrowed == address) {
+        return true;
+    }
+    let block = registry.block(address);
+    drop(registry);
+    block.map(|block| release(address, block, block.site)).is_some()
+}
+
+/// Frees the target of an allocatable or pointer, with the checks that a statement deserves.
+pub fn deallocate(object: Object, site: Site) -> Result {
+    let address = object.base();
+    if address == 0 {
+        return invalid("it is not allocated");
+    }
+    if !lock(&REGISTRY).end_loan(|borrower, borrowed| (borrower, borrowed) == (object, address)) {
+        free_checked(address, true, site)?;
+    }
+    object.set_base(0);
+    Ok(())
+}
+
+/// Frees a block of ours, one that CUDA C allocated or, if `may_be_pageable`, one from `malloc`.
+pub fn free_checked(address: usize, may_be_pageable: bool, site: Site) -> Result {
+    let registry = lock(&REGISTRY);
+    let found = registry.containing(address).map(|(start, block)| (start, *block));
+    let is_cached = found.is_none() && registry.cache.holds(address);
+    drop(registry);
+    match found {
+        Some((start, block)) if start == address && block.role != Role::Static => release(address, block, site),
+        Some(_) => return invalid("it is not the whole of something that was allocated"),
+        None if is_cached => return invalid("its target has been deallocated already"),
+        None => match backend::started().map_or_else(Place::default, |backend| backend.locate(address)) {
+            place if place.is_pageable() && may_be_pageable => free(address),
+            place if place.is_pageable() => return Err(Code::INVALID_VALUE.into()),
+            place => order::synchronise()
+                .and_then(|()| backend().free(place.memory, address))
+                .map_err(|error| error.code.because("its target is not allocated"))?,
+        },
+    }
+    Ok(())
+}
+
+fn release(address: usize, block: Block, site: Site) {
+    if block.role == Role::Static {
+        return;
+    }
+    // A fault that the wait comes across is kept for the next operation that can report it.
+    let _ = order::wait_as_if();
+    if block.place.is_device() && block.place.device != backend().device() {
+        let _ = backend::on_device(block.place.device, order::synchronise);
+    }
+    if block.role != Role::Scratch {
+        let (name, kind) = (|| block.site.quote(0, "a block"), block.place.memory.name());
+        report::trace(site, || format!("deallocate {}: {} of {kind} memory", name(), amount(block.bytes)));
+    }
+    recycle(address);
+}
+
+/// Returns a block to its allocator. Work that still uses it must be hidden, as `order` defines that.
+fn recycle(address: usize) {
+    let mut registry = lock(&REGISTRY);
+    let Some(block) = registry.remove(address) else { return };
+    if let Origin::Custom(free) = block.origin {
+        drop(registry);
+        let _ = order::pay_owed_wait();
+        return free(address);
+    }
+    let surplus = registry.cache.put(block.place, block.bytes, address);
+    drop(registry);
+    give_back(&surplus);
+}
+
+fn give_back(blocks: &[(Place, usize)]) {
+    if !blocks.is_empty() {
+        let _ = order::pay_owed_wait();
+    }
+    for &(place, address) in blocks {
+        let _ = backend().free(place.memory, address);
+    }
+}
+
+pub fn empty_cache() {
+    let blocks = lock(&REGISTRY).cache.drain();
+    give_back(&blocks);
+}
+
+/// Stands in for `realloc`, and keeps a block in its kind of memory.
+pub fn reallocate(address: usize, bytes: usize) -> Result<usize> {
+    let Some(old) = filter::may_contain(address).then(|| lock(&REGISTRY).block(address)).flatten() else {
+        // SAFETY: no other allocator made the block.
+        return Ok(unsafe { host::reallocate(address, bytes) });
+    };
+    move_block(address, old.bytes.min(bytes), old.place.memory, bytes, old.site)
+}
+
+/// Replaces a block by one of `bytes` from `allocator` that starts with the same `kept` bytes.
+pub fn move_block(address: usize, kept: usize, allocator: Allocator, bytes: usize, site: Site) -> Result<usize> {
+    let moved = allocate(allocator, bytes, Role::Program, site)?;
+    let copied = transfer::assign(&Section::flat(moved, kept), &Section::flat(address, kept));
+    free(if copied.is_ok() { address } else { moved });
+    copied.map(|()| moved)
+}
+
+/// Notes that an allocatable stands for memory that it does not own, so that freeing it does nothing.
+pub fn lend(borrower: Object, address: usize) {
+    lock(&REGISTRY).lend(borrower, address);
+}
+
+/// The allocator that owns an address.
+pub fn kind(address: usize) -> Allocator {
+    let known = lock(&REGISTRY).containing(address).map(|(_, block)| block.place.memory);
+    known.or_else(|| backend::started().map(|backend| backend.locate(address).memory)).unwrap_or_default()
+}
+
+/// What is known about the memory at an address.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Location {
+    pub place: Place,
+    /// The end of the block, if it is one of ours.
+    pub end: Option<usize>,
+    /// The stream that the program has chosen for the block's transfers.
+    pub stream: Option<Stream>,
+}
+
+pub fn locate(address: usize) -> Location {
+    let known = lock(&REGISTRY).containing(address).map(|(start, block)| (start, *block));
+    let Some((start, block)) = known else {
+        return Location { place: backend().locate(address), ..Location::default() };
+    };
+    // A registered allocator's idea of pinned memory need not be the driver's.
+    let is_doubtful = matches!(block.origin, Origin::Custom(_)) && block.place.is_host();
+    let place = if is_doubtful { backend().locate(address) } else { block.place };
+    Location { place, end: Some(start + block.bytes), stream: block.stream }
+}
+
+/// The variable whose block holds an address. It gives up rather than wait, since a signal handler calls it.
+pub fn describe(address: usize) -> Option<String> {
+    REGISTRY.try_lock().ok()?.containing(address).map(|(_, block)| block.to_string())
+}
+
+pub fn set_stream(address: usize, stream: Stream) -> Result {
+    Code::INVALID_VALUE.unless(lock(&REGISTRY).set_stream(address, stream))
+}
+
+pub fn forget_stream(stream: Stream) {
+    lock(&REGISTRY).forget_stream(stream);
+}
+
+pub fn register_allocator(allocator: Allocator, custom: CustomAllocator) {
+    lock(&REGISTRY).custom[allocator as usize] = Some(custom);
+}
+
+/// How many blocks the program holds from an allocator.
+pub fn live_allocations(allocator: Allocator) -> usize {
+    lock(&REGISTRY).held[allocator as usize]
+}
+
+/// The bytes of the current device's memory that are free but for the cache.
+pub fn cached_bytes() -> usize {
+    lock(&REGISTRY).cache.bytes(Place { memory: Allocator::Device, device: backend().device() })
+}
+
+pub fn is_in_use(allocator: Allocator) -> bool {
+    IN_USE[allocator as usize].load(Relaxed) != 0
+}
+
+/// Notes that the program has a device address for host memory, which any kernel might then use.
+pub fn note_mapped_host_memory() {
+    HOST_MEMORY_IS_MAPPED.store(true, Relaxed);
+}
+
+/// Whether a kernel might reach memory that the host can see, other than through its arguments.
+pub fn kernels_may_reach_host() -> bool {
+    is_in_use(Allocator::Managed) || is_in_use(Allocator::Unified) || HOST_MEMORY_IS_MAPPED.load(Relaxed)
+}
+
+/// Temporary storage of the runtime's own, which may be dropped while queued work still uses it.
+#[derive(Debug)]
+pub struct Scratch {
+    address: usize,
+}
+
+impl Scratch {
+    pub fn new(allocator: Allocator, bytes: usize) -> Result<Self> {
+        allocate(allocator, bytes, Role::Scratch, Site::NONE).map(|address| Self { address })
+    }
+
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    /// Frees pinned or device storage without waiting, for a caller that has waited for the work that used it.
+    pub fn release_idle(self) {
+        recycle(self.address);
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        free(self.address);
+    }
+}
+
+#[cfg(test)]
+mod tests;
