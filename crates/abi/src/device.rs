@@ -59,6 +59,8 @@ pub struct List<T> {
 }
 
 impl<T> List<T> {
+    pub const EMPTY: Self = Self { address: std::ptr::null(), length: 0 };
+
     /// # Safety
     /// The list must be part of an image, or otherwise describe `length` live items.
     pub unsafe fn as_slice(&self) -> &[T] {

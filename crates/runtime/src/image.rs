@@ -74,8 +74,7 @@ pub fn register_kernel(stub: usize, site: Site) {
     let mut registry = lock(&REGISTRY);
     let found = registry.images.iter().rev().find_map(|&image| Some((image, *image.kernels.get(&*device_name)?)));
     if let Some((image, code)) = found {
-        let kernel = Kernel { image, code, name, captures: OnceLock::new(), device_words: Default::default() };
-        registry.by_stub.insert(stub, Box::leak(Box::new(kernel)));
+        registry.by_stub.insert(stub, Box::leak(Box::new(Kernel::new(image, code, name))));
     }
 }
 
@@ -96,7 +95,20 @@ pub fn missing_gpu_code() -> Option<String> {
     Some(format!("this program has no GPU code: {}", text(&image.code.no_ptx_reason).trim_end_matches('.')))
 }
 
+impl Kernel {
+    pub fn new(image: &'static Image, code: &'static abi::Kernel, name: String) -> Self {
+        Self { image, code, name, captures: OnceLock::new(), device_words: Default::default() }
+    }
+}
+
 impl Image {
+    #[cfg(test)]
+    pub fn empty() -> &'static Self {
+        // SAFETY: zeros are empty lists and null strings.
+        let code = Box::leak(Box::new(unsafe { std::mem::zeroed() }));
+        Box::leak(Box::new(Self { code, kernels: BTreeMap::new(), variables: BTreeMap::new() }))
+    }
+
     pub fn ptx(&self) -> &'static [abi::Ptx] {
         items(&self.code.ptx)
     }

@@ -54,7 +54,8 @@ fn sections_arrive_and_nothing_else_changes() {
         let from = random_section(&mut random, memories[source].storage.address(), bytes, source_extents);
 
         assign(&to, &from).unwrap();
-        let values: Vec<_> = addresses(&from).into_iter().map(|at| memories[source].element(at, bytes).to_vec()).collect();
+        let values: Vec<_> =
+            addresses(&from).into_iter().map(|at| memories[source].element(at, bytes).to_vec()).collect();
         for (address, value) in addresses(&to).into_iter().zip(values.iter().cycle()) {
             memories[target].element(address, bytes).copy_from_slice(value);
         }

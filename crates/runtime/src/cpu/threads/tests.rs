@@ -61,7 +61,12 @@ impl Call<'_> {
 unsafe extern "C" fn entry(parameters: *const u8, context: *const Context) {
     // SAFETY: `launch` passes these two parameters.
     let (body, counters, context, hooks) = unsafe {
-        (parameters.cast::<fn(&Call)>().read(), &*parameters.cast::<*const _>().add(1).read(), &*context, &*(*context).hooks)
+        (
+            parameters.cast::<fn(&Call)>().read(),
+            &*parameters.cast::<*const _>().add(1).read(),
+            &*context,
+            &*(*context).hooks,
+        )
     };
     body(&Call { context, hooks, counters, thread: context.thread[0], block: context.block[0] });
 }
