@@ -1,1 +1,4 @@
 //! The `lower` crate of cufc.
+
+#[allow(dead_code)]
+mod device;

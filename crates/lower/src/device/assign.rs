@@ -1,0 +1,159 @@
+//! Intrinsic assignment, and WHERE.
+
+use cufc_sema::{Branch, Stmt, StmtKind};
+
+use super::holder::{Descriptor, Holder};
+use super::overlap::needs_temporary;
+use super::prelude::*;
+
+impl<'a> Lowerer<'a> {
+    pub fn assign(&mut self, target: &'a Expr, value: &'a Expr) -> Result<()> {
+        let Some(object) = self.designated(target)? else {
+            return self.invalid("the left side of an assignment must be a variable");
+        };
+        self.assign_object(object, value, needs_temporary(self.program, target, value))
+    }
+
+    /// Gives a scalar variable a value, which is converted to its type.
+    pub fn set(&mut self, variable: &'a Expr, value: Value) -> Result<()> {
+        let (object, value) = (self.definable(variable)?, self.convert(value, variable.ty)?);
+        self.write(&object, value)
+    }
+
+    /// `overlaps` says that all of the value must be computed before any of it is stored.
+    pub fn assign_object(&mut self, target: Object<'a>, value: &'a Expr, overlaps: bool) -> Result<()> {
+        let view = match target {
+            Object::Registers(..) => return self.scalar(value).and_then(|value| self.write(&target, value)),
+            Object::Memory(view) => self.sized(view)?,
+            Object::Holder(holder) if reallocates(&holder, value) => return self.reallocate(&holder, value, overlaps),
+            Object::Holder(holder) => self.contents(&holder),
+        };
+        let source = self.array(value)?;
+        self.assign_array(&view, source, None, overlaps)
+    }
+
+    fn assign_array(
+        &mut self,
+        target: &View,
+        source: Array<'a>,
+        mask: Option<&Array<'a>>,
+        overlaps: bool,
+    ) -> Result<()> {
+        let mut extents = target.extents();
+        for (own, &other) in extents.iter_mut().zip(&source.extents) {
+            match (own.as_int(), other.as_int()) {
+                (Some(a), Some(b)) if a != b => {
+                    return self.invalid("the two sides of this assignment differ in shape");
+                }
+                (None, Some(_)) => *own = other,
+                _ => {}
+            }
+        }
+        let source = match (overlaps, mask) {
+            (false, _) => source,
+            (true, Some(mask)) if !source.extents.is_empty() => {
+                let copy = self.temporary(source.element, &extents);
+                self.start_lifetime(&copy)?;
+                self.assign_array(&copy, source, Some(mask), false)?;
+                Array::stored(copy)
+            }
+            (true, _) => Array::stored(self.materialise(&source)?),
+        };
+        self.each_selected(&extents, mask, &mut |this, at| {
+            source.get(this, at).and_then(|value| this.assign_element(target, at, value))
+        })
+    }
+
+    /// An expression with the lower bounds that `lbound` gives it.
+    pub fn value_with_bounds(&mut self, expr: &'a Expr) -> Result<(Array<'a>, Vec<Operand>)> {
+        match expr.designator().map(|_| self.variable(expr)).transpose()?.flatten() {
+            Some(Object::Memory(view)) => {
+                let lower = view.dimensions.iter().map(|dimension| dimension.lower).collect();
+                Ok((Array::stored(self.sized(view)?), lower))
+            }
+            _ => Ok((self.array(expr)?, vec![ONE; expr.rank])),
+        }
+    }
+
+    /// Assignment to an allocatable, which takes the shape of the value.
+    fn reallocate(&mut self, holder: &Holder<'a>, value: &'a Expr, overlaps: bool) -> Result<()> {
+        let e = self.e;
+        let (mut source, lower) = self.value_with_bounds(value)?;
+        // Where the value reads the target element by element, their shapes agree and nothing is freed.
+        if overlaps {
+            source = Array::stored(self.materialise(&source)?);
+        }
+        let old = self.contents(holder);
+        let resized = old.extents().into_iter().zip(&source.extents).map(|(old, &new)| e.compare(Ne, old, new));
+        let resized = resized.fold(Operand::bool(false), |any, differs| e.or(any, differs));
+        let allocated = e.test(Ne, old.base);
+        self.when(e.select(allocated, resized, Operand::bool(true)), |this| {
+            this.discard(holder)?;
+            let bounds: Vec<_> = lower.iter().copied().zip(source.extents.iter().copied()).collect();
+            let fresh = this.acquire(holder, &e.dense(Operand::Null, holder.element, &bounds))?;
+            if this.owns_storage(holder.element.ty) { this.initialise(&fresh) } else { Ok(()) }
+        })?;
+        self.assign_array(&self.contents(holder), source, None, false)
+    }
+
+    /// A WHERE construct, within the elements that `pending` selects.
+    pub fn where_construct(&mut self, branches: &'a [Branch], mut pending: Option<Array<'a>>) -> Result<()> {
+        for branch in branches {
+            let Some(condition) = &branch.condition else {
+                return branch.body.iter().try_for_each(|statement| self.masked(statement, pending.as_ref()));
+            };
+            let mut mask = self.array(condition)?;
+            if let Some(pending) = &pending {
+                mask = both(pending.clone(), mask);
+            }
+            if !self.can_fuse(branches, condition) {
+                let element = self.element(Type::Logical(1), None)?;
+                mask = Array::stored(self.materialise(&Array { element, ..mask })?);
+            }
+            branch.body.iter().try_for_each(|statement| self.masked(statement, Some(&mask)))?;
+            let rest = Array::new(mask.element, mask.extents.clone(), move |this, at| {
+                Ok(mask.get(this, at)?.map(|selected| this.e.not(selected)))
+            });
+            pending = Some(pending.map_or(rest.clone(), |pending| both(pending, rest)));
+        }
+        Ok(())
+    }
+
+    /// Whether a mask is needed just once for each element, by an assignment that does not disturb it.
+    fn can_fuse(&self, branches: &[Branch], condition: &Expr) -> bool {
+        let [Branch { body, .. }] = branches else { return false };
+        let [Stmt { kind: StmtKind::Assign { target, value }, .. }] = &body[..] else { return false };
+        !needs_temporary(self.program, target, condition) && !needs_temporary(self.program, target, value)
+    }
+
+    fn masked(&mut self, statement: &'a Stmt, mask: Option<&Array<'a>>) -> Result<()> {
+        self.locate(statement.span);
+        self.scoped(|this| match &statement.kind {
+            StmtKind::Assign { target, value } => {
+                let Object::Memory(view) = this.definable(target)? else {
+                    return this.invalid("an assignment under WHERE must be to an array");
+                };
+                let source = this.array(value)?;
+                this.assign_array(&this.sized(view)?, source, mask, needs_temporary(this.program, target, value))
+            }
+            StmtKind::Call(call) => this.call_subroutine(call, mask),
+            StmtKind::Where(branches) => this.where_construct(branches, mask.cloned()),
+            StmtKind::Continue => Ok(()),
+            _ => this.invalid("this statement cannot stand under WHERE"),
+        })
+    }
+}
+
+/// The host's allocatables keep their shape, as all threads share them.
+fn reallocates(holder: &Holder, value: &Expr) -> bool {
+    let changeable = matches!(holder.descriptor, Descriptor::Memory(_)) && !holder.data.deferred_length;
+    holder.data.allocatable && changeable && value.rank == holder.data.rank()
+}
+
+/// The conjunction of two masks. The second is computed only where the first is true.
+fn both<'a>(first: Array<'a>, second: Array<'a>) -> Array<'a> {
+    Array::new(first.element, first.extents.clone(), move |this, at| {
+        let selected = first.get(this, at)?;
+        this.guarded(selected.first(), selected, |this| second.get(this, at))
+    })
+}

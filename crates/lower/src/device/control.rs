@@ -1,0 +1,298 @@
+//! Statements, and the constructs that order them.
+
+use cufc_ir::{BlockId, Comparison, StopKind, Terminator};
+use cufc_sema::{Branch, Case, Concurrent, Constant, Construct, ConstructId, Label, LoopControl, LoopRange};
+use cufc_sema::{Stmt, StmtKind};
+
+use super::context::{Destination, Jump};
+use super::prelude::*;
+use super::variables::Pending;
+
+impl<'a> Lowerer<'a> {
+    pub fn statements(&mut self, statements: &'a [Stmt]) -> Result<()> {
+        let blocks: Vec<_> = statements.iter().map(|each| each.label.map(|l| self.label_block(l))).collect();
+        for (statement, block) in statements.iter().zip(blocks) {
+            block.into_iter().for_each(|block| self.e.enter(block));
+            self.locate(statement.span);
+            self.scoped(|this| this.statement(statement))?;
+        }
+        Ok(())
+    }
+
+    /// The block of a label, which a jump from outside its construct may have made already.
+    fn label_block(&mut self, label: Label) -> BlockId {
+        match self.destinations.get(&Jump::Label(label)) {
+            Some(known) => known.block,
+            None => self.destination(Jump::Label(label)),
+        }
+    }
+
+    /// A new block for `jump` to lead to, with the cleanups that are pending now.
+    pub fn destination(&mut self, jump: Jump) -> BlockId {
+        let block = self.e.new_block();
+        self.destinations.insert(jump, Destination { block, depth: self.cleanups.len() });
+        block
+    }
+
+    fn leave(&mut self, jump: Jump) -> Result<()> {
+        if let Jump::Label(label) = jump {
+            self.label_block(label);
+        }
+        let Some(&Destination { block, depth }) = self.destinations.get(&jump) else {
+            return self.invalid("this statement branches out of device code");
+        };
+        self.clean_up_to(depth)?;
+        self.e.jump(block);
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &'a Stmt) -> Result<()> {
+        match &statement.kind {
+            StmtKind::Assign { target, value } => self.assign(target, value),
+            StmtKind::PointerAssign { pointer, bounds, target } => self.assign_pointer(pointer, bounds, target),
+            StmtKind::Call(call) => self.call_subroutine(call, None),
+            StmtKind::Intrinsic(intrinsic, arguments) => self.intrinsic_subroutine(intrinsic, arguments),
+            StmtKind::Allocate(allocate) => self.allocate(allocate),
+            StmtKind::Deallocate { objects, stat, errmsg } => self.deallocate(objects, stat.as_ref(), errmsg.as_ref()),
+            StmtKind::Nullify(pointers) => pointers.iter().try_for_each(|pointer| self.nullify(pointer)),
+            StmtKind::Continue | StmtKind::Directive(_) => Ok(()),
+            StmtKind::Cycle(construct) => self.leave(Jump::Cycle(*construct)),
+            StmtKind::Exit(construct) => self.leave(Jump::Exit(*construct)),
+            StmtKind::Goto(label) => self.leave(Jump::Label(*label)),
+            StmtKind::Return => self.leave(Jump::Return),
+            StmtKind::ComputedGoto(labels, selector) => {
+                let selector = self.index(selector)?;
+                let mut choices = (1..).zip(labels);
+                choices.try_for_each(|(n, &label)| self.goto_if(self.e.compare(Eq, selector, Operand::i64(n)), label))
+            }
+            StmtKind::ArithmeticIf(value, [negative, zero, positive]) => {
+                let value = self.scalar(value)?.first();
+                self.goto_if(self.e.test(Lt, value), *negative)?;
+                self.goto_if(self.e.test(Eq, value), *zero)?;
+                self.leave(Jump::Label(*positive))
+            }
+            StmtKind::Stop { error, code } => self.stop(*error, code.as_ref()),
+            StmtKind::Print(items) => self.print(items),
+            StmtKind::LogicalIf(condition, action) => {
+                let condition = self.condition(condition)?;
+                self.when(condition, |this| this.statement(action))
+            }
+            StmtKind::Where(branches) => self.where_construct(branches, None),
+            StmtKind::Forall(control, body) => self.forall(statement, control, body),
+            StmtKind::Construct(id, construct) => {
+                let after = self.destination(Jump::Exit(*id));
+                self.scoped(|this| this.block_construct(*id, construct, after))?;
+                self.e.enter(after);
+                Ok(())
+            }
+            StmtKind::Launch(..) | StmtKind::KernelLoop(_) => self.unsupported("launching a kernel"),
+            StmtKind::Host { .. } | StmtKind::Entry => self.unsupported("this statement"),
+        }
+    }
+
+    fn goto_if(&mut self, condition: Operand, label: Label) -> Result<()> {
+        self.when(condition, |this| this.leave(Jump::Label(label)))
+    }
+
+    fn stop(&mut self, error: bool, given: Option<&'a Expr>) -> Result<()> {
+        let (mut message, mut code) = (String::new(), None);
+        match given.map(|expr| (expr, expr.constant())) {
+            Some((_, Some(Constant::Character(text)))) => message.clone_from(text),
+            Some((expr @ Expr { ty: Type::Character { .. }, .. }, _)) => self.print(std::slice::from_ref(expr))?,
+            Some((expr, _)) => code = Some(self.integer(expr, I32)?),
+            None => {}
+        }
+        let kind = if error { StopKind::ErrorStop } else { StopKind::Stop };
+        self.e.builder().terminate(Terminator::Stop { kind, message, code });
+        Ok(())
+    }
+
+    fn block_construct(&mut self, id: ConstructId, construct: &'a Construct, after: BlockId) -> Result<()> {
+        match construct {
+            Construct::If(branches) => self.if_construct(branches, after),
+            Construct::Do { control, body } => self.do_construct(id, control, body, after),
+            Construct::Select { selector, cases } => self.select_case(selector, cases),
+            Construct::Associate { names, body } => {
+                for (name, selector) in names {
+                    let object = self.selector(selector)?;
+                    self.objects.insert(*name, Ok(object));
+                }
+                self.statements(body)
+            }
+            Construct::Block { scope, body } => {
+                self.declare_scope(*scope, Pending::new())?;
+                self.statements(body)
+            }
+            Construct::Host { .. } => self.unsupported("this construct"),
+        }
+    }
+
+    /// What an associate name stands for.
+    fn selector(&mut self, expr: &'a Expr) -> Result<Object<'a>> {
+        let array = match self.variable(expr)? {
+            Some(Object::Memory(view)) if view.has_vector() => Array::stored(view),
+            Some(object) => return Ok(object),
+            None => self.array(expr)?,
+        };
+        if expr.rank > 0 || super::value::machine_type(expr.ty).is_none() {
+            return self.materialise(&array).map(Object::Memory);
+        }
+        let (object, value) = (self.registers(expr.ty)?, array.get(self, &[])?);
+        self.write(&object, value)?;
+        Ok(object)
+    }
+
+    fn if_construct(&mut self, branches: &'a [Branch], after: BlockId) -> Result<()> {
+        for Branch { condition, body } in branches {
+            let Some(condition) = condition else { return self.statements(body) };
+            self.locate(condition.span);
+            let (holds, next) = (self.condition(condition)?, self.e.new_block());
+            self.e.require(holds, next);
+            self.statements(body)?;
+            self.e.jump(after);
+            self.e.switch_to(next);
+        }
+        Ok(())
+    }
+
+    fn select_case(&mut self, selector: &'a Expr, cases: &'a [Case]) -> Result<()> {
+        let (e, end) = (self.e, self.e.new_block());
+        let value = self.scalar(selector)?;
+        // Characters of other lengths are compared as they are, not cut to that of the selector.
+        let ty = if let Value::Text(..) = value { Type::Character { kind: 1, length: None } } else { selector.ty };
+        for case in cases.iter().filter(|case| !case.values.is_empty()) {
+            let mut matches = Operand::bool(false);
+            for (low, high) in &case.values {
+                let test = |op, bound: &Option<Constant>| match bound {
+                    Some(bound) => self.compare(op, value, self.constant(ty, bound)?),
+                    None => Ok(Operand::bool(true)),
+                };
+                let within = if low == high { test(Eq, low)? } else { e.and(test(Ge, low)?, test(Le, high)?) };
+                matches = e.or(matches, within);
+            }
+            let next = e.new_block();
+            e.require(matches, next);
+            self.statements(&case.body)?;
+            e.jump(end);
+            e.switch_to(next);
+        }
+        cases.iter().filter(|case| case.values.is_empty()).try_for_each(|default| self.statements(&default.body))?;
+        e.enter(end);
+        Ok(())
+    }
+
+    fn do_construct(
+        &mut self,
+        id: ConstructId,
+        control: &'a LoopControl,
+        body: &'a [Stmt],
+        after: BlockId,
+    ) -> Result<()> {
+        let span = self.span;
+        let mut pass = |this: &mut Self| {
+            let next = this.destination(Jump::Cycle(id));
+            this.statements(body)?;
+            this.e.enter(next);
+            this.locate(span);
+            Ok(())
+        };
+        let condition = match control {
+            LoopControl::Counted(range) => return self.counted_loop(range, pass),
+            LoopControl::Concurrent(control) => return self.concurrent_loops(control, &mut pass),
+            LoopControl::While(condition) => Some(condition),
+            LoopControl::Forever => None,
+        };
+        let top = self.e.new_block();
+        self.e.enter(top);
+        if let Some(condition) = condition {
+            self.e.require(self.condition(condition)?, after);
+        }
+        pass(self)?;
+        self.e.jump(top);
+        Ok(())
+    }
+
+    /// The loops of DO CONCURRENT or FORALL, with the first index varying fastest.
+    pub fn concurrent_loops(
+        &mut self,
+        control: &'a Concurrent,
+        body: &mut dyn FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let bounds = control.ranges.iter().map(|range| Ok((range.variable, self.loop_bounds(range)?)));
+        let bounds = bounds.collect::<Result<Vec<_>>>()?;
+        let is_index = |symbol: &SymbolId| bounds.iter().any(|(index, _)| index == symbol);
+        if !self.program[control.scope].symbols.iter().all(is_index) {
+            self.declare_scope(control.scope, Pending::new())?;
+        }
+        self.nested_loops(&bounds, &mut |this| {
+            let selected = control.mask.as_ref().map_or(Ok(Operand::bool(true)), |mask| this.condition(mask))?;
+            this.when(selected, &mut *body)
+        })
+    }
+
+    fn nested_loops(
+        &mut self,
+        loops: &[(SymbolId, [Operand; 3])],
+        body: &mut dyn FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        match loops.split_last() {
+            Some((&(index, bounds), inner)) => self.run_loop(index, bounds, |this| this.nested_loops(inner, body)),
+            None => body(self),
+        }
+    }
+
+    fn loop_bounds(&mut self, range: &'a LoopRange) -> Result<[Operand; 3]> {
+        let ty @ Type::Integer(_) = self.data(range.variable)?.ty else {
+            return self.unsupported("a DO variable that is not an integer");
+        };
+        let one = Operand::int(self.machine(ty)?, 1);
+        let (first, last) = (self.integer(&range.first, one.ty())?, self.integer(&range.last, one.ty())?);
+        Ok([first, last, self.index_or(range.step.as_ref(), one)?])
+    }
+
+    pub fn counted_loop(&mut self, range: &'a LoopRange, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let bounds = self.loop_bounds(range)?;
+        self.run_loop(range.variable, bounds, body)
+    }
+
+    /// A DO loop that needs no division for its trip count, and ends even if its variable's final value overflows.
+    fn run_loop(
+        &mut self,
+        variable: SymbolId,
+        [first, last, step]: [Operand; 3],
+        body: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let (e, variable) = (self.e, self.object(variable)?);
+        let counter = match variable {
+            Object::Registers(_, register, _) => register,
+            Object::Memory(_) | Object::Holder(_) => e.builder().register(first.ty()),
+        };
+        let publish = |this: &mut Self| match variable {
+            Object::Registers(..) => Ok(()),
+            Object::Memory(_) | Object::Holder(_) => this.write(&variable, Value::Simple(counter.into())),
+        };
+        let (upwards, top, after) = (e.test(Gt, step), e.new_block(), e.new_block());
+        let (low, high) = (e.select(upwards, first, last), e.select(upwards, last, first));
+        let (runs, magnitude) = (e.compare(Le, low, high), e.abs(step));
+        let distance =
+            (magnitude.as_int() != Some(1)).then(|| e.variable(e.binary(ir::BinaryOp::WrappingSub, high, low)));
+        e.assign(counter, first);
+        publish(self)?;
+        e.branch(runs, top, after);
+        e.switch_to(top);
+        self.scoped(body)?;
+        let more = match distance {
+            None => e.compare(if upwards == Operand::bool(true) { Lt } else { Gt }, counter.into(), last),
+            Some(distance) => {
+                let more = e.compare(Comparison::UnsignedLe, magnitude, distance.into());
+                e.assign(distance, e.binary(ir::BinaryOp::WrappingSub, distance.into(), magnitude));
+                more
+            }
+        };
+        e.increase(counter, step);
+        publish(self)?;
+        e.branch(more, top, after);
+        e.switch_to(after);
+        Ok(())
+    }
+}

@@ -1,0 +1,185 @@
+//! From a designator to the storage that it names: elements, sections, components and substrings.
+
+use std::rc::Rc;
+
+use cufc_ir::Access;
+use cufc_sema::{Component, Designator, Range, SelectorKind, Subscript};
+
+use super::holder::{Descriptor, Holder, has_descriptor};
+use super::prelude::*;
+
+impl<'a> Lowerer<'a> {
+    /// The storage of a designator or of a function's result; `None` for other expressions.
+    pub fn designated(&mut self, expr: &'a Expr) -> Result<Option<Object<'a>>> {
+        match &expr.kind {
+            ExprKind::Variable(designator) => self.resolve(designator).map(Some),
+            ExprKind::Call(call) if expr.rank == 0 || !self.is_elemental(call) => self.call_function(call).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// As [`Lowerer::designated`], but an allocatable or pointer stands for its data.
+    pub fn variable(&mut self, expr: &'a Expr) -> Result<Option<Object<'a>>> {
+        Ok(self.designated(expr)?.map(|object| match object {
+            Object::Holder(holder) => Object::Memory(self.contents(&holder)),
+            other => other,
+        }))
+    }
+
+    /// The storage of an expression that is to be defined.
+    pub fn definable(&mut self, expr: &'a Expr) -> Result<Object<'a>> {
+        self.variable(expr)?.map_or_else(|| self.invalid("this needs a variable, not an expression"), Ok)
+    }
+
+    fn resolve(&mut self, designator: &'a Designator) -> Result<Object<'a>> {
+        let mut object = self.object(designator.base)?;
+        // The array whose elements' parts are being selected. The selectors act on its first element.
+        let mut array: Option<View> = None;
+        for selector in &designator.path {
+            let mut view = match (object, &selector.kind) {
+                (Object::Registers(Type::Complex(kind), real, Some(imaginary)), part) => {
+                    let register = if matches!(part, SelectorKind::RealPart) { real } else { imaginary };
+                    return Ok(Object::Registers(Type::Real(kind), register, None));
+                }
+                (Object::Registers(..), _) => return self.invalid("this variable has no parts"),
+                (Object::Memory(view), _) => view,
+                (Object::Holder(holder), _) => self.contents(&holder),
+            };
+            if !matches!(selector.kind, SelectorKind::Subscripts(_)) && !view.dimensions.is_empty() {
+                let first = self.element_of(&view, &[])?;
+                array = Some(std::mem::replace(&mut view, first));
+            }
+            object = self.select(designator.base, view, &selector.kind)?;
+        }
+        Ok(match (object, array) {
+            (Object::Memory(part), Some(array)) => {
+                let dimensions = array.dimensions.into_iter().map(|each| Dimension { lower: ONE, ..each }).collect();
+                Object::Memory(View { dimensions, scale: array.scale, contiguous: false, aligned: false, ..part })
+            }
+            (object, _) => object,
+        })
+    }
+
+    fn select(&mut self, base: SymbolId, view: View, selector: &'a SelectorKind) -> Result<Object<'a>> {
+        let e = self.e;
+        let part = |base, element| Object::Memory(View { access: view.access, ..View::scalar(base, element) });
+        Ok(match selector {
+            SelectorKind::Subscripts(subscripts) => Object::Memory(self.section(base, &view, subscripts)?),
+            SelectorKind::Component(owner, index) => self.component(&view, &self.program[*owner].components[*index])?,
+            SelectorKind::Parent(parent) => part(view.base, self.element(Type::Derived(*parent), None)?),
+            SelectorKind::Substring(first, last) => {
+                let first = self.index_or(first.as_ref(), ONE)?;
+                let bytes = e.trips(first, self.index_or(last.as_ref(), view.element.bytes)?, ONE);
+                let element = Element { ty: Type::Character { kind: 1, length: bytes.as_int() }, bytes, align: 1 };
+                part(e.offset(view.base, e.sub(first, ONE), 1), element)
+            }
+            SelectorKind::RealPart | SelectorKind::ImaginaryPart => {
+                let element = self.element(Type::Real(view.element.ty.kind().unwrap_or_default()), None)?;
+                let skipped = if matches!(selector, SelectorKind::RealPart) { ZERO } else { element.bytes };
+                part(e.offset(view.base, skipped, 1), element)
+            }
+        })
+    }
+
+    /// A component of a scalar.
+    pub fn component(&mut self, owner: &View, component: &'a Component) -> Result<Object<'a>> {
+        let (e, data) = (self.e, &component.data);
+        let at = e.field(owner.base, component.offset);
+        let length = component.length_offset.map(|offset| e.load(I64, e.field(owner.base, offset)));
+        let element = self.declared_element(data, length)?;
+        if has_descriptor(data) {
+            return Ok(Object::Holder(Holder {
+                name: &component.name,
+                data,
+                element,
+                descriptor: Descriptor::Memory(at),
+            }));
+        }
+        let access = if data.volatile { Access::Volatile } else { owner.access };
+        Ok(Object::Memory(View { access, ..self.explicit_view(at, data, element)? }))
+    }
+
+    fn section(&mut self, base: SymbolId, array: &View, subscripts: &'a [Subscript]) -> Result<View> {
+        if subscripts.len() != array.dimensions.len() {
+            return self.invalid("the number of subscripts differs from the array's rank");
+        }
+        let e = self.e;
+        let (mut dimensions, mut units) = (Vec::new(), ZERO);
+        for (dimension, subscript) in array.dimensions.iter().zip(subscripts) {
+            let first = match subscript {
+                Subscript::Index(index) if index.rank == 0 => self.index(index)?,
+                Subscript::Index(indices) => {
+                    let vector = self.vector_subscript(base, indices)?;
+                    let extent = e.product(&vector.extents());
+                    dimensions.push(Dimension { lower: ONE, extent, vector: Some(Rc::new(vector)), ..*dimension });
+                    ZERO
+                }
+                Subscript::Range(range) => {
+                    let (first, selected) = self.range(dimension, range)?;
+                    dimensions.push(selected);
+                    first
+                }
+            };
+            units = e.add(units, e.mul(e.sub(first, dimension.lower), dimension.stride));
+        }
+        let open_ended = matches!(subscripts.last(), Some(Subscript::Range(range)) if range.upper.is_none());
+        Ok(View {
+            base: e.offset(array.base, units, array.scale),
+            contiguous: dimensions.is_empty() || (array.contiguous && keeps_contiguity(subscripts)),
+            assumed_size: array.assumed_size && open_ended,
+            dimensions,
+            ..*array
+        })
+    }
+
+    /// The first subscript that a range selects, and the dimension that it makes.
+    fn range(&mut self, dimension: &Dimension, range: &'a Range) -> Result<(Operand, Dimension)> {
+        let e = self.e;
+        let first = self.index_or(range.lower.as_ref(), dimension.lower)?;
+        let step = self.index_or(range.stride.as_ref(), ONE)?;
+        let extent = match &range.upper {
+            None if range.lower.is_none() && step == ONE => dimension.extent,
+            None => e.trips(first, e.upper_bound(dimension), step),
+            Some(last) => match constant_distance(range).filter(|_| step.as_int().is_some()) {
+                Some(distance) => e.trips(ZERO, Operand::i64(distance), step),
+                None => e.trips(first, self.index(last)?, step),
+            },
+        };
+        Ok((first, Dimension::new(ONE, extent, e.mul(dimension.stride, step))))
+    }
+
+    /// The values of a vector subscript of `base`, in a place that assigning to `base` leaves alone.
+    fn vector_subscript(&mut self, base: SymbolId, indices: &'a Expr) -> Result<View> {
+        if indices.designator().is_some_and(|designator| designator.base != base) {
+            return self.in_memory(indices);
+        }
+        let values = self.array(indices)?;
+        self.materialise(&values)
+    }
+}
+
+/// The distance between bounds such as those of `i-1:i+1`. Knowing it keeps temporaries small and loops unrolled.
+fn constant_distance(range: &Range) -> Option<i64> {
+    fn split(expr: &Expr) -> (&Expr, i64) {
+        match &expr.kind {
+            ExprKind::Binary(cufc_sema::BinaryOp::Add, left, right) => right.integer().map(|shift| (&**left, shift)),
+            ExprKind::Binary(cufc_sema::BinaryOp::Subtract, left, right) => {
+                right.integer().and_then(i64::checked_neg).map(|shift| (&**left, shift))
+            }
+            _ => None,
+        }
+        .unwrap_or((expr, 0))
+    }
+    let ((low, low_shift), (high, high_shift)) = (split(range.lower.as_ref()?), split(range.upper.as_ref()?));
+    high_shift.checked_sub(low_shift).filter(|_| super::overlap::same_value(low, high))
+}
+
+/// Whether the subscripts are whole dimensions, then one range without a stride, then only scalars.
+fn keeps_contiguity(subscripts: &[Subscript]) -> bool {
+    let unit_step = |range: &Range| range.stride.as_ref().is_none_or(|stride| stride.integer() == Some(1));
+    let is_whole = |subscript: &&Subscript| matches!(subscript, Subscript::Range(range) if range.lower.is_none() && range.upper.is_none() && unit_step(range));
+    subscripts.iter().skip_while(is_whole).enumerate().all(|(position, subscript)| match subscript {
+        Subscript::Index(index) => index.rank == 0,
+        Subscript::Range(range) => position == 0 && unit_step(range),
+    })
+}

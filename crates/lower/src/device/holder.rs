@@ -1,0 +1,207 @@
+//! Allocatables and pointers: reading and writing their descriptors, which have gfortran's layout.
+
+use cufc_abi::descriptor::{self, type_code, word};
+use cufc_ir::{Access, Facts};
+use cufc_sema::{DataAttribute, Range};
+
+use super::prelude::*;
+
+const WORD: u64 = 8;
+/// The word that holds the rank and the type code, after a version of 4 bytes.
+const FORM_WORD: usize = 3;
+
+#[derive(Clone)]
+pub struct Holder<'a> {
+    pub name: &'a str,
+    pub data: &'a Variable,
+    pub element: Element,
+    pub descriptor: Descriptor,
+}
+
+#[derive(Clone)]
+pub enum Descriptor {
+    /// At this address.
+    Memory(Operand),
+    /// The host's, of the module variable with this device name, as it stood at the launch.
+    Host(String),
+    /// None, because nothing changes what a kernel's dummy stands for.
+    Passed(View),
+}
+
+pub fn has_descriptor(data: &Variable) -> bool {
+    data.allocatable || data.pointer
+}
+
+impl<'a> Lowerer<'a> {
+    /// The data that an allocatable or pointer stands for now. Its base is null if there is none.
+    pub fn contents(&self, holder: &Holder) -> View {
+        let e = self.e;
+        let mut view = match &holder.descriptor {
+            Descriptor::Passed(view) => view.clone(),
+            Descriptor::Memory(at) => {
+                self.decode(holder, &|index, ty, _| e.load(ty, e.field(*at, index as u64 * WORD)))
+            }
+            Descriptor::Host(name) => self.decode(holder, &|index, ty, facts| {
+                e.value(ty, Op::DescriptorWord { variable: name.clone(), word: index as u32, facts })
+            }),
+        };
+        view.access = match holder.data {
+            Variable { volatile: true, .. } => Access::Volatile,
+            Variable { memory: Some(DataAttribute::Texture), .. } => Access::ReadOnly,
+            _ => Access::Plain,
+        };
+        view
+    }
+
+    fn decode(&self, holder: &Holder, read: &dyn Fn(usize, ir::Type, Facts) -> Operand) -> View {
+        let (e, data) = (self.e, holder.data);
+        let integer = |index| read(index, I64, Facts::NONE);
+        let exclusive = data.allocatable && !data.target && !data.volatile;
+        let base = read(word::BASE, Ptr, if exclusive { Facts::NO_ALIAS } else { Facts::NONE });
+        let mut view = View::scalar(base, holder.element);
+        view.contiguous = data.allocatable || data.contiguous || data.rank() == 0;
+        view.aligned = data.allocatable;
+        let mut unit = holder.element.scale_and_stride().1;
+        if !view.contiguous {
+            let span = integer(word::SPAN);
+            (view.scale, unit) = (1, e.select(e.test(Eq, span), holder.element.bytes, span));
+        }
+        for axis in 0..data.rank() {
+            let stride = if axis == 0 && view.contiguous { ONE } else { integer(word::stride(axis)) };
+            let lower = integer(word::lower(axis));
+            let extent = e.trips(lower, integer(word::upper(axis)), ONE);
+            view.dimensions.push(Dimension::new(lower, extent, e.mul(stride, unit)));
+        }
+        view
+    }
+
+    /// Makes the descriptor at `at` describe `view`.
+    pub fn describe(&self, at: Operand, view: &View) {
+        self.e.store(at, view.base);
+        self.describe_shape(at, view);
+    }
+
+    /// Writes all of a descriptor but the address.
+    pub fn describe_shape(&self, at: Operand, view: &View) {
+        if view.dimensions.is_empty() {
+            return;
+        }
+        let e = self.e;
+        let put = |index: usize, value| e.store(e.field(at, index as u64 * WORD), value);
+        // Contiguous data is described in whole elements, since readers of it do not look at the span.
+        let span = if view.contiguous { view.element.bytes } else { Operand::i64(view.scale) };
+        let (mut offset, mut dense_stride) = (ZERO, ONE);
+        for (axis, dimension) in view.dimensions.iter().enumerate() {
+            let stride = if view.contiguous { dense_stride } else { dimension.stride };
+            put(word::stride(axis), stride);
+            put(word::lower(axis), dimension.lower);
+            put(word::upper(axis), e.upper_bound(dimension));
+            offset = e.sub(offset, e.mul(dimension.lower, stride));
+            dense_stride = e.mul(dense_stride, dimension.extent);
+        }
+        put(word::OFFSET, offset);
+        put(word::ELEMENT_BYTES, view.element.bytes);
+        put(FORM_WORD, Operand::i64((view.dimensions.len() as i64) << 32 | i64::from(code(view.element.ty)) << 40));
+        put(word::SPAN, span);
+    }
+
+    /// A descriptor of this rank on the stack, which stands for nothing yet.
+    pub fn empty_descriptor(&self, rank: usize) -> Operand {
+        let bytes = descriptor::bytes(rank) as u64;
+        let at = self.e.builder().stack_slot("descriptor", bytes, WORD as u32);
+        self.e.store(at, Operand::Null);
+        at
+    }
+
+    /// A descriptor on the stack for `view`.
+    pub fn descriptor_of(&self, view: &View) -> Operand {
+        let at = self.empty_descriptor(view.dimensions.len());
+        self.describe(at, view);
+        at
+    }
+
+    /// The address of a descriptor that device code may change.
+    pub fn changeable(&self, holder: &Holder) -> Result<Operand> {
+        match holder.descriptor {
+            Descriptor::Memory(at) => Ok(at),
+            Descriptor::Host(_) | Descriptor::Passed(_) => {
+                self.unsupported(format!("changing the allocation or association of the host's `{}`", holder.name))
+            }
+        }
+    }
+
+    /// The allocatable or pointer that an expression names.
+    pub fn holder(&mut self, expr: &'a Expr) -> Result<Holder<'a>> {
+        match self.designated(expr)? {
+            Some(Object::Holder(holder)) => Ok(holder),
+            _ => self.invalid("this needs an allocatable or a pointer"),
+        }
+    }
+
+    pub fn nullify(&mut self, pointer: &'a Expr) -> Result<()> {
+        let holder = self.holder(pointer)?;
+        self.e.store(self.changeable(&holder)?, Operand::Null);
+        Ok(())
+    }
+
+    pub fn assign_pointer(&mut self, pointer: &'a Expr, bounds: &'a [Range], target: &'a Expr) -> Result<()> {
+        if is_null(target) {
+            return self.nullify(pointer);
+        }
+        let holder = self.holder(pointer)?;
+        let mut view = self.target(target)?;
+        if bounds.iter().any(|range| range.upper.is_some()) {
+            view = self.remap(view, bounds)?;
+        } else {
+            for (dimension, range) in view.dimensions.iter_mut().zip(bounds) {
+                dimension.lower = self.index_or(range.lower.as_ref(), ONE)?;
+            }
+        }
+        self.associate_pointer(&holder, view)
+    }
+
+    pub fn associate_pointer(&self, holder: &Holder, mut view: View) -> Result<()> {
+        if view.dimensions.len() != holder.data.rank() || view.has_vector() {
+            return self.invalid(format!("the pointer `{}` cannot point to this target", holder.name));
+        }
+        view.contiguous |= holder.data.contiguous;
+        self.describe(self.changeable(holder)?, &view);
+        Ok(())
+    }
+
+    /// What a pointer may point to.
+    pub fn target(&mut self, expr: &'a Expr) -> Result<View> {
+        match self.variable(expr)? {
+            Some(Object::Memory(view)) => Ok(view),
+            _ => self.invalid("the target of a pointer must be a variable with the TARGET or POINTER attribute"),
+        }
+    }
+
+    fn remap(&mut self, mut view: View, bounds: &'a [Range]) -> Result<View> {
+        let mut stride = view.dimensions.first().map_or(ONE, |first| first.stride);
+        view.dimensions.clear();
+        for range in bounds {
+            let lower = self.index_or(range.lower.as_ref(), ONE)?;
+            let extent = self.e.trips(lower, self.index_or(range.upper.as_ref(), ZERO)?, ONE);
+            view.dimensions.push(Dimension::new(lower, extent, stride));
+            stride = self.e.mul(stride, extent);
+        }
+        Ok(View { assumed_size: false, ..view })
+    }
+}
+
+/// Whether an expression is `null()`.
+pub fn is_null(expr: &Expr) -> bool {
+    matches!(&expr.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null")
+}
+
+fn code(ty: Type) -> i8 {
+    match ty {
+        Type::Integer(_) => type_code::INTEGER,
+        Type::Logical(_) => type_code::LOGICAL,
+        Type::Real(_) => type_code::REAL,
+        Type::Complex(_) => type_code::COMPLEX,
+        Type::Character { .. } => type_code::CHARACTER,
+        _ => type_code::DERIVED,
+    }
+}

@@ -1,0 +1,136 @@
+//! Fortran's elemental functions of reals and integers.
+
+use std::f64::consts::PI;
+
+use cufc_ir::MathFunction as Math;
+
+use crate::device::prelude::*;
+
+/// The result may still need converting to its type. `None` if the name or the operands' types are not known here.
+pub fn lower(e: &Emitter, name: &str, operands: &[Operand]) -> Option<Operand> {
+    let (&x, rest) = operands.split_first()?;
+    let alike = x.ty() != I1 && rest.iter().all(|other| other.ty() == x.ty());
+    Some(match (name, rest) {
+        ("abs", []) if alike => e.abs(x),
+        ("max", _) if alike => rest.iter().fold(x, |best, &other| e.max(best, other)),
+        ("min", _) if alike => rest.iter().fold(x, |best, &other| e.min(best, other)),
+        ("mod", &[p]) if alike => e.rem(x, p),
+        ("modulo", &[p]) if alike => modulo(e, x, p),
+        ("dim", &[y]) if alike => e.select(e.compare(Gt, x, y), e.sub(x, y), like(x, 0)),
+        ("sign", &[y]) if alike && x.ty().is_float() => e.math(Math::CopySign, &[x, y]),
+        ("sign", &[y]) if alike => e.select(e.test(Lt, y), e.negate(e.abs(x)), e.abs(x)),
+        ("bessel_jn", &[y]) if y.ty().is_float() => e.math(Math::BesselJn, &[e.convert(I32, x), y]),
+        ("bessel_yn", &[y]) if y.ty().is_float() => e.math(Math::BesselYn, &[e.convert(I32, x), y]),
+        ("is_iostat_end", []) => e.compare(Eq, x, like(x, -1)),
+        ("is_iostat_eor", []) => e.compare(Eq, x, like(x, -2)),
+        _ if x.ty().is_float() => return of_real(e, name, x, rest).or_else(|| model(e, name, x, rest)),
+        _ => return None,
+    })
+}
+
+pub fn modulo(e: &Emitter, a: Operand, p: Operand) -> Operand {
+    let remainder = e.rem(a, p);
+    let opposite = e.select(e.test(Lt, p), e.test(Gt, remainder), e.test(Lt, remainder));
+    let wrapping = if a.ty().is_float() { ir::BinaryOp::Add } else { ir::BinaryOp::WrappingAdd };
+    let result = e.select(opposite, e.binary(wrapping, remainder, p), remainder);
+    if a.ty().is_float() { e.math(Math::CopySign, &[result, p]) } else { result }
+}
+
+fn of_real(e: &Emitter, name: &str, x: Operand, rest: &[Operand]) -> Option<Operand> {
+    let ty = x.ty();
+    let degrees = |radians| e.mul(radians, Operand::float(ty, 180.0 / PI));
+    let half_turns = || e.div(e.rem(x, like(x, 360)), like(x, 180));
+    let real = |other| e.convert(ty, other);
+    Some(match (name, rest) {
+        ("atan" | "atan2", &[y]) => e.math(Math::Atan2, &[x, real(y)]),
+        ("atan2d", &[y]) => degrees(e.math(Math::Atan2, &[x, real(y)])),
+        ("hypot", &[y]) => e.math(Math::Hypot, &[x, real(y)]),
+        ("dprod", &[y]) => e.mul(e.convert(F64, x), e.convert(F64, y)),
+        ("fma" | "ieee_fma", &[y, z]) => e.math(Math::Fma, &[x, real(y), real(z)]),
+        ("acosd" | "asind" | "atand", []) => degrees(e.math(function(&name[..4])?, &[x])),
+        ("sind", []) => e.math(Math::SinPi, &[half_turns()]),
+        ("cosd", []) => e.math(Math::CosPi, &[half_turns()]),
+        ("tand", []) => e.div(e.math(Math::SinPi, &[half_turns()]), e.math(Math::CosPi, &[half_turns()])),
+        ("cotan", []) => e.div(like(x, 1), e.math(Math::Tan, &[x])),
+        ("normcdf", []) => {
+            let complement = e.math(Math::Erfc, &[e.mul(x, Operand::float(ty, -std::f64::consts::FRAC_1_SQRT_2))]);
+            e.mul(complement, Operand::float(ty, 0.5))
+        }
+        ("isnan" | "ieee_is_nan", []) => e.compare(Ne, x, x),
+        ("ieee_is_finite", []) => e.compare(Lt, e.abs(x), Operand::float(ty, f64::INFINITY)),
+        // What follows the first argument of these is a kind.
+        _ => e.math(function(name)?, &[x]),
+    })
+}
+
+fn function(name: &str) -> Option<Math> {
+    Some(match name {
+        "sqrt" => Math::Sqrt,
+        "rsqrt" | "rsqrtf" => Math::Rsqrt,
+        "cbrt" => Math::Cbrt,
+        "exp" => Math::Exp,
+        "exp2" => Math::Exp2,
+        "exp10" => Math::Exp10,
+        "expm1" => Math::Expm1,
+        "log" => Math::Log,
+        "log2" => Math::Log2,
+        "log10" => Math::Log10,
+        "log1p" => Math::Log1p,
+        "sin" => Math::Sin,
+        "cos" => Math::Cos,
+        "tan" => Math::Tan,
+        "sinpi" => Math::SinPi,
+        "cospi" => Math::CosPi,
+        "asin" => Math::Asin,
+        "acos" => Math::Acos,
+        "atan" => Math::Atan,
+        "sinh" => Math::Sinh,
+        "cosh" => Math::Cosh,
+        "tanh" => Math::Tanh,
+        "asinh" => Math::Asinh,
+        "acosh" => Math::Acosh,
+        "atanh" => Math::Atanh,
+        "erf" => Math::Erf,
+        "erfc" => Math::Erfc,
+        "erfc_scaled" => Math::ErfcScaled,
+        "gamma" => Math::Gamma,
+        "log_gamma" => Math::LogGamma,
+        "bessel_j0" => Math::BesselJ0,
+        "bessel_j1" => Math::BesselJ1,
+        "bessel_y0" => Math::BesselY0,
+        "bessel_y1" => Math::BesselY1,
+        "floor" => Math::Floor,
+        "ceiling" => Math::Ceil,
+        "aint" => Math::Trunc,
+        "anint" | "nint" => Math::Round,
+        _ => return None,
+    })
+}
+
+/// The functions that take a real apart by its model.
+fn model(e: &Emitter, name: &str, x: Operand, rest: &[Operand]) -> Option<Operand> {
+    let (digits, tiny) = if x.ty() == F32 {
+        (f32::MANTISSA_DIGITS, f32::MIN_POSITIVE.into())
+    } else {
+        (f64::MANTISSA_DIGITS, f64::MIN_POSITIVE)
+    };
+    let (digits, tiny) = (Operand::i32(digits as i32), Operand::float(x.ty(), tiny));
+    let scale = |value, power| e.math(Math::Scale, &[value, e.convert(I32, power)]);
+    let exponent = || {
+        let unbiased = e.select(e.test(Eq, x), like(x, -1), e.math(Math::Logb, &[x]));
+        e.add(e.convert(I32, unbiased), Operand::i32(1))
+    };
+    Some(match (name, rest) {
+        ("exponent", []) => exponent(),
+        ("fraction", []) => scale(x, e.negate(exponent())),
+        ("scale", &[power]) => scale(x, power),
+        ("set_exponent", &[power]) => scale(x, e.sub(e.convert(I32, power), exponent())),
+        ("rrspacing", []) => scale(e.abs(x), e.sub(digits, exponent())),
+        ("spacing", []) => e.select(e.test(Eq, x), tiny, e.max(scale(like(x, 1), e.sub(exponent(), digits)), tiny)),
+        ("nearest", &[direction]) => {
+            let infinity = |sign: f64| Operand::float(x.ty(), sign * f64::INFINITY);
+            e.math(Math::NextAfter, &[x, e.select(e.test(Lt, direction), infinity(-1.0), infinity(1.0))])
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,159 @@
+//! Whole procedures: their parameters, what happens on entry, and the way out.
+
+use cufc_ir::{Builder, Facts, FunctionKind, KernelAttributes, LoopNest};
+use cufc_sema::{Intent, ReductionOp, ScopeId, Signature, Stmt, StmtKind, Target, walk_expressions, walk_statements};
+use cufc_syntax::{Diagnostic, Sources};
+
+use super::context::Jump;
+use super::convention::{Argument, Form, result_argument, returned_in_register};
+use super::holder::has_descriptor;
+use super::prelude::*;
+use super::variables::Pending;
+
+pub fn lower(program: &Program, sources: &Sources, scope: ScopeId) -> Result<ir::Function> {
+    let (Some(symbol), Some(signature)) = (program[scope].symbol, &program[scope].signature) else {
+        return Err(Diagnostic::internal(Default::default(), "a device procedure has no name"));
+    };
+    let emitter = Emitter::new(Builder::new(program.device_name(symbol), FunctionKind::Device));
+    let mut lowerer = Lowerer::new(program, sources, &emitter);
+    lowerer.locate(program[symbol].span);
+    lowerer.find_addressed(scope);
+    let mut pending = Pending::new();
+    let kind = lowerer.leading_parameters(signature, &mut pending)?;
+    for &dummy in &signature.dummies {
+        let argument = match kind {
+            FunctionKind::Device => lowerer.receive(dummy)?,
+            _ => lowerer.receive_from_host(dummy, signature.binding_name.is_some())?,
+        };
+        pending.insert(dummy, Some(argument));
+    }
+    let result = lowerer.activate(scope, signature, pending)?;
+    emitter.builder().ret(result);
+    Ok(ir::Function { kind, result: result.map(Operand::ty), ..emitter.finish() })
+}
+
+impl<'a> Lowerer<'a> {
+    /// Adds the parameters that precede those of the dummies.
+    fn leading_parameters(&self, signature: &Signature, pending: &mut Pending) -> Result<FunctionKind> {
+        let parameter = |symbol: SymbolId, ty, facts| self.e.builder().parameter(&self.program[symbol].name, ty, facts);
+        match &signature.target {
+            Target::Kernel { cooperative } => Ok(FunctionKind::Kernel(KernelAttributes {
+                max_threads: signature.launch_bounds.map(|(threads, _)| threads),
+                min_blocks: signature.launch_bounds.and_then(|(_, blocks)| blocks),
+                cooperative: *cooperative,
+            })),
+            Target::Loop { counters, reductions } => {
+                for &counter in counters {
+                    let value = parameter(counter, I64, Facts::NONE).into();
+                    pending.insert(counter, Some(Argument::new(Form::Value(value, None))));
+                }
+                let mut nest = LoopNest { depth: counters.len() as u32, reductions: Vec::new() };
+                for &(symbol, op) in reductions {
+                    let cell = parameter(symbol, Ptr, Facts::NO_ALIAS).into();
+                    pending.insert(symbol, Some(Argument::new(Form::Own(cell))));
+                    nest.reductions.push(self.loop_reduction(self.data(symbol)?.ty, op)?);
+                }
+                Ok(FunctionKind::Loop(nest))
+            }
+            Target::Host | Target::Device | Target::HostDevice => {
+                if let Some(result) = signature.result {
+                    let data = self.data(result)?;
+                    if returned_in_register(data).is_none() {
+                        let address = parameter(result, Ptr, Facts::NO_ALIAS).into();
+                        pending.insert(result, Some(result_argument(data, address)));
+                    }
+                }
+                Ok(FunctionKind::Device)
+            }
+        }
+    }
+
+    fn loop_reduction(&self, ty: Type, op: ReductionOp) -> Result<ir::Reduction> {
+        let op = match op {
+            ReductionOp::Sum => ir::ReductionOp::Sum,
+            ReductionOp::Product => ir::ReductionOp::Product,
+            ReductionOp::Max => ir::ReductionOp::Max,
+            ReductionOp::Min => ir::ReductionOp::Min,
+            ReductionOp::And if matches!(ty, Type::Logical(_)) => ir::ReductionOp::All,
+            ReductionOp::And => ir::ReductionOp::And,
+            ReductionOp::Or => ir::ReductionOp::Or,
+            ReductionOp::Xor => ir::ReductionOp::Xor,
+        };
+        Ok(ir::Reduction { op, ty: self.machine(ty)?, complex: matches!(ty, Type::Complex(_)) })
+    }
+
+    /// Writes a procedure's body at the current place, and gives its result if that is returned in a register.
+    pub fn activate(&mut self, scope: ScopeId, signature: &'a Signature, pending: Pending) -> Result<Option<Operand>> {
+        let outer = std::mem::take(&mut self.destinations);
+        self.active.push(scope);
+        let result = self.scoped(|this| {
+            this.declare_scope(scope, pending)?;
+            this.reset_outputs(signature)?;
+            let end = this.destination(Jump::Return);
+            this.statements(&this.program[scope].body)?;
+            this.e.enter(end);
+            let Some(symbol) = signature.result else { return Ok(None) };
+            let Some(ty) = returned_in_register(this.data(symbol)?) else { return Ok(None) };
+            let result = this.object(symbol)?;
+            Ok(Some(this.e.convert(ty, this.read(&result)?.first())))
+        })?;
+        self.active.pop();
+        self.destinations = outer;
+        Ok(result)
+    }
+
+    /// Deallocates and default-initialises the INTENT(OUT) dummies, and starts a result that the caller stores.
+    fn reset_outputs(&mut self, signature: &'a Signature) -> Result<()> {
+        for &symbol in signature.dummies.iter().chain(&signature.result) {
+            let (data, is_result) = (self.data(symbol)?, signature.result == Some(symbol));
+            // All threads share a kernel's dummies, so one of them could undo the work of another.
+            let called = matches!(signature.target, Target::Device | Target::HostDevice);
+            if !is_result && (!called || data.intent != Some(Intent::Out)) {
+                continue;
+            }
+            let present = self.presence.get(&symbol).copied().unwrap_or(Operand::bool(true));
+            match self.object(symbol)? {
+                Object::Holder(holder) if data.allocatable => self.discard(&holder)?,
+                Object::Memory(view) if data.ty.derived().is_some() && !view.assumed_size => {
+                    self.when(present, |this| {
+                        if !is_result {
+                            this.release_components(&view)?;
+                        }
+                        this.initialise(&view)
+                    })?;
+                }
+                Object::Registers(..) | Object::Memory(_) | Object::Holder(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes the scalars whose address the code takes, and the allocatables and pointers that it may change.
+    fn find_addressed(&mut self, scope: ScopeId) {
+        let program = self.program;
+        let inner = program.own_scopes().filter(|&id| id == scope || program[id].parent == Some(scope));
+        let mut found: Vec<&Expr> = Vec::new();
+        let is_holder = |expr: &&Expr| program.whole(expr).is_some_and(has_descriptor);
+        for body in inner.map(|id| &program[id].body) {
+            walk_statements(body, &mut |statement| found.extend(changed_by(statement).into_iter().filter(is_holder)));
+            walk_expressions(body, &mut |expr| match &expr.kind {
+                ExprKind::Intrinsic(intrinsic, arguments) if matches!(intrinsic.name, "loc" | "c_loc") => {
+                    found.extend(arguments.iter().flatten());
+                }
+                _ => {}
+            });
+        }
+        self.addressed = found.into_iter().filter_map(Expr::symbol).collect();
+    }
+}
+
+/// The expressions whose allocation or association a statement may change, and some others.
+fn changed_by(statement: &Stmt) -> Vec<&Expr> {
+    match &statement.kind {
+        StmtKind::PointerAssign { pointer, .. } => vec![pointer],
+        StmtKind::Allocate(_) | StmtKind::Deallocate { .. } | StmtKind::Nullify(_) | StmtKind::Intrinsic(..) => {
+            statement.expressions()
+        }
+        _ => Vec::new(),
+    }
+}
