@@ -63,7 +63,7 @@ unsafe extern "C" fn entry(parameters: *const u8, context: *const Context) {
     let (body, counters, context, hooks) = unsafe {
         (
             parameters.cast::<fn(&Call)>().read(),
-            &*parameters.cast::<*const _>().add(1).read(),
+            &*parameters.cast::<*const [AtomicU32; 4]>().add(1).read(),
             &*context,
             &*(*context).hooks,
         )
