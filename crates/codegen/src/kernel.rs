@@ -180,3 +180,13 @@ pub fn take_parameters(b: &mut Builder, parameters: &[Parameter]) -> Vec<Operand
         .map(|parameter| b.parameter(&parameter.name, parameter.reg.ty(), parameter.facts).into())
         .collect()
 }
+
+/// A thread's or block's position with x varying fastest, and how many there are.
+pub fn linear_index(b: &mut Builder, index: Index) -> (Operand, Operand) {
+    let size = if index == Index::Thread { Index::BlockSize } else { Index::GridSize };
+    Axis::ALL.into_iter().fold((Operand::i32(0), Operand::i32(1)), |(position, count), axis| {
+        let (index, size) = (b.index(index, axis), b.index(size, axis));
+        let skipped = b.mul(index, count);
+        (b.add(position, skipped), b.mul(count, size))
+    })
+}

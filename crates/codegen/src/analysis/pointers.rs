@@ -52,29 +52,27 @@ impl Pointers {
         std::mem::replace(root, join(*root, incoming)) != *root
     }
 
-    /// Visits the objects that an instruction may write, and those that it loses track of.
-    /// `callee_writes` says whether a call may do either to the argument at a position.
-    pub fn for_each_written(
-        &self,
-        instruction: &Instruction,
-        callee_writes: impl Fn(usize) -> bool,
-        mut visit: impl FnMut(Root),
-    ) {
-        let mut position = 0;
-        instruction.op.for_each_operand(|operand| {
-            let root = self.known_root(operand);
-            let written = match instruction.op {
-                Op::Copy(_) | Op::Offset { .. } | Op::Select(..) => {
-                    instruction.result.is_some_and(|result| self.known_root(result.into()) != root)
-                }
-                Op::Load { .. } | Op::Compare(..) | Op::Print { .. } => false,
-                Op::CopyMemory { .. } => position == 0,
-                Op::Call { .. } => callee_writes(position),
-                _ => true,
-            };
-            root.filter(|_| written).into_iter().for_each(&mut visit);
-            position += 1;
-        });
+    /// Whether all that is done with the address at this position of the operands is still in sight afterwards.
+    /// A callee might keep it.
+    pub fn follows(&self, instruction: &Instruction, position: usize) -> bool {
+        match instruction.op {
+            Op::Copy(_) | Op::Offset { .. } | Op::Select(..) => {
+                instruction.result.is_some_and(|result| self.root(result.into()) != Root::Unknown)
+            }
+            Op::Store { .. } => position == 0,
+            Op::Convert(..) | Op::Call { .. } | Op::Internal(_) => false,
+            _ => true,
+        }
+    }
+
+    /// Whether the instruction, which is no call, may write through the address at this position, now or later.
+    pub fn may_write(&self, instruction: &Instruction, position: usize) -> bool {
+        match instruction.op {
+            Op::Copy(_) | Op::Offset { .. } | Op::Select(..) => !self.follows(instruction, position),
+            Op::Load { .. } | Op::Compare(..) | Op::Print { .. } => false,
+            Op::CopyMemory { .. } => position == 0,
+            _ => true,
+        }
     }
 }
 

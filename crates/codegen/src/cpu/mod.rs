@@ -5,9 +5,9 @@
 
 mod arithmetic;
 mod hooks;
+mod lockstep;
 mod loops;
 pub mod processor;
-mod regions;
 mod spin;
 mod split;
 mod warp;
@@ -41,10 +41,9 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
     let needs_coroutines = needs_coroutines(functions, &calls);
     for function in functions.iter_mut() {
         arithmetic::legalise(function);
-        warp::legalise(function);
         hooks::legalise(function);
         if !is_launched(function) {
-            hooks::legalise_barriers(function);
+            wait_on_coroutines(function);
         }
     }
     ambient::pass_down(functions, is_ambient);
@@ -62,10 +61,10 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
     program.kernels.iter_mut().enumerate().map(lower_kernel).collect()
 }
 
-/// Whether a kernel waits anywhere but at block barriers in its own body.
+/// Whether a kernel waits in a way or place that rules out splitting it.
 fn needs_coroutines(functions: &[Function], calls: &CallGraph) -> Vec<bool> {
     calls.reaches_function(|index| {
-        let can_split = |op: &Op| op.is_block_barrier() && is_launched(&functions[index]);
+        let can_split = |op: &Op| (op.is_block_barrier() || lockstep::handles(op)) && is_launched(&functions[index]);
         functions[index].instructions().any(|i| spin::is_yield(&i.op) || (waits(&i.op) && !can_split(&i.op)))
     })
 }
@@ -76,17 +75,27 @@ fn shape_body(kernel: &mut Kernel, body: &mut Function, on_coroutines: bool) -> 
         loops::add_loops(kernel, body);
         return (CpuMode::Iterations, 0);
     }
-    if !on_coroutines {
-        let mut attempt = (kernel.clone(), body.clone());
-        let varies = |op: &Op| matches!(op, Op::Index(Index::Thread | Index::Block, _));
-        attempt.0.bind(&mut attempt.1, |op| is_ambient(op) && !varies(op), |op| facts(op, CpuMode::Blocks));
-        if let Some(frame_bytes) = split::split(&mut attempt.1) {
-            (*kernel, *body) = attempt;
-            return (CpuMode::Blocks, frame_bytes);
-        }
+    if let Some((split_kernel, split_body, frame_bytes)) = (!on_coroutines).then(|| try_split(kernel, body)).flatten() {
+        (*kernel, *body) = (split_kernel, split_body);
+        return (CpuMode::Blocks, frame_bytes);
     }
-    hooks::legalise_barriers(body);
+    wait_on_coroutines(body);
     (CpuMode::Thread, 0)
+}
+
+fn try_split(kernel: &Kernel, body: &Function) -> Option<(Kernel, Function, u64)> {
+    let (mut kernel, mut body) = (kernel.clone(), body.clone());
+    let reserved = lockstep::warps_to_barriers(&mut body);
+    let varies = |op: &Op| matches!(op, Op::Index(Index::Thread | Index::Block, _));
+    kernel.bind(&mut body, |op| is_ambient(op) && !varies(op), |op| facts(op, CpuMode::Blocks));
+    lockstep::relax_shared_atomics(&mut body);
+    let frame_bytes = split::split(&mut body, reserved)?;
+    Some((kernel, body, frame_bytes))
+}
+
+fn wait_on_coroutines(function: &mut Function) {
+    warp::legalise(function);
+    hooks::legalise_barriers(function);
 }
 
 fn is_ambient(op: &Op) -> bool {

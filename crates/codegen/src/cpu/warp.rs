@@ -6,8 +6,9 @@ use cufc_abi::device::Hooks;
 use cufc_ir::*;
 
 use super::hooks::hook;
+use crate::kernel::linear_index;
 
-const LANES: i32 = 32;
+pub const LANES: i32 = 32;
 
 pub fn legalise(function: &mut Function) {
     let mut values = None;
@@ -22,7 +23,10 @@ pub fn legalise(function: &mut Function) {
                 sites += 1;
                 hook(b, offset_of!(Hooks, active_mask), &[Operand::i32(sites)])
             }
-            Op::WarpBarrier(mask) => return drop(exchange(b, mask, Operand::i64(0))),
+            Op::WarpBarrier(mask) => {
+                exchange(b, mask, Operand::i64(0));
+                return;
+            }
             Op::Vote { op, mask, condition } => exchange(b, mask, condition).vote(b, op),
             Op::Match { all, mask, value } => exchange(b, mask, value).match_lanes(b, all.then_some(mask)),
             Op::Shuffle { op, mask, value, lane, width } => {
@@ -101,18 +105,10 @@ fn same_size_integer(ty: Type) -> Type {
     Type::integer(ty.bytes()).unwrap_or(ty)
 }
 
-fn own_lane(b: &mut Builder) -> Operand {
-    let thread = Axis::ALL.into_iter().rev().fold(Operand::i32(0), |outer, axis| {
-        let (index, size) = (b.index(Index::Thread, axis), b.index(Index::BlockSize, axis));
-        let skipped = b.mul(outer, size);
-        b.add(skipped, index)
-    });
-    b.binary(BinaryOp::And, thread, Operand::i32(LANES - 1))
-}
-
 /// The lane that a shuffle reads, as PTX's `shfl` defines it: the caller's own if that lies past its segment.
-fn source_lane(b: &mut Builder, op: ShuffleOp, operand: Operand, width: Operand) -> Operand {
-    let lane = own_lane(b);
+pub fn source_lane(b: &mut Builder, op: ShuffleOp, operand: Operand, width: Operand) -> Operand {
+    let (thread, _) = linear_index(b, Index::Thread);
+    let lane = b.binary(BinaryOp::And, thread, Operand::i32(LANES - 1));
     let operand = b.binary(BinaryOp::And, operand, Operand::i32(LANES - 1));
     let within = b.sub(width, Operand::i32(1));
     let within = b.binary(BinaryOp::And, within, Operand::i32(LANES - 1));

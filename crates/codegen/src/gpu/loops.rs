@@ -7,6 +7,7 @@
 use cufc_ir::*;
 
 use super::reduce;
+use crate::analysis::graph::Graph;
 use crate::kernel::{Kernel, companion, take_parameters};
 use crate::passes::inline::{inline, interleave};
 use crate::reduction::{self, unflatten};
@@ -22,8 +23,7 @@ const STREAM_BYTES: u64 = 16;
 pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     let iteration = reduction::iteration(kernel, body);
     let reductions = &kernel.nest.reductions;
-    let width =
-        iterations_at_once(body, &iteration) << u32::from(!reductions.is_empty() && iteration.blocks.len() == 1);
+    let width = iterations_at_once(&iteration, !reductions.is_empty());
 
     let mut b = companion(body, body.name.clone(), FunctionKind::Kernel(kernel.attributes));
     let inputs = take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]);
@@ -41,7 +41,8 @@ pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     width
 }
 
-fn iterations_at_once(body: &Function, iteration: &Function) -> u64 {
+/// A reduction has few threads, which therefore take more each.
+fn iterations_at_once(iteration: &Function, reduces: bool) -> u64 {
     let is_simple = |op: &Op| op.is_arithmetic() && !matches!(op, Op::Math(function, _) if is_costly(*function));
     let is_reduction = |op: &Op| matches!(op, Op::Internal(Internal::Foreign(Callee::Named(name), _)) if name.starts_with("cufc.reduce"));
     let mut sizes = Vec::new();
@@ -54,11 +55,13 @@ fn iterations_at_once(body: &Function, iteration: &Function) -> u64 {
             _ => return 1,
         }
     }
-    let is_straight = iteration.blocks.len() == 1 && iteration.slots.iter().all(|slot| slot.kind != SlotKind::Stack);
-    if !is_straight || body.instructions().count() > MAX_INSTRUCTIONS || sizes.len() > MAX_ACCESSES {
+    let has_loops = Graph::of(iteration).cycles().iter().any(Option::is_some);
+    let has_arrays = iteration.slots.iter().any(|slot| slot.kind == SlotKind::Stack);
+    if has_loops || has_arrays || iteration.instructions().count() > MAX_INSTRUCTIONS || sizes.len() > MAX_ACCESSES {
         return 1;
     }
-    STREAM_BYTES / sizes.into_iter().min().unwrap_or(STREAM_BYTES).max(4)
+    (STREAM_BYTES / sizes.iter().copied().min().unwrap_or(STREAM_BYTES).max(4))
+        << u32::from(reduces && sizes.len() <= 4)
 }
 
 /// Functions whose code is long and full of branches.

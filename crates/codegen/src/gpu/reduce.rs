@@ -6,7 +6,7 @@
 use cufc_abi::device::SCRATCH_HEADER;
 use cufc_ir::*;
 
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, linear_index};
 use crate::reduction::{self, Parts, record_bytes};
 
 const WARP: i32 = 32;
@@ -15,7 +15,7 @@ pub fn reduce_grid(b: &mut Builder, kernel: &Kernel, record: Operand) {
     let reductions = &kernel.nest.reductions;
     let stride = record_bytes(reductions) as i64;
     let team = Team::new(b, reductions);
-    let (block, blocks) = linear(b, Index::Block, Index::GridSize);
+    let (block, blocks) = linear_index(b, Index::Block);
     let scratch = b.value(Type::Ptr, LaunchValue::Scratch.into());
     let partials = b.field(scratch, SCRATCH_HEADER);
     let leads = b.compare(Comparison::Eq, team.thread, Operand::i32(0));
@@ -45,15 +45,6 @@ pub fn reduce_grid(b: &mut Builder, kernel: &Kernel, record: Operand) {
     });
 }
 
-/// A thread's or block's position with x varying fastest, and how many there are.
-fn linear(b: &mut Builder, index: Index, size: Index) -> (Operand, Operand) {
-    Axis::ALL.into_iter().fold((Operand::i32(0), Operand::i32(1)), |(position, count), axis| {
-        let (index, size) = (b.index(index, axis), b.index(size, axis));
-        let skipped = b.mul(index, count);
-        (b.add(position, skipped), b.mul(count, size))
-    })
-}
-
 /// The threads of a block, of any number.
 struct Team<'a> {
     reductions: &'a [Reduction],
@@ -69,7 +60,7 @@ struct Team<'a> {
 
 impl Team<'_> {
     fn new<'a>(b: &mut Builder, reductions: &'a [Reduction]) -> Team<'a> {
-        let (thread, threads) = linear(b, Index::Thread, Index::BlockSize);
+        let (thread, threads) = linear_index(b, Index::Thread);
         let lane = b.binary(BinaryOp::UnsignedRem, thread, Operand::i32(WARP));
         let warp = b.binary(BinaryOp::UnsignedDiv, thread, Operand::i32(WARP));
         let earlier = b.sub(thread, lane);

@@ -39,8 +39,12 @@ fn written_parameters(function: &Function, calls: &CallGraph, written: &[Option<
     for block in &function.blocks {
         for instruction in &block.instructions {
             let summary = calls.callee(&instruction.op).and_then(|callee| written[callee].as_ref());
-            let callee_writes = |position| summary.and_then(|writes| writes.get(position)) != Some(&false);
-            pointers.for_each_written(instruction, callee_writes, &mut mark);
+            for (position, operand) in instruction.op.operands().into_iter().enumerate() {
+                let by_callee = summary.and_then(|writes| writes.get(position)).copied();
+                if by_callee.unwrap_or_else(|| pointers.may_write(instruction, position)) {
+                    mark(pointers.root(operand));
+                }
+            }
         }
         if let Terminator::Return(Some(value)) = block.terminator {
             mark(pointers.root(value));

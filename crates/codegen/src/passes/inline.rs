@@ -41,35 +41,18 @@ pub fn inline_calls(functions: &mut [Function]) {
 
 /// Writes the body of `callee` in place of a call.
 pub fn inline(b: &mut Builder, callee: &Function, arguments: &[Operand], result: Option<Reg>) {
-    let call_site = b.location();
-    let copy = Instance::start(b, callee, arguments);
-    let blocks: Vec<BlockId> = callee.blocks.iter().map(|_| b.new_block()).collect();
-    let after = b.new_block();
-    b.jump(blocks[0]);
-    for (block, &target) in callee.blocks.iter().zip(&blocks) {
-        b.switch_to(target);
-        block.instructions.iter().for_each(|instruction| copy.write(b, instruction));
-        b.set_location(copy.location(block.location));
-        let mut terminator = block.terminator.clone();
-        terminator.operand_mut().into_iter().for_each(|operand| copy.translate(operand));
-        terminator.retarget(|target| blocks[target.index()]);
-        if let Terminator::Return(value) = terminator {
-            result.zip(value).into_iter().for_each(|(result, value)| b.assign(result, value));
-            terminator = Terminator::Jump(after);
-        }
-        b.terminate(terminator);
-    }
-    b.switch_to(after);
-    b.set_location(call_site);
+    Instance::start(b, callee, arguments).finish(b, callee, 0, result);
 }
 
-/// Writes several independent calls of a function of one block in lockstep, so that all their loads are under way
-/// before the first store.
+/// Writes several independent calls, with their entry blocks in lockstep, so that all the loads there are under way
+/// before the first store. Nothing may jump to the callee's entry.
 pub fn interleave(b: &mut Builder, callee: &Function, calls: &[Vec<Operand>]) {
     let copies: Vec<Instance> = calls.iter().map(|arguments| Instance::start(b, callee, arguments)).collect();
-    for instruction in callee.instructions() {
+    let entry = &callee.blocks[0].instructions;
+    for instruction in entry {
         copies.iter().for_each(|copy| copy.write(b, instruction));
     }
+    copies.iter().for_each(|copy| copy.finish(b, callee, entry.len(), None));
 }
 
 /// Where one copy of a callee has its registers, slots and files in the caller.
@@ -90,6 +73,31 @@ impl Instance {
             b.assign(instance.register(parameter.reg), argument);
         }
         instance
+    }
+
+    /// Writes all but the first `written` instructions.
+    fn finish(&self, b: &mut Builder, callee: &Function, mut written: usize, result: Option<Reg>) {
+        let call_site = b.location();
+        let blocks: Vec<BlockId> = callee.blocks.iter().map(|_| b.new_block()).collect();
+        let after = b.new_block();
+        b.jump(blocks[0]);
+        for (block, &target) in callee.blocks.iter().zip(&blocks) {
+            b.switch_to(target);
+            block.instructions[std::mem::take(&mut written)..]
+                .iter()
+                .for_each(|instruction| self.write(b, instruction));
+            b.set_location(self.location(block.location));
+            let mut terminator = block.terminator.clone();
+            terminator.operand_mut().into_iter().for_each(|operand| self.translate(operand));
+            terminator.retarget(|target| blocks[target.index()]);
+            if let Terminator::Return(value) = terminator {
+                result.zip(value).into_iter().for_each(|(result, value)| b.assign(result, value));
+                terminator = Terminator::Jump(after);
+            }
+            b.terminate(terminator);
+        }
+        b.switch_to(after);
+        b.set_location(call_site);
     }
 
     fn register(&self, Reg(index, ty): Reg) -> Reg {

@@ -88,20 +88,52 @@ impl Generator {
     }
 
     fn one_in(&mut self, b: &mut Builder, uniform: bool, odds: i32) -> Operand {
+        if !uniform && self.random.bool() {
+            return self.guard(b, 2);
+        }
         let value = self.below(b, uniform, Operand::i32(odds));
         b.compare(Comparison::Eq, value, Operand::i32(0))
+    }
+
+    /// A test that may become a bound of the thread loop.
+    fn guard(&mut self, b: &mut Builder, depth: u32) -> Operand {
+        if depth > 0 && self.random.bool() {
+            let (left, right) = (self.guard(b, depth - 1), self.guard(b, depth - 1));
+            let joined = b.binary(if self.random.bool() { BinaryOp::And } else { BinaryOp::Or }, left, right);
+            return if self.random.bool() { b.unary(UnaryOp::Not, joined) } else { joined };
+        }
+        let lines = [self.thread, b.sub(Operand::i32(9), self.thread), b.index(Index::Thread, Axis::Y)];
+        let mut sides = [lines[self.random.usize(..3)], self.below(b, true, Operand::i32(12))];
+        self.random.shuffle(&mut sides);
+        let comparisons =
+            [Comparison::Eq, Comparison::Ne, Comparison::Lt, Comparison::Le, Comparison::Gt, Comparison::Ge];
+        b.compare(comparisons[self.random.usize(..6)], sides[0], sides[1])
+    }
+
+    /// A region that is nothing but a guarded change of the thread's own element.
+    fn guarded_update(&mut self, b: &mut Builder) {
+        b.effect(Op::Barrier);
+        let condition = self.guard(b, 2);
+        b.if_then(condition, |b| {
+            let own = b.offset(self.shared, self.thread, 4);
+            let value = self.expression(b, false);
+            b.effect(Op::Atomic { op: AtomicOp::Add, address: own, value });
+        });
+        b.effect(Op::Barrier);
+        self.read_shared(b, false);
     }
 
     /// `together`: all threads that have not returned run these.
     fn statements(&mut self, b: &mut Builder, depth: usize, together: bool) {
         for _ in 0..self.random.usize(1..=2 + depth) {
             let uniform = together && self.random.bool();
-            match self.random.usize(..10) {
+            match self.random.usize(..11) {
                 0 | 1 if depth > 0 => self.choice(b, depth - 1, uniform),
                 2 | 3 if depth > 0 => self.repetition(b, depth - 1, uniform),
                 4 | 5 if together => self.exchange(b, uniform),
                 6 if together => self.vote(b),
                 7 => self.leave(b, uniform),
+                9 if together => self.guarded_update(b),
                 8 => self.use_private_array(b),
                 _ => {
                     let value = self.expression(b, uniform);
@@ -137,6 +169,10 @@ impl Generator {
         let (own, value) = (b.offset(self.shared, self.thread, 4), self.expression(b, false));
         b.store(own, value);
         b.effect(Op::Barrier);
+        self.read_shared(b, uniform);
+    }
+
+    fn read_shared(&mut self, b: &mut Builder, uniform: bool) {
         let source = self.below(b, uniform, self.threads);
         let address = b.offset(self.shared, source, 4);
         let value = b.load(Type::I32, address);

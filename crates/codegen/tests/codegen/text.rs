@@ -82,7 +82,10 @@ fn line_tables_name_the_source() {
 fn threads_and_iterations_are_vectorised() {
     for kernel in [kernels::saxpy(), kernels::saxpy_loop()] {
         let text = llvm_text(&module(kernel), &Options::default(), Device::Cpu).unwrap();
-        assert!(text.contains("<8 x float>") && !text.contains("vector.memcheck"), "{text}");
+        assert!(
+            text.contains("<8 x float>") && !text.contains("vector.memcheck") && !text.contains("masked.store"),
+            "{text}"
+        );
     }
 }
 

@@ -1,13 +1,4 @@
-//! Turns the code of one thread into the code of whole blocks.
-//!
-//! Each [region](super::regions) becomes two pieces:
-//!
-//! 1. a loop that runs the region for every thread, which LLVM can vectorise;
-//! 2. the *leader*: the region once more, with nothing but its uniform values. It keeps those for later regions, and
-//!    ends up at the barrier that the threads reached, so it is what chooses the next region.
-//!
-//! A varying value that crosses a barrier is computed again if that is cheap, and else kept in the frames: one array
-//! for each value, with an element for each thread.
+//! Writes the thread loops and the leader of each region.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::offset_of;
@@ -15,139 +6,10 @@ use std::mem::offset_of;
 use cufc_abi::device::Context;
 use cufc_ir::*;
 
-use super::regions::{Region, Regions, barrier};
-use super::{context_field, hooks, loops};
-use crate::analysis::graph::Graph;
-use crate::analysis::registers::{live_in, sole_definitions};
-use crate::passes::simplify::simplify;
-use crate::passes::webs::split_webs;
-
-/// How many instructions a value may take to compute again.
-const RECOMPUTE_LIMIT: usize = 32;
-
-/// Returns the bytes of a thread's frame, or `None` if the kernel cannot be split.
-pub fn split(body: &mut Function) -> Option<u64> {
-    simplify(body);
-    if body.instructions().any(|instruction| instruction.op.is_block_barrier()) {
-        isolate_barriers(body);
-        split_webs(body);
-    }
-    let source = body.clone();
-    let plan = Plan::new(&source, Regions::of(&source)?);
-    body.blocks.clear();
-    body.registers *= 2;
-    Builder::edit(body, |b| Writer::write_kernel(b, &plan));
-    simplify(body);
-    Some(plan.frame_bytes)
-}
-
-fn isolate_barriers(function: &mut Function) {
-    Builder::rewrite(function, |b, Instruction { result, op, .. }| {
-        if !op.is_block_barrier() {
-            return b.push(result, op);
-        }
-        let (verdict, after) = (result.map(|result| b.register(result.ty())), b.new_block());
-        b.push(verdict, op);
-        b.enter(after);
-        result.zip(verdict).into_iter().for_each(|(result, verdict)| b.assign(result, verdict));
-    });
-}
-
-/// What a thread keeps in its frame.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kept {
-    Register(Reg),
-    Slot(SlotId),
-    /// Whether the thread has not returned.
-    Alive,
-}
-
-struct Plan<'a> {
-    source: &'a Function,
-    regions: Regions,
-    live: Vec<Vec<Reg>>,
-    /// By register: whether the source assigns it, so that the leader has a copy.
-    assigned: Vec<bool>,
-    /// The instructions that compute a varying register again, in order.
-    recipes: BTreeMap<Reg, Vec<&'a Instruction>>,
-    /// Where each array starts, in bytes for each thread, and the size of its elements.
-    frame: BTreeMap<Kept, (u64, u64)>,
-    frame_bytes: u64,
-}
-
-impl<'a> Plan<'a> {
-    fn new(source: &'a Function, regions: Regions) -> Plan<'a> {
-        let mut assigned = vec![false; source.registers as usize];
-        source.instructions().flat_map(|instruction| instruction.result).for_each(|reg| assigned[reg.index()] = true);
-        let (recipes, frame) = (BTreeMap::new(), BTreeMap::new());
-        let mut plan = Plan { source, regions, live: Vec::new(), assigned, recipes, frame, frame_bytes: 0 };
-        if plan.regions.list.len() > 1 {
-            plan.live = live_in(source);
-            plan.lay_out_frame();
-        }
-        plan
-    }
-
-    fn lay_out_frame(&mut self) {
-        let crossing = self.regions.list[1..].iter().flat_map(|region| &self.live[region.blocks[0]]);
-        let varying: BTreeSet<Reg> = crossing.copied().filter(|&reg| self.regions.is_varying(reg.into())).collect();
-        let (definitions, cycles) = (sole_definitions(self.source), Graph::of(self.source).cycles());
-        for reg in varying {
-            let mut recipe = Vec::new();
-            match self.find_recipe(reg, &definitions, &cycles, &mut recipe, RECOMPUTE_LIMIT) {
-                Some(()) => drop(self.recipes.insert(reg, recipe)),
-                None => self.keep(Kept::Register(reg), reg.ty().bytes()),
-            }
-        }
-        for (slot, index) in self.source.slots.iter().zip(0..).filter(|(slot, _)| slot.kind == SlotKind::Stack) {
-            self.keep(Kept::Slot(SlotId(index)), slot.bytes.next_multiple_of(slot.align.into()));
-        }
-        if self.regions.list.iter().any(|region| self.regions.has_dropouts(self.source, region)) {
-            self.keep(Kept::Alive, 1);
-        }
-    }
-
-    fn keep(&mut self, kept: Kept, bytes: u64) {
-        self.frame.insert(kept, (self.frame_bytes, bytes));
-        self.frame_bytes += bytes;
-    }
-
-    /// Succeeds for integer and address arithmetic on indices and on values that never change. LLVM must see how
-    /// subscripts follow the thread's index, or it would gather where it could load.
-    fn find_recipe(
-        &self,
-        reg: Reg,
-        definitions: &[Option<(usize, &'a Instruction)>],
-        cycles: &[Option<usize>],
-        recipe: &mut Vec<&'a Instruction>,
-        depth: usize,
-    ) -> Option<()> {
-        if !self.assigned[reg.index()] || recipe.iter().any(|step| step.result == Some(reg)) {
-            return Some(());
-        }
-        let (block, definition) = definitions[reg.index()]?;
-        if !self.regions.is_varying(reg.into()) && cycles[block].is_none() {
-            return Some(());
-        }
-        let is_cheap =
-            matches!(definition.op, Op::Index(..)) || (definition.op.is_arithmetic() && !reg.ty().is_float());
-        let depth = depth.checked_sub(1).filter(|_| is_cheap && recipe.len() < RECOMPUTE_LIMIT)?;
-        for operand in definition.op.operands().into_iter().filter_map(Operand::as_reg) {
-            self.find_recipe(operand, definitions, cycles, recipe, depth)?;
-        }
-        recipe.push(definition);
-        Some(())
-    }
-
-    /// The leader's copy of a register.
-    fn leaders(&self, reg: Reg) -> Reg {
-        if self.assigned[reg.index()] { Reg(reg.0 + self.source.registers, reg.ty()) } else { reg }
-    }
-
-    fn has_barrier(&self, region: &Region) -> bool {
-        self.regions.ahead[region.blocks[0]]
-    }
-}
+use super::guards::{self, Row};
+use super::plan::{Kept, Plan};
+use super::regions::{Region, barrier};
+use crate::cpu::{context_field, hooks, loops};
 
 /// Writes the code of one block of threads.
 struct Writer<'a> {
@@ -171,25 +33,24 @@ struct Thread {
     kept: BTreeMap<Kept, Operand>,
 }
 
-impl Writer<'_> {
-    fn write_kernel(b: &mut Builder, plan: &Plan) {
-        let grid = Axis::ALL.map(|axis| b.index(Index::GridSize, axis)).map(|size| b.convert(Type::I64, size));
-        let size = Axis::ALL.map(|axis| b.index(Index::BlockSize, axis));
-        let threads = size.into_iter().fold(Operand::i32(1), |product, size| b.mul(product, size));
-        let padded = b.add(threads, Operand::i32(63));
-        let padded = b.binary(BinaryOp::And, padded, Operand::i32(!63));
-        let frames = b.value(Type::Ptr, context_field(offset_of!(Context, frames)));
-        let arrays =
-            plan.frame.iter().map(|(&kept, &(start, _))| (kept, b.offset(frames, padded, start as i64))).collect();
-        loops::for_each_in_range(b, &grid, LoopHint::Short, |b, block| {
-            let block = block.iter().map(|&index| b.convert(Type::I32, index)).collect();
-            let starts = plan.regions.list.iter().map(|region| (region.blocks[0], b.new_block())).collect();
-            let (votes, done) = (b.register(Type::I32), b.new_block());
-            Writer { plan, block, size, threads, arrays, votes, starts, done }.write_block(b);
-        });
-        b.ret(None);
-    }
+pub fn write_kernel(b: &mut Builder, plan: &Plan) {
+    let grid = Axis::ALL.map(|axis| b.index(Index::GridSize, axis)).map(|size| b.convert(Type::I64, size));
+    let size = Axis::ALL.map(|axis| b.index(Index::BlockSize, axis));
+    let threads = size.into_iter().fold(Operand::i32(1), |product, size| b.mul(product, size));
+    let padded = b.add(threads, Operand::i32(63));
+    let padded = b.binary(BinaryOp::And, padded, Operand::i32(!63));
+    let frames = b.value(Type::Ptr, context_field(offset_of!(Context, frames)));
+    let arrays = plan.frame.iter().map(|(&kept, &(start, _))| (kept, b.offset(frames, padded, start as i64))).collect();
+    loops::for_each_in_range(b, &grid, LoopHint::Short, |b, block| {
+        let block = block.iter().map(|&index| b.convert(Type::I32, index)).collect();
+        let starts = plan.regions.list.iter().map(|region| (region.blocks[0], b.new_block())).collect();
+        let (votes, done) = (b.register(Type::I32), b.new_block());
+        Writer { plan, block, size, threads, arrays, votes, starts, done }.write_block(b);
+    });
+    b.ret(None);
+}
 
+impl Writer<'_> {
     fn write_block(&self, b: &mut Builder) {
         if let Some(&alive) = self.arrays.get(&Kept::Alive) {
             let bytes = b.convert(Type::I64, self.threads);
@@ -199,7 +60,7 @@ impl Writer<'_> {
         for region in &self.plan.regions.list {
             b.switch_to(self.starts[&region.blocks[0]]);
             b.assign(self.votes, Operand::i32(0));
-            self.for_each_thread(b, |b, thread| self.write_thread(b, region, thread));
+            self.for_each_thread(b, region);
             if self.plan.has_barrier(region) {
                 self.write_leader(b, region);
             } else {
@@ -209,24 +70,33 @@ impl Writer<'_> {
         b.switch_to(self.done);
     }
 
-    fn for_each_thread(&self, b: &mut Builder, body: impl FnOnce(&mut Builder, &Thread)) {
-        let [along_x, along_y, along_z] = self.size.map(|size| [Operand::i32(0), size, Operand::i32(1)]);
+    fn for_each_thread(&self, b: &mut Builder, region: &Region) {
+        let [_, along_y, along_z] = self.size.map(|size| [Operand::i32(0), size, Operand::i32(1)]);
         b.hinted_loop(LoopHint::Short, along_z, |b, z| {
-            b.hinted_loop(LoopHint::Short, along_y, |b, y| {
-                let plane = b.mul(z, self.size[1]);
-                let row = b.add(plane, y);
-                let row_start = b.mul(row, self.size[0]);
-                b.hinted_loop(LoopHint::Threads, along_x, |b, x| {
-                    let number = b.add(row_start, x);
-                    let element = |(&kept, &array)| (kept, b.offset(array, number, self.plan.frame[&kept].1 as i64));
-                    let kept = self.arrays.iter().map(element).collect();
-                    body(b, &Thread { index: [x, y, z], kept });
-                });
-            });
+            b.hinted_loop(LoopHint::Short, along_y, |b, y| self.write_row(b, region, y, z));
         });
     }
 
-    fn write_thread(&self, b: &mut Builder, region: &Region, thread: &Thread) {
+    fn write_row(&self, b: &mut Builder, region: &Region, y: Operand, z: Operand) {
+        let plane = b.mul(z, self.size[1]);
+        let row = b.add(plane, y);
+        let row_start = b.mul(row, self.size[0]);
+        let (first, end, ahead) = (b.variable(Operand::i32(0)), b.variable(self.size[0]), b.current_block());
+        let start = b.new_block();
+        b.enter(start);
+        b.hinted_loop(LoopHint::Threads, [first.into(), end.into(), Operand::i32(1)], |b, x| {
+            let body = b.current_block();
+            let number = b.add(row_start, x);
+            let element = |(&kept, &array)| (kept, b.offset(array, number, self.plan.frame[&kept].1 as i64));
+            let kept = self.arrays.iter().map(element).collect();
+            let latch = self.write_thread(b, region, &Thread { index: [x, y, z], kept });
+            guards::narrow(b, &Row { ahead, body, latch, x, first, end, votes: self.votes });
+            b.switch_to(latch);
+        });
+    }
+
+    /// Returns the empty block where all paths end.
+    fn write_thread(&self, b: &mut Builder, region: &Region, thread: &Thread) -> BlockId {
         let (source, next_thread) = (self.plan.source, b.new_block());
         let alive = thread.kept.get(&Kept::Alive).copied();
         if region.blocks[0] != 0 {
@@ -246,8 +116,10 @@ impl Writer<'_> {
                 self.write_instruction(b, instruction, thread);
             }
             if let Some(barrier) = barrier(block) {
-                let ballot = hooks::ballot(b, &barrier.op);
-                b.push(Some(self.votes), Op::Binary(BinaryOp::Add, self.votes.into(), ballot));
+                if barrier.result.is_some() {
+                    let ballot = hooks::ballot(b, &barrier.op);
+                    b.push(Some(self.votes), Op::Binary(BinaryOp::Add, self.votes.into(), ballot));
+                }
                 self.save(b, block.terminator.successors()[0].index(), &changed, thread);
                 terminator = Terminator::Jump(next_thread);
             } else if let Terminator::Return(_) = terminator {
@@ -259,7 +131,7 @@ impl Writer<'_> {
             }
             terminator
         });
-        b.switch_to(next_thread);
+        next_thread
     }
 
     fn write_instruction(&self, b: &mut Builder, instruction: &Instruction, thread: &Thread) {
