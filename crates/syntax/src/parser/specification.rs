@@ -39,8 +39,9 @@ impl Cursor<'_> {
     /// R801 type-declaration-stmt, after the type.
     fn declaration(&mut self, type_spec: TypeSpec) -> Parsed<SpecKind> {
         let has_colons = self.find_outside_brackets(|text, at| text[at..].starts_with(b"::")).is_some();
-        // `character*8, name` has a comma that starts no attribute.
-        if !has_colons && matches!(type_spec.kind, TypeKind::Character { .. }) {
+        // `character*8, name` has a comma that starts no attribute. nvfortran allows it after any type.
+        let is_lone_name = self.ahead(|cursor| cursor.eat(",") && cursor.skip_name() && cursor.at_end());
+        if is_lone_name || (!has_colons && matches!(type_spec.kind, TypeKind::Character { .. })) {
             self.eat(",");
         }
         let attributes = self.attributes()?;
@@ -83,7 +84,13 @@ impl Cursor<'_> {
         } else if self.keyword("codimension") {
             AttributeKind::Codimension(ArraySpec::default())
         } else if self.keyword("attributes") {
-            self.parenthesized(|cursor| cursor.data_attribute("a data attribute such as `device`"))?
+            self.parenthesized(|cursor| {
+                if cursor.keyword("value") {
+                    Ok(AttributeKind::Value)
+                } else {
+                    cursor.data_attribute("a data attribute such as `device`")
+                }
+            })?
         } else {
             match self.opt_statement_attribute()? {
                 Some(AttributeKind::Pointer) if self.at("(") => return self.cray_pointers().map(Some),
