@@ -74,6 +74,7 @@ pub(super) fn read(cook: &mut Cook) {
 fn directive(cook: &mut Cook, kind: LineKind, sentinel: std::ops::Range<usize>, line: &[Char]) {
     let (sentinel, rest) = (&line[sentinel.clone()], &line[sentinel.end..]);
     if cook.is_pending_directive(sentinel) && !matches!(text::at(rest, 0), 0 | b' ' | b'\t' | b'0') {
+        cook.push_blank(rest[0]);
         cook.feed(&rest[1..]);
     } else {
         cook.start_directive(kind, sentinel);

@@ -1,0 +1,108 @@
+//! Builds what the compiler carries inside itself: the runtime library and the bundled modules.
+
+use std::error::Error;
+use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let runtime = build_runtime(&root, &out)?;
+    let modules = watched_files(&root.join("modules"))?;
+    let mut compiler = modules.clone();
+    for folder in fs::read_dir(root.join("crates"))? {
+        compiler.extend(watched_files(&folder?.path().join("src"))?);
+    }
+    compiler.sort();
+
+    let mut text = String::new();
+    writeln!(text, "pub static RUNTIME: &[u8] = include_bytes!({runtime:?});")?;
+    writeln!(text, "pub const RUNTIME_KEY: u64 = {};", hash_files(&[runtime])?)?;
+    writeln!(text, "pub const COMPILER_KEY: u64 = {};", hash_files(&compiler)?)?;
+    writeln!(text, "pub static MODULES: &[Bundled] = &[{}];", module_table(&modules)?)?;
+    search_path_for_llvm();
+    Ok(fs::write(out.join("embedded.rs"), text)?)
+}
+
+/// The release archive keeps LLVM beside the compiler, and conda keeps it in no standard place.
+fn search_path_for_llvm() {
+    // Unlike the newer kind of search path, this one also serves the libraries that LLVM needs.
+    println!("cargo::rustc-link-arg=-Wl,--disable-new-dtags,-rpath,$ORIGIN/../lib/cufc");
+    println!("cargo::rerun-if-env-changed=LLVM_SYS_221_PREFIX");
+    if let Ok(prefix) = env::var("LLVM_SYS_221_PREFIX") {
+        println!("cargo::rustc-link-arg=-Wl,-rpath,{prefix}/lib");
+    }
+}
+
+/// Stable Cargo cannot depend on another package's static library, so a second Cargo builds it.
+fn build_runtime(root: &Path, out: &Path) -> Result<PathBuf> {
+    let (target, profile) = (env::var("TARGET")?, env::var("PROFILE")?);
+    // `out` is <profile>/build/<package>/out. One folder above it serves builds, tests and lints alike.
+    let folder = out.ancestors().nth(3).unwrap_or(out).join("runtime");
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo.current_dir(root).args(["rustc", "--package", "cufc-runtime", "--lib", "--crate-type", "staticlib"]);
+    cargo.args(["--target", &target]).arg("--target-dir").arg(&folder).env_remove("RUSTC_WORKSPACE_WRAPPER");
+    // A panic cannot unwind into the Fortran caller.
+    cargo.args(["--config", "profile.dev.panic='abort'", "--config", "profile.release.panic='abort'"]);
+    if profile == "release" {
+        // As one small object, the runtime is quick to link into each program.
+        cargo.args([
+            "--release",
+            "--config",
+            "profile.release.lto=true",
+            "--config",
+            "profile.release.codegen-units=1",
+        ]);
+    }
+    if !cargo.status()?.success() {
+        return Err("the runtime library did not build".into());
+    }
+    let copy = out.join("libcufc_runtime.a");
+    fs::copy(folder.join(target).join(profile).join("libcufc_runtime.a"), &copy)?;
+    // The standard library's debug information and bitcode are most of the size. Keeping them does no other harm.
+    let _ = Command::new("objcopy")
+        .args(["--strip-debug", "--remove-section=.llvmbc", "--remove-section=.llvmcmd"])
+        .arg(&copy)
+        .output();
+    println!("cargo::rerun-if-changed={}", root.join("crates/runtime/Cargo.toml").display());
+    Ok(copy)
+}
+
+/// All the files under a folder. A change there runs this script again.
+fn watched_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    println!("cargo::rerun-if-changed={}", folder.display());
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten() {
+        let path = entry?.path();
+        files.extend(if path.is_dir() { watched_files(&path)? } else { vec![path] });
+    }
+    files.sort();
+    Ok(files)
+}
+
+fn hash_files(files: &[PathBuf]) -> Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    for file in files {
+        fs::read(file)?.hash(&mut hasher);
+    }
+    Ok(hasher.finish())
+}
+
+fn module_table(files: &[PathBuf]) -> Result<String> {
+    let mut table = String::new();
+    for path in files.iter().filter(|path| path.extension().is_some_and(|suffix| suffix == "cuf")) {
+        let source = fs::read_to_string(path)?.to_lowercase();
+        let names = source.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            ["module", name] => Some(name),
+            _ => None,
+        });
+        let (stem, names) = (path.file_stem().unwrap_or_default(), names.collect::<Vec<_>>());
+        writeln!(table, "Bundled {{ stem: {stem:?}, modules: &{names:?}, source: include_str!({path:?}) }},")?;
+    }
+    Ok(table)
+}

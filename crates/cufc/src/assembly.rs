@@ -1,0 +1,87 @@
+//! What cufc adds to the assembly that gfortran writes, and so to each object file.
+
+use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// The device IR. It is not loaded at run time.
+pub const IR_SECTION: &str = ".cufc.ir";
+/// Lines of text for the link step: see [`Note`].
+pub const NOTES_SECTION: &str = ".cufc.notes";
+/// The start of the symbols that only the device link defines, so that leaving it out is an
+/// error from the linker. The name is the only message that another linker will show.
+pub const MARKER: &str = "link_with_cufc_or_add_the_object_from_cufc_dlink_";
+
+/// What the link step must know about how an object was compiled.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Note {
+    /// It uses this file of the bundled modules.
+    Uses(String),
+    /// Its device code was compiled with this `-gpu=` option.
+    Gpu(String),
+}
+
+impl Note {
+    pub fn parse(line: &str) -> Option<Note> {
+        match line.split_once(' ')? {
+            ("uses", stem) => Some(Note::Uses(stem.to_owned())),
+            ("gpu", option) => Some(Note::Gpu(option.to_owned())),
+            _ => None,
+        }
+    }
+
+    fn line(&self) -> String {
+        match self {
+            Note::Uses(stem) => format!("uses {stem}\n"),
+            Note::Gpu(option) => format!("gpu {option}\n"),
+        }
+    }
+}
+
+pub struct Additions<'a> {
+    /// Symbols of the host text, each with the symbol that it stands for.
+    pub aliases: &'a [(String, String)],
+    pub constructors: &'a [String],
+    pub device: &'a cufc_ir::Module,
+    pub notes: &'a [Note],
+}
+
+impl Additions<'_> {
+    pub fn text(&self) -> String {
+        let mut out = String::from("\n");
+        for (alias, target) in self.aliases {
+            let _ = writeln!(out, "\t.set {alias}, {target}");
+        }
+        for constructor in self.constructors {
+            let _ = writeln!(out, "\t.section .init_array,\"aw\"\n\t.balign 8\n\t.quad {constructor}");
+        }
+        if !self.device.is_empty() {
+            let encoded = cufc_ir::encode(self.device);
+            let mut hasher = DefaultHasher::new();
+            encoded.hash(&mut hasher);
+            // The flag `R` keeps the reference under --gc-sections.
+            let marker = format!("{MARKER}{:016x}", hasher.finish());
+            let _ = writeln!(out, "\t.section .data.rel.ro.cufc,\"awR\"\n\t.balign 8\n\t.quad {marker}");
+            section(&mut out, IR_SECTION, &encoded);
+        }
+        section(
+            &mut out,
+            NOTES_SECTION,
+            self.notes.iter().map(Note::line).chain(["\n".into()]).collect::<String>().as_bytes(),
+        );
+        out
+    }
+}
+
+fn section(out: &mut String, name: &str, bytes: &[u8]) {
+    let _ = writeln!(out, "\t.section {name},\"\",%progbits");
+    for chunk in bytes.chunks(256) {
+        out.push_str("\t.ascii \"");
+        for &byte in chunk {
+            match byte {
+                b' '..=b'~' if byte != b'"' && byte != b'\\' => out.push(char::from(byte)),
+                _ => out.extend([b'\\', b'0' + (byte >> 6), b'0' + (byte >> 3 & 7), b'0' + (byte & 7)].map(char::from)),
+            }
+        }
+        out.push_str("\"\n");
+    }
+}

@@ -1,0 +1,258 @@
+//! Compiles one Fortran file to an object and its module files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use cufc_syntax::{Diagnostic, Form, Sources};
+
+use crate::assembly::{Additions, Note};
+use crate::driver::Session;
+use crate::failure::{self, Context, Failure, Result};
+use crate::frontend::{self, Translation};
+use crate::loader::Loader;
+use crate::options::{Mode, Options, Stage};
+use crate::source::Source;
+use crate::{dependencies, link, module_file, scratch};
+
+/// What the generated text relies on, and the extensions that programs written for nvfortran use.
+const GENERATED_TEXT_FLAGS: &[&str] = &[
+    "-nocpp",
+    "-fpreprocessed",
+    "-ffree-line-length-none",
+    "-ffixed-line-length-none",
+    "-fno-lto",
+    "-fno-inline-arg-packing",
+    "-fcray-pointer",
+    "-fallow-argument-mismatch",
+    "-fallow-invalid-boz",
+    "-fallow-leading-underscore",
+    "-fdec-format-defaults",
+    "-fdollar-ok",
+    "-Wno-missing-include-dirs",
+];
+
+pub struct Compiler<'a> {
+    pub session: &'a Session,
+    pub options: &'a Options,
+}
+
+impl Compiler<'_> {
+    fn loader(&self, source: &Source) -> Loader<'_> {
+        Loader::new(&self.session.gfortran, self.options, &source.path)
+    }
+
+    pub fn preprocess(&self, source: &Source) -> Result<Vec<u8>> {
+        let (mut sources, mut loader) = (Sources::new(), self.loader(source));
+        let syntax =
+            cufc_syntax::Options { preprocess: self.options.preprocess.unwrap_or(true), ..source.syntax.clone() };
+        let markers = !self.options.omit_line_markers;
+        let (text, diagnostics) =
+            cufc_syntax::preprocess(&mut sources, &source.path, &source.bytes, &syntax, &mut loader, markers);
+        failure::report(&diagnostics, &sources, !self.options.quiet)?;
+        dependencies::write(self.options, &source.path, &[], &loader.files_read).map(|()| text)
+    }
+
+    /// The text of one stage, for `--emit`.
+    pub fn emit(&self, source: &Source, stage: Stage) -> Result<Vec<u8>> {
+        let (mut sources, mut loader) = (Sources::new(), self.loader(source));
+        let (file, diagnostics) =
+            cufc_syntax::parse_file(&mut sources, &source.path, &source.bytes, &source.syntax, &mut loader);
+        failure::report(&diagnostics, &sources, !self.options.quiet)?;
+        if stage == Stage::Ast {
+            return Ok(cufc_syntax::to_latin1(&cufc_syntax::dump(&file, &sources)));
+        }
+        let translation = frontend::translate(&mut sources, &file, source.syntax.cuda, self.options, &mut loader)?;
+        match stage {
+            Stage::Ast | Stage::Host => Ok(translation.fortran),
+            Stage::Ir => Ok(translation.listing.into_bytes()),
+            Stage::Llvm(_) | Stage::Ptx => link::device_text(
+                vec![(source.path.display().to_string(), translation.device)],
+                self.options.device.clone(),
+                stage,
+            ),
+        }
+    }
+
+    /// Writes the module files, and returns a scratch file with the object, or with the assembly
+    /// for `-S`. Under `-fsyntax-only` and `-M` there is no such file.
+    pub fn compile(&self, source: &Source) -> Result<PathBuf> {
+        let (mut sources, mut loader) = (Sources::new(), self.loader(source));
+        let (file, diagnostics) =
+            cufc_syntax::parse_file(&mut sources, &source.path, &source.bytes, &source.syntax, &mut loader);
+        let output = self.session.scratch.folder()?.join(crate::driver::default_output(&source.path, "o"));
+        let may_be_plain = !source.syntax.cuda && !self.options.is_bundled && source.path.is_file();
+        if may_be_plain && self.gfortran_reads_better(source, &diagnostics, &sources, &output)? {
+            return dependencies::write(self.options, &source.path, &[], &loader.files_read).map(|()| output);
+        }
+        failure::report(&diagnostics, &sources, !self.options.quiet)?;
+        let translation = frontend::translate(&mut sources, &file, source.syntax.cuda, self.options, &mut loader)?;
+        let is_plain =
+            may_be_plain && !translation.is_rewritten && !source.syntax.preprocess && loader.bundled_used.is_empty();
+        let modules = if is_plain {
+            self.session.gfortran.run(&mut self.plain_command(source, &output))?;
+            self.publish_modules(self.module_folder(), &translation)?
+        } else {
+            self.compile_generated(source, &translation, &mut loader, &output)?
+        };
+        dependencies::write(self.options, &source.path, &modules, &loader.files_read).map(|()| output)
+    }
+
+    /// Gives gfortran a file without CUDA that we cannot parse, since it knows more extensions.
+    fn gfortran_reads_better(
+        &self,
+        source: &Source,
+        diagnostics: &[Diagnostic],
+        sources: &Sources,
+        output: &Path,
+    ) -> Result<bool> {
+        let is_syntax_error = |diagnostic: &&Diagnostic| diagnostic.severity == cufc_syntax::Severity::Error;
+        let Some(first) = diagnostics.iter().find(|diagnostic| diagnostic.is_error()).filter(is_syntax_error) else {
+            return Ok(false);
+        };
+        // Its limits are not ours, so what is too deep or too long for us must not reach it.
+        if first.message.contains("more than")
+            || first.message.contains("larger than")
+            || first.message.contains("longer than")
+        {
+            return Ok(false);
+        }
+        let accepted = self.session.gfortran.capture(&mut self.plain_command(source, output))?.status.success();
+        if accepted && !self.options.quiet {
+            let place = sources.locate(first.span);
+            failure::warn(format_args!(
+                "{place}: {}; gfortran compiled this file alone, so it must not touch device data",
+                first.message
+            ));
+        }
+        Ok(accepted)
+    }
+
+    fn module_folder(&self) -> &Path {
+        self.options.module_folder.as_deref().unwrap_or(Path::new(""))
+    }
+
+    fn stop_flag(&self, otherwise: &'static str) -> &'static str {
+        match self.options.mode {
+            Mode::Check | Mode::Dependencies => "-fsyntax-only",
+            Mode::Assemble => "-S",
+            _ => otherwise,
+        }
+    }
+
+    /// gfortran on the user's own file.
+    fn plain_command(&self, source: &Source, output: &Path) -> Command {
+        let mut command = self.session.gfortran.command();
+        command.args(&self.options.host_flags).args(&self.options.strictness_flags).arg(form_flag(source.syntax.form));
+        if source.syntax.preprocess {
+            command.arg("-cpp").args(self.options.macro_flags());
+        } else {
+            command.arg("-nocpp");
+        }
+        command.args(self.options.include_folders.iter().flat_map(|folder| [Path::new("-I"), folder]));
+        command.args(self.options.module_folder.iter().flat_map(|folder| [Path::new("-J"), folder]));
+        command.args([self.stop_flag("-c"), "-x", "f95"]).arg(&source.path).arg("-o").arg(output);
+        command
+    }
+
+    /// gfortran runs in the output's scratch folder. It looks for a module in the current folder
+    /// first, so anywhere else it could read a stale copy of one that this very file defines.
+    fn compile_generated(
+        &self,
+        source: &Source,
+        translation: &Translation,
+        loader: &mut Loader,
+        output: &Path,
+    ) -> Result<Vec<PathBuf>> {
+        let folder = output.parent().unwrap_or(output);
+        let (text, assembly) = (folder.join("host.f90"), folder.join("host.s"));
+        // The first marker names the file in debug information. gfortran reads no escapes in it.
+        let name = scratch::absolute(&source.path).to_string_lossy().replace(['\\', '"', '\n'], "_");
+        scratch::write(&text, &[format!("# 1 \"{name}\"\n").as_bytes(), &translation.fortran].concat())?;
+        self.use_modules_of_generated_text(translation, loader);
+
+        let mut command = self.session.gfortran.command();
+        command
+            .current_dir(folder)
+            .args(&self.options.host_flags)
+            .args(GENERATED_TEXT_FLAGS)
+            .arg(form_flag(source.syntax.form));
+        if !translation.is_rewritten {
+            command.args(&self.options.strictness_flags);
+        }
+        let here = scratch::absolute(Path::new("."));
+        command.arg(format!("-fdebug-prefix-map={}={}", folder.display(), here.display()));
+        command.args(
+            loader
+                .module_folders
+                .iter()
+                .map(|folder| here.join(folder))
+                .filter(|folder| folder.is_dir())
+                .flat_map(|folder| ["-I".into(), folder]),
+        );
+        for bundled in &loader.bundled_used {
+            command.arg("-I").args(bundled.object(self.session)?.parent());
+        }
+        self.session.gfortran.run_on_generated(command.args([self.stop_flag("-S"), "host.f90", "-o", "host.s"]))?;
+        if !matches!(self.options.mode, Mode::Check | Mode::Dependencies) {
+            self.assemble(&assembly, translation, loader, output)?;
+        }
+        self.publish_modules(folder, translation)
+    }
+
+    /// The host writer may add USE statements for bundled modules that analysis never loaded.
+    fn use_modules_of_generated_text(&self, translation: &Translation, loader: &mut Loader) {
+        let text = String::from_utf8_lossy(&translation.fortran);
+        for rest in text.split("use ").skip(1) {
+            let name = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+            if name.starts_with("cufc_") && !translation.payloads.iter().any(|(stem, _)| stem == name) {
+                loader.use_bundled(name);
+            }
+        }
+    }
+
+    fn assemble(&self, assembly: &Path, translation: &Translation, loader: &Loader, output: &Path) -> Result<()> {
+        let mut text = scratch::read(assembly)?;
+        let mut notes: Vec<_> = loader.bundled_used.iter().map(|bundled| Note::Uses(bundled.stem.to_owned())).collect();
+        if !translation.device.is_empty() {
+            notes.extend(self.options.gpu_options.iter().cloned().map(Note::Gpu));
+        }
+        if translation.is_rewritten || !notes.is_empty() || !translation.device.is_empty() {
+            let Translation { aliases, constructors, device, .. } = translation;
+            text.extend(Additions { aliases, constructors, device, notes: &notes }.text().bytes());
+        }
+        if self.options.mode == Mode::Assemble {
+            return scratch::write(output, &text);
+        }
+        scratch::write(assembly, &text)?;
+        let for_assembler = self.options.host_flags.iter().filter(|flag| flag.as_encoded_bytes().starts_with(b"-Wa,"));
+        self.session
+            .gfortran
+            .run(self.session.gfortran.command().args(for_assembler).arg("-c").arg(assembly).arg("-o").arg(output))
+    }
+
+    /// Adds our part to the named module files in `written`, and puts them in their place. One that
+    /// has not changed keeps its time, so that `make` rebuilds no more than it must.
+    fn publish_modules(&self, written: &Path, translation: &Translation) -> Result<Vec<PathBuf>> {
+        let mut published = Vec::new();
+        let names = translation
+            .payloads
+            .iter()
+            .flat_map(|(stem, payload)| ["mod", "smod"].map(|suffix| (format!("{stem}.{suffix}"), payload)));
+        for (name, payload) in names.filter(|(name, _)| written.join(name).is_file()) {
+            let bytes = module_file::with_payload(&scratch::read(&written.join(&name))?, payload)
+                .ok_or_else(|| Failure::Internal(format!("gfortran wrote {name} in an unknown format")))?;
+            let path = self.module_folder().join(name);
+            if fs::read(&path).ok().as_ref() != Some(&bytes) {
+                fs::create_dir_all(self.module_folder()).cannot("make", self.module_folder())?;
+                scratch::publish(&path, &bytes)?;
+            }
+            published.push(path);
+        }
+        Ok(published)
+    }
+}
+
+fn form_flag(form: Form) -> &'static str {
+    if form == Form::Fixed { "-ffixed-form" } else { "-ffree-form" }
+}

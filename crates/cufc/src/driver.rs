@@ -1,0 +1,195 @@
+//! Carries out one command line.
+
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+
+use crate::compile::Compiler;
+use crate::failure::{self, Context, Failure, Result};
+use crate::gfortran::Gfortran;
+use crate::link::Linker;
+use crate::options::{self, Input, Mode, Options, Stage};
+use crate::scratch::{self, Scratch};
+use crate::source::{Language, Source};
+
+/// What all the steps of one command share.
+pub struct Session {
+    pub gfortran: Gfortran,
+    pub scratch: Scratch,
+}
+
+/// Returns the exit status.
+pub fn run() -> Result<u8> {
+    if std::env::var_os("CUFC_IS_CALLER").is_some() {
+        return Err(Failure::User("the host compiler is cufc itself; set CUFC_FC to the real gfortran".into()));
+    }
+    let mut options = options::parse(std::env::args_os().skip(1))?;
+    options.warnings.iter().filter(|_| !options.quiet).for_each(failure::warn);
+    let gfortran = Gfortran::new(options.verbose);
+    if answer_query(&options, &gfortran)? {
+        return Ok(0);
+    }
+    check_files(&options)?;
+    let session = Session { gfortran, scratch: Scratch::new()? };
+    if options.mode == Mode::Run && options.module_folder.is_none() {
+        options.module_folder = Some(session.scratch.folder()?);
+    }
+    let compiler = Compiler { session: &session, options: &options };
+    match options.mode {
+        Mode::Preprocess | Mode::Emit(_) => print_stage(&compiler),
+        Mode::Compile | Mode::Assemble | Mode::Check | Mode::Dependencies => compile_each(&compiler),
+        Mode::Link | Mode::DeviceLink => {
+            let default = if options.mode == Mode::Link { "a.out" } else { "a_dlink.o" };
+            scratch::publish_file(&build(&compiler)?, options.output.as_deref().unwrap_or(Path::new(default)))
+        }
+        Mode::Run => return run_program(&compiler),
+    }
+    .map(|()| 0)
+}
+
+/// The source's name with a new suffix, in the current folder.
+pub fn default_output(source: &Path, suffix: &str) -> PathBuf {
+    let mut name = source.file_stem().unwrap_or_default().to_owned();
+    name.extend([".", suffix].map(std::ffi::OsStr::new));
+    name.into()
+}
+
+fn answer_query(options: &Options, gfortran: &Gfortran) -> Result<bool> {
+    let has_files = options.inputs.iter().any(|input| input.path().is_some());
+    let answer = match options.query.as_deref().or((options.verbose && !has_files).then_some("--version")) {
+        None => return Ok(false),
+        Some("--help") => options::HELP.to_owned(),
+        Some("--version") => {
+            let host = gfortran.ask("--version").unwrap_or_else(|_| "not found".into());
+            let libdevice = crate::libdevice::find()?.map_or("not found".into(), |path| path.display().to_string());
+            let host = host.lines().next().unwrap_or_default();
+            format!("cufc {}\nhost compiler: {host}\nlibdevice: {libdevice}\n", env!("CARGO_PKG_VERSION"))
+        }
+        Some(flag) => gfortran.ask(flag)? + "\n",
+    };
+    failure::print(answer.as_bytes()).map(|()| true)
+}
+
+fn check_files(options: &Options) -> Result<()> {
+    let files: Vec<_> = options.inputs.iter().filter_map(Input::path).collect();
+    let has_libraries =
+        options.mode == Mode::Link && options.inputs.iter().any(|input| matches!(input, Input::Library(_)));
+    if files.is_empty() && !has_libraries {
+        return Err(Failure::User("no input files; see `cufc --help`".into()));
+    }
+    for file in files.iter().filter(|file| **file != Path::new("-")) {
+        if std::fs::metadata(file).cannot("read", file)?.is_dir() {
+            return Err("it is a folder").cannot("read", file);
+        }
+    }
+    let identity = |path: &Path| {
+        std::fs::metadata(path).ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()))
+    };
+    for output in options.output.iter().chain(&options.dependencies.file).filter(|output| identity(output).is_some()) {
+        // Build tools keep preprocessed text under Fortran suffixes, and write it again and again.
+        let is_source = Language::of(output).is_some() && !matches!(options.mode, Mode::Preprocess | Mode::Emit(_));
+        if is_source || files.iter().any(|file| identity(file) == identity(output)) {
+            return Err(Failure::User(format!("the output would overwrite the source file {}", output.display())));
+        }
+    }
+    let sources = options.inputs.iter().filter(|input| matches!(input, Input::Fortran(..) | Input::Foreign(_))).count();
+    if sources > 1 && options.output.is_some() && matches!(options.mode, Mode::Compile | Mode::Assemble) {
+        return Err(Failure::User("-o cannot name the outputs of several source files".into()));
+    }
+    Ok(())
+}
+
+fn read(compiler: &Compiler, path: &Path, language: Language) -> Result<Source> {
+    Source::read(path, language, compiler.options, compiler.session)
+}
+
+fn print_stage(compiler: &Compiler) -> Result<()> {
+    let Compiler { options, session } = *compiler;
+    let text = match (
+        options.mode,
+        options.inputs.iter().filter(|input| input.path().is_some()).collect::<Vec<_>>().as_slice(),
+    ) {
+        (Mode::Emit(stage), [Input::Fortran(path, language)]) => {
+            compiler.emit(&read(compiler, path, *language)?, stage)?
+        }
+        (Mode::Emit(stage @ (Stage::Llvm(_) | Stage::Ptx)), _) => {
+            Linker::new(session, options, compile_all(compiler)?)?.device_text(stage)?
+        }
+        (mode, inputs) => {
+            let texts = inputs.iter().map(|input| match (mode, input) {
+                (Mode::Emit(stage), Input::Fortran(path, language)) => {
+                    compiler.emit(&read(compiler, path, *language)?, stage)
+                }
+                (_, Input::Fortran(path, language)) => compiler.preprocess(&read(compiler, path, *language)?),
+                (Mode::Preprocess, Input::Foreign(path)) => scratch::read(&compile_foreign(compiler, path)?),
+                _ => Err("it is not Fortran source").cannot("print a stage of", input.path().unwrap_or(Path::new(""))),
+            });
+            texts.collect::<Result<Vec<_>>>()?.concat()
+        }
+    };
+    match options.output.as_deref().filter(|&output| output != Path::new("-")) {
+        Some(output) => scratch::publish(output, &text),
+        None => failure::print(&text),
+    }
+}
+
+/// Compiles an input if it is source, and gives the scratch file that results.
+fn compile(compiler: &Compiler, input: &Input) -> Result<Option<PathBuf>> {
+    match input {
+        Input::Fortran(path, language) => compiler.compile(&read(compiler, path, *language)?).map(Some),
+        Input::Foreign(path) => compile_foreign(compiler, path).map(Some),
+        Input::Object(_) | Input::Library(_) | Input::LinkerFlag(_) => Ok(None),
+    }
+}
+
+/// C and assembly go to the compiler that gfortran's own driver picks.
+fn compile_foreign(compiler: &Compiler, path: &Path) -> Result<PathBuf> {
+    let Compiler { options, session } = *compiler;
+    let output = session.scratch.folder()?.join(default_output(path, "o"));
+    let mut command = session.gfortran.command();
+    command.args(&options.host_flags).args(options.macro_flags());
+    command.args(options.include_folders.iter().flat_map(|folder| [Path::new("-I"), folder]));
+    command.arg(match options.mode {
+        Mode::Preprocess => "-E",
+        Mode::Assemble => "-S",
+        _ => "-c",
+    });
+    session.gfortran.run(command.arg(path).arg("-o").arg(&output)).map(|()| output)
+}
+
+fn compile_each(compiler: &Compiler) -> Result<()> {
+    let options = compiler.options;
+    for (input, path) in options.inputs.iter().filter_map(|input| Some((input, input.path()?))) {
+        let Some(result) = compile(compiler, input)? else {
+            failure::warn(format_args!("{} is not used, since nothing is linked", path.display()));
+            continue;
+        };
+        if matches!(options.mode, Mode::Compile | Mode::Assemble) {
+            let default = default_output(path, if options.mode == Mode::Compile { "o" } else { "s" });
+            scratch::publish_file(&result, options.output.as_ref().unwrap_or(&default))?;
+        }
+    }
+    Ok(())
+}
+
+/// The inputs, with an object in place of each source.
+fn compile_all(compiler: &Compiler) -> Result<Vec<Input>> {
+    let as_object = |input: &Input| Ok(compile(compiler, input)?.map_or_else(|| input.clone(), Input::Object));
+    compiler.options.inputs.iter().map(as_object).collect()
+}
+
+fn build(compiler: &Compiler) -> Result<PathBuf> {
+    Linker::new(compiler.session, compiler.options, compile_all(compiler)?)?.link()
+}
+
+fn run_program(compiler: &Compiler) -> Result<u8> {
+    let program = build(compiler)?;
+    if let Some(output) = &compiler.options.output {
+        scratch::publish_file(&program, output)?;
+    }
+    let status = std::process::Command::new(&program)
+        .args(&compiler.options.program_arguments)
+        .status()
+        .cannot("run", &program)?;
+    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}

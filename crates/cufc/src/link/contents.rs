@@ -1,0 +1,125 @@
+//! What the linker's inputs hold for cufc, and which members of archives a link will take.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+use cufc_ir::{FunctionKind, Linkage, Module};
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
+
+use crate::assembly::{IR_SECTION, NOTES_SECTION, Note};
+use crate::failure::{Context, Failure, Result};
+use crate::scratch;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Object,
+    /// Linked only if it defines something that is needed.
+    Member,
+    SharedLibrary,
+}
+
+pub struct Contents {
+    pub name: String,
+    pub kind: Kind,
+    pub device: Vec<Module>,
+    /// `None` if cufc added nothing to this file.
+    pub notes: Option<BTreeSet<Note>>,
+    /// Symbols of host code and names in device code, together.
+    defined: Vec<String>,
+    pub undefined: Vec<String>,
+}
+
+impl Contents {
+    pub fn defines(&self, symbol: &str) -> bool {
+        self.defined.iter().any(|name| name == symbol)
+    }
+}
+
+/// Reads an object, an archive or a shared library. Anything else, such as a linker script, is
+/// left for the linker to judge.
+pub fn read(path: &Path) -> Result<Vec<Contents>> {
+    let bytes = scratch::read(path)?;
+    let Ok(archive) = ArchiveFile::parse(&*bytes) else {
+        return Ok(read_object(path.display().to_string(), &bytes, Kind::Object)?.into_iter().collect());
+    };
+    let mut members = Vec::new();
+    for member in archive.members() {
+        let member = member.cannot("read", path)?;
+        let name = String::from_utf8_lossy(member.name());
+        let outside = member.is_thin().then(|| scratch::read(&path.with_file_name("").join(&*name))).transpose()?;
+        let data = outside.as_deref().map_or_else(|| member.data(&*bytes).cannot("read", path), Ok)?;
+        members.extend(read_object(format!("{}({name})", path.display()), data, Kind::Member)?);
+    }
+    Ok(members)
+}
+
+fn read_object(name: String, bytes: &[u8], kind: Kind) -> Result<Option<Contents>> {
+    let Ok(file) = object::File::parse(bytes) else { return Ok(None) };
+    let kind = if file.kind() == ObjectKind::Dynamic { Kind::SharedLibrary } else { kind };
+    let section = |name| file.section_by_name(name).and_then(|section| section.data().ok());
+    let mut device = cufc_ir::decode(section(IR_SECTION).unwrap_or_default()).map_err(|error| {
+        Failure::User(format!("cannot read the device code in {name}: {error}; rebuild it with this cufc"))
+    })?;
+    let notes =
+        section(NOTES_SECTION).map(|text| String::from_utf8_lossy(text).lines().filter_map(Note::parse).collect());
+    let (mut defined, mut undefined) = (Vec::new(), Vec::new());
+    let symbols = if kind == Kind::SharedLibrary { file.dynamic_symbols() } else { file.symbols() };
+    for symbol in symbols.filter(|symbol| symbol.is_global() && !(symbol.is_undefined() && symbol.is_weak())) {
+        let list = if symbol.is_undefined() { &mut undefined } else { &mut defined };
+        list.extend(symbol.name().ok().map(str::to_owned));
+    }
+    for module in &mut device {
+        if kind == Kind::SharedLibrary {
+            keep_device_procedures(module);
+        } else {
+            defined.extend(module.definitions().into_iter().map(device_name));
+            undefined.extend(module.undefined().into_iter().map(device_name));
+        }
+    }
+    Ok(Some(Contents { name, kind, device, notes, defined, undefined }))
+}
+
+/// Keeps device names apart from host symbols, which may be spelt the same.
+fn device_name(name: &str) -> String {
+    format!("device {name}")
+}
+
+/// A shared library has its own kernels and static device data. Only its device procedures can be
+/// copied into other kernels: a second copy of its data would silently go its own way.
+fn keep_device_procedures(module: &mut Module) {
+    module.variables.clear();
+    module.functions.retain(|function| function.kind == FunctionKind::Device);
+    for function in module.functions.iter_mut().filter(|function| function.linkage == Linkage::Public) {
+        function.linkage = Linkage::Repeatable;
+    }
+}
+
+/// Drops the archive members that nothing needs. All archives count as one group, so this keeps
+/// at least what the linker takes, and also members that only device code refers to.
+pub fn select(all: Vec<Contents>, keep_every_member: bool) -> Vec<Contents> {
+    let mut defined = HashSet::new();
+    let mut wanted = HashSet::from(["main".to_owned()]);
+    let (mut chosen, mut waiting) = (Vec::new(), Vec::new());
+    let mut consider = |contents: Contents, may_wait: bool, chosen: &mut Vec<Contents>, waiting: &mut Vec<Contents>| {
+        if may_wait && !contents.defined.iter().any(|name| wanted.contains(name) && !defined.contains(name)) {
+            return waiting.push(contents);
+        }
+        defined.extend(contents.defined.iter().cloned());
+        wanted.extend(contents.undefined.iter().cloned());
+        chosen.push(contents);
+    };
+    for contents in all {
+        let may_wait = contents.kind == Kind::Member && !keep_every_member;
+        consider(contents, may_wait, &mut chosen, &mut waiting);
+    }
+    loop {
+        let before = chosen.len();
+        for contents in std::mem::take(&mut waiting) {
+            consider(contents, true, &mut chosen, &mut waiting);
+        }
+        if chosen.len() == before {
+            return chosen;
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The device link: from the IR in all the objects to one object with PTX and CPU code.
+
+use std::collections::BTreeSet;
+
+use cufc_codegen::Options;
+use cufc_ir::{LinkError, Module};
+
+use super::contents::{Contents, Kind};
+use crate::assembly::{MARKER, Note};
+use crate::failure::{self, Failure, Result};
+use crate::libdevice;
+use crate::options::{Stage, apply_gpu_option};
+
+/// Options that loosen arithmetic. One object's use of them must not change another's results.
+const LOOSENING: &[&str] = &["fastmath", "flushz", "fma"];
+
+/// The options that the objects were compiled with, then those of this command.
+pub fn options(contents: &[Contents], command: &crate::options::Options) -> Options {
+    let mut device = command.device.clone();
+    let with_code: Vec<&BTreeSet<Note>> = contents
+        .iter()
+        .filter(|contents| !contents.device.is_empty() && contents.kind != Kind::SharedLibrary)
+        .filter_map(|contents| contents.notes.as_ref())
+        .collect();
+    for note in with_code.iter().copied().flatten() {
+        if let Note::Gpu(option) = note
+            && (!LOOSENING.contains(&option.as_str()) || with_code.iter().all(|notes| notes.contains(note)))
+        {
+            apply_gpu_option(&mut device, option);
+        }
+    }
+    command.gpu_options.iter().for_each(|option| _ = apply_gpu_option(&mut device, option));
+    device
+}
+
+/// The device code of the objects, with that of shared libraries where it is needed.
+pub fn modules(contents: &mut [Contents]) -> Vec<(String, Module)> {
+    let (mut chosen, mut spare) = (Vec::new(), Vec::new());
+    for contents in contents {
+        let list = if contents.kind == Kind::SharedLibrary { &mut spare } else { &mut chosen };
+        list.extend(contents.device.drain(..).map(|module| (contents.name.clone(), module)));
+    }
+    while !spare.is_empty() {
+        let defined: BTreeSet<_> = chosen.iter().flat_map(|(_, module)| module.definitions()).collect();
+        let wanted =
+            chosen.iter().flat_map(|(_, module)| module.undefined()).filter(|name| !defined.contains(name)).collect();
+        let Some(index) = spare.iter().position(|(_, module)| !module.definitions().is_disjoint(&wanted)) else {
+            break;
+        };
+        chosen.push(spare.remove(index));
+    }
+    chosen
+}
+
+fn refuse(errors: Vec<LinkError>) -> Failure {
+    errors.iter().for_each(|error| Failure::User(error.to_string()).print());
+    Failure::Reported { internal: false }
+}
+
+/// The device object, unless there is no device code.
+pub fn object(contents: &mut [Contents], command: &crate::options::Options) -> Result<Option<Vec<u8>>> {
+    let mut options = options(contents, command);
+    let modules = modules(contents);
+    if modules.is_empty() {
+        return Ok(None);
+    }
+    let module = cufc_ir::link(modules).map_err(refuse)?;
+    cufc_ir::check_complete(&module).map_err(refuse)?;
+    let undefined = contents
+        .iter()
+        .filter(|contents| contents.kind != Kind::SharedLibrary)
+        .flat_map(|contents| &contents.undefined);
+    let markers: BTreeSet<String> = undefined.filter(|name| name.starts_with(MARKER)).cloned().collect();
+    options.libdevice = libdevice::find()?;
+    let object = cufc_codegen::device_object(&module, &options, &Vec::from_iter(markers))?;
+    object.warnings.iter().for_each(failure::warn);
+    Ok(Some(object.bytes))
+}
+
+/// LLVM IR or PTX, for `--emit`.
+pub fn text(modules: Vec<(String, Module)>, mut options: Options, stage: Stage) -> Result<Vec<u8>> {
+    let module = cufc_ir::link(modules).map_err(refuse)?;
+    options.libdevice = libdevice::find()?;
+    let text = match stage {
+        Stage::Llvm(device) => cufc_codegen::llvm_text(&module, &options, device)?,
+        _ => cufc_codegen::ptx_text(&module, &options)?,
+    };
+    Ok(text.into_bytes())
+}

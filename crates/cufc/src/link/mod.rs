@@ -1,0 +1,180 @@
+//! Links a program, a shared library, or the `-dlink` object for another linker.
+
+mod contents;
+mod device;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::assembly::Note;
+use crate::driver::Session;
+use crate::failure::{Failure, Result};
+use crate::options::{Input, Mode, Options, Stage};
+use crate::{bundled, scratch};
+use contents::{Contents, Kind};
+pub use device::text as device_text;
+
+/// Libraries that build files name, and that the runtime replaces or loads by itself. They are
+/// linked where they are installed, and left out elsewhere.
+#[rustfmt::skip]
+const OPTIONAL_LIBRARIES: &[&str] = &[
+    "cublas", "cublasLt", "cuda", "cudadevrt", "cudafor", "cudart", "cufft", "curand", "cusolver", "cusparse",
+    "nvToolsExt", "nvhpcwrapnvtx", "nvtx3interop",
+];
+
+pub struct Linker<'a> {
+    session: &'a Session,
+    options: &'a Options,
+    inputs: Vec<Input>,
+    /// The objects of the bundled modules that the inputs use.
+    bundled: Vec<PathBuf>,
+    contents: Vec<Contents>,
+}
+
+impl<'a> Linker<'a> {
+    pub fn new(session: &'a Session, options: &'a Options, inputs: Vec<Input>) -> Result<Linker<'a>> {
+        let mut linker = Linker { session, options, inputs, bundled: Vec::new(), contents: Vec::new() };
+        let mut files: Vec<PathBuf> = Vec::new();
+        for file in linker.inputs.iter().filter_map(|input| linker.file_of(input)) {
+            if !files.contains(&file) {
+                files.push(file);
+            }
+        }
+        let all = files.iter().map(|file| contents::read(file)).collect::<Result<Vec<_>>>()?;
+        let has_objects = all.iter().flatten().any(|contents| contents.kind == Kind::Object);
+        let is_whole_archive = |input: &Input| matches!(input, Input::LinkerFlag(flag) if flag.to_string_lossy().contains("--whole-archive"));
+        // With -dlink, the program that will call into the archives is often not among the inputs.
+        let keep_every_member =
+            linker.inputs.iter().any(is_whole_archive) || !has_objects || options.mode == Mode::DeviceLink;
+        linker.contents = contents::select(all.into_iter().flatten().collect(), keep_every_member);
+        linker.add_bundled_modules()?;
+        Ok(linker)
+    }
+
+    /// The file that an input stands for, if it may hold device code.
+    fn file_of(&self, input: &Input) -> Option<PathBuf> {
+        let Input::Library(name) = input else { return input.path().map(Path::to_owned) };
+        let is_static = self.options.host_flags.iter().any(|flag| flag == "-static");
+        let names = match name.strip_prefix(':') {
+            Some(exact) => vec![exact.to_owned()],
+            None => ["so", "a"][usize::from(is_static)..].iter().map(|suffix| format!("lib{name}.{suffix}")).collect(),
+        };
+        let from_environment = std::env::var_os("LIBRARY_PATH").unwrap_or_default();
+        let folders = self.options.library_folders.iter().cloned().chain(std::env::split_paths(&from_environment));
+        let folders = folders.chain(["/usr/local/lib".into()]);
+        folders.flat_map(|folder| names.iter().map(move |name| folder.join(name))).find(|path| path.is_file())
+    }
+
+    fn add_bundled_modules(&mut self) -> Result<()> {
+        let mut added = BTreeSet::new();
+        let mut index = 0;
+        while let Some(contents) = self.contents.get(index) {
+            index += 1;
+            let name = contents.name.clone();
+            let notes = contents.notes.clone().filter(|_| contents.kind != Kind::SharedLibrary);
+            for note in notes.into_iter().flatten().filter(|note| added.insert(note.clone())) {
+                let Note::Uses(stem) = note else { continue };
+                let missing =
+                    || Failure::User(format!("{name} uses the module `{stem}` of another version of cufc; rebuild it"));
+                let object = bundled::with_stem(&stem).ok_or_else(missing)?.object(self.session)?;
+                self.contents.extend(contents::read(&object)?);
+                self.bundled.push(object);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn device_text(mut self, stage: Stage) -> Result<Vec<u8>> {
+        let options = device::options(&self.contents, self.options);
+        device::text(device::modules(&mut self.contents), options, stage)
+    }
+
+    /// Returns the result, as a scratch file.
+    pub fn link(mut self) -> Result<PathBuf> {
+        let folder = self.session.scratch.folder()?;
+        let output = folder.join("program");
+        let mut ours = Vec::new();
+        if let Some(bytes) = device::object(&mut self.contents, self.options)? {
+            ours.push(folder.join("device.o"));
+            scratch::write(&ours[0], &bytes)?;
+        }
+        let mut command = self.session.gfortran.command();
+        if self.options.mode == Mode::DeviceLink {
+            command.args(["-r", "-nostdlib"]).args(ours).args(&self.bundled).args(whole_runtime()?);
+        } else {
+            // The device object comes first, so that its constructor runs before any other of ours.
+            command.args(&self.options.host_flags).args(self.options.shared.then_some("-shared")).args(ours);
+            command.args(self.options.verbose.then_some("-v"));
+            self.add_inputs(&mut command)?;
+            self.add_runtime(&mut command)?;
+        }
+        self.session.gfortran.run(command.arg("-o").arg(&output)).map(|()| output)
+    }
+
+    fn add_inputs(&self, command: &mut Command) -> Result<()> {
+        command.args(self.options.library_folders.iter().flat_map(|folder| [Path::new("-L"), folder]));
+        for input in &self.inputs {
+            match input {
+                Input::Library(name)
+                    if OPTIONAL_LIBRARIES.contains(&name.as_str()) && !self.is_installed(input, name)? => {}
+                Input::Library(name) => _ = command.arg(format!("-l{name}")),
+                Input::LinkerFlag(flag) => _ = command.arg(flag),
+                Input::Fortran(path, _) | Input::Foreign(path) | Input::Object(path) => _ = command.arg(path),
+            }
+        }
+        command.args(&self.bundled);
+        Ok(())
+    }
+
+    fn is_installed(&self, input: &Input, name: &str) -> Result<bool> {
+        let ask = || self.session.gfortran.ask(&format!("-print-file-name=lib{name}.so"));
+        Ok(self.file_of(input).is_some() || Path::new(&ask()?).is_absolute())
+    }
+
+    fn add_runtime(&self, command: &mut Command) -> Result<()> {
+        let wants_runtime = |name: &String| name.starts_with("cufc_") || name.starts_with("nvtx");
+        if !self
+            .contents
+            .iter()
+            .any(|contents| contents.notes.is_some() || contents.undefined.iter().any(wants_runtime))
+        {
+            return Ok(());
+        }
+        if self.options.shared {
+            // Every library exports all the entry points, so the first one loaded serves them all.
+            command.args(whole_runtime()?).arg("-Wl,-z,nodelete");
+        } else {
+            let has_own_allocator = self.options.has_host_flag("-fsanitize")
+                || self.options.host_flags.iter().any(|flag| flag == "-static")
+                || self
+                    .contents
+                    .iter()
+                    .any(|contents| contents.kind != Kind::SharedLibrary && contents.defines("free"));
+            if !has_own_allocator {
+                // Code that cufc never saw may free a managed or pinned array that it was handed.
+                command.arg(self.interposer()?);
+            }
+            command.arg(bundled::runtime()?);
+        }
+        command.args(["-Wl,--gc-sections", "-ldl", "-lpthread", "-lm"]);
+        Ok(())
+    }
+
+    /// Assembly that defines `free` and `realloc` for the whole process.
+    fn interposer(&self) -> Result<PathBuf> {
+        let jump = if cfg!(target_arch = "aarch64") { "b {}" } else { "jmp {}@PLT" };
+        let mut text = String::from("\t.section .note.GNU-stack,\"\",%progbits\n\t.text\n");
+        for name in ["free", "realloc"] {
+            let jump = jump.replace("{}", &format!("cufc_interposed_{name}"));
+            text += &format!("\t.globl {name}\n\t.type {name},%function\n{name}:\n\t{jump}\n");
+        }
+        let path = self.session.scratch.folder()?.join("interposer.s");
+        scratch::write(&path, text.as_bytes()).map(|()| path)
+    }
+}
+
+fn whole_runtime() -> Result<[OsString; 3]> {
+    Ok(["-Wl,--whole-archive".into(), bundled::runtime()?.into(), "-Wl,--no-whole-archive".into()])
+}

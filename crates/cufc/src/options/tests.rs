@@ -1,0 +1,68 @@
+use super::*;
+
+fn parsed(line: &str) -> Options {
+    parse(line.split(' ').map(OsString::from)).unwrap()
+}
+
+fn refusal(line: &str) -> String {
+    match parse(line.split(' ').map(OsString::from)) {
+        Err(Failure::User(message)) => message,
+        other => panic!("`{line}` gave {other:?}"),
+    }
+}
+
+#[test]
+fn nvidia_flags_become_gfortran_flags() {
+    let options = parsed("-fast -O4 -Mbounds -mp -Mallocatable=95 -tp zen2 -Mnobackslash -r8 -Mnovect a.f90");
+    let expected = "-O3 -funroll-loops -O3 -fcheck=bounds -fopenmp -fno-realloc-lhs -march=znver2 -fbackslash \
+                    -fdefault-real-8 -fdefault-double-8";
+    assert_eq!(options.host_flags.join(" ".as_ref()), expected);
+    assert!(options.syntax.openmp && options.syntax.backslash_escapes && options.warnings.is_empty());
+    assert_eq!(options.device.cpu.as_deref(), Some("znver2"));
+}
+
+#[test]
+fn old_spellings_of_gpu_options_agree() {
+    for line in ["-cuda -gpu=cc80,cuda11.0,managed,nofma", "-Mcuda=cc80,9.1,nofma -ta=tesla:managed"] {
+        let options = parsed(line);
+        assert!(options.cuda && options.managed && !options.device.fma && options.warnings.is_empty(), "{line}");
+        assert_eq!(options.device.architectures, [80]);
+    }
+}
+
+#[test]
+fn dead_targets_and_unknown_tuning_only_warn() {
+    let options = parsed("-Mcuda=cc35,cc2x -Mwhatever=3");
+    assert_eq!((options.warnings.len(), options.device.architectures.len()), (3, 0));
+}
+
+#[test]
+fn values_may_be_joined_or_apart() {
+    let options = parsed("-Ia -I b -module m -DX=1 -U Y -MF d -MD -o out");
+    assert_eq!(options.include_folders, [Path::new("a"), Path::new("b")]);
+    assert_eq!(options.macro_flags().collect::<Vec<_>>(), ["-DX=1", "-UY"]);
+    assert_eq!(options.module_folder, parsed("-Jm").module_folder);
+    assert_eq!(options.module_folder, parsed("-module=m").module_folder);
+    assert!(options.dependencies.wanted && options.host_flags.is_empty());
+}
+
+#[test]
+fn linker_words_keep_their_order() {
+    let expected = [Input::Object("a.o".into()), Input::LinkerFlag("-Wl,-z,now".into()), Input::Library("m".into())];
+    assert_eq!(parsed("a.o -Wl,-z,now -lm").inputs, expected);
+}
+
+#[test]
+fn run_keeps_the_program_arguments_apart() {
+    let options = parsed("run a.cuf -O2 -- -c @b");
+    assert_eq!((options.mode, options.program_arguments), (Mode::Run, vec!["-c".into(), "@b".into()]));
+}
+
+#[test]
+fn flags_that_cannot_be_followed_are_refused() {
+    assert!(refusal("-fpack-derived").contains("layout"));
+    assert!(refusal("-fno-underscoring a.cuf").contains("-fno-underscoring"));
+    assert!(refusal("-o").contains("needs a value"));
+    assert!(refusal("--emit=tree").contains("unknown stage"));
+    assert!(refusal("kernel.cu").contains("nvcc"));
+}

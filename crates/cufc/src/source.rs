@@ -1,0 +1,101 @@
+//! A Fortran source file, and how its suffix and the flags say to read it.
+
+use std::path::{Path, PathBuf};
+
+use cufc_syntax::Form;
+
+use crate::bundled::Bundled;
+use crate::driver::Session;
+use crate::failure::{Context, Result};
+use crate::loader;
+use crate::options::Options;
+
+/// What a suffix says about a Fortran file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Language {
+    pub form: Form,
+    pub preprocess: bool,
+    pub cuda: bool,
+}
+
+impl Language {
+    pub fn of(path: &Path) -> Option<Language> {
+        let suffix = path.extension()?.to_str()?;
+        let lower = suffix.to_ascii_lowercase();
+        let form = match lower.as_str() {
+            "f" | "for" | "ftn" | "f77" | "fpp" => Form::Fixed,
+            "f90" | "f95" | "f03" | "f08" | "f18" | "cuf" => Form::Free,
+            _ => return None,
+        };
+        Some(Language { form, preprocess: suffix != lower || lower == "fpp", cuda: lower == "cuf" })
+    }
+}
+
+pub struct Source {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub syntax: cufc_syntax::Options,
+}
+
+impl Source {
+    pub fn read(path: &Path, language: Language, options: &Options, session: &Session) -> Result<Source> {
+        let file = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+        let bytes = loader::read_source(file).cannot("read", path)?;
+        Ok(Source { path: path.to_owned(), bytes, syntax: syntax_options(language, options, session)? })
+    }
+
+    pub fn bundled(bundled: &Bundled, options: &Options, session: &Session) -> Result<Source> {
+        let syntax = syntax_options(Language { form: Form::Free, preprocess: false, cuda: true }, options, session)?;
+        Ok(Source { path: format!("{}.cuf", bundled.stem).into(), bytes: bundled.source.into(), syntax })
+    }
+}
+
+fn syntax_options(language: Language, options: &Options, session: &Session) -> Result<cufc_syntax::Options> {
+    let cuda = language.cuda || options.cuda;
+    let mut defines = predefined(session.gfortran.version()?);
+    defines.extend(cuda.then(|| ["_CUDA", "__CUDA_API_VERSION=12000"].map(String::from)).into_iter().flatten());
+    defines.extend(options.syntax.openmp.then(|| "_OPENMP=201511".to_owned()));
+    for (is_definition, text) in &options.macros {
+        if *is_definition {
+            defines.push(text.clone());
+        } else {
+            defines.retain(|definition| definition.split(['=', '(']).next() != Some(text));
+        }
+    }
+    Ok(cufc_syntax::Options {
+        form: options.form.unwrap_or(language.form),
+        preprocess: options.preprocess.unwrap_or(language.preprocess),
+        defines,
+        cuda,
+        ..options.syntax.clone()
+    })
+}
+
+/// Host code is gfortran's to compile, so programs and build tools should take its branches.
+fn predefined(gfortran_version: &str) -> Vec<String> {
+    let parts = ["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"].into_iter().zip(gfortran_version.split('.'));
+    let fixed = ["__CUFC__", "__GFORTRAN__", "__linux__", "__unix__", "_LP64", "__LP64__", "__SIZEOF_POINTER__=8"];
+    let mut defines: Vec<_> =
+        parts.map(|(name, number)| format!("{name}={number}")).chain(fixed.map(String::from)).collect();
+    defines.push(format!("__{}__", std::env::consts::ARCH));
+    defines.push(format!("__VERSION__=\"{gfortran_version}\""));
+    defines.extend(
+        [("__DATE__", c"%b %e %Y"), ("__TIME__", c"%T")].map(|(name, format)| format!("{name}=\"{}\"", now(format))),
+    );
+    defines
+}
+
+/// The time in UTC, or that of `SOURCE_DATE_EPOCH` for builds that must be reproducible.
+fn now(format: &std::ffi::CStr) -> String {
+    let chosen = std::env::var("SOURCE_DATE_EPOCH").ok().and_then(|seconds| seconds.parse().ok());
+    let seconds =
+        chosen.unwrap_or_else(|| std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs() as libc::time_t));
+    let mut text = [0u8; 64];
+    // SAFETY: All zeros is a valid `tm`, the format ends in a zero, and `strftime` is given the buffer's length.
+    let length = unsafe {
+        let mut parts: libc::tm = std::mem::zeroed();
+        libc::gmtime_r(&seconds, &mut parts);
+        libc::strftime(text.as_mut_ptr().cast(), text.len(), format.as_ptr(), &parts)
+    };
+    String::from_utf8_lossy(&text[..length]).into_owned()
+}

@@ -1,0 +1,105 @@
+//! Modes, flags, messages and what is left on the disk.
+
+use crate::{Project, THREE_FILES};
+
+const HELLO: (&str, &str) = ("hello.cuf", "print '(i0)', command_argument_count()\nstop 3, quiet=.true.\nend");
+
+#[test]
+fn run_passes_on_arguments_and_status_and_leaves_nothing() {
+    let project = Project::new(&[HELLO]);
+    assert_eq!(project.shell("cufc run hello.cuf -- -c two"), (Some(3), "2\n".into(), String::new()));
+    assert_eq!(project.run("echo * tmp/*"), "hello.cuf tmp tmp/*");
+}
+
+#[test]
+fn each_stage_can_be_printed() {
+    let project = Project::new(THREE_FILES);
+    project.run("cufc -c scale.cuf");
+    for (stage, expected) in
+        [("ast", "Subroutine:"), ("ir", "apply"), ("host", "cufc_"), ("llvm", "define"), ("llvm-cpu", "define")]
+    {
+        assert!(project.run(&format!("cufc --emit={stage} kernels.cuf")).contains(expected), "{stage}");
+    }
+    assert!(project.run("cufc --emit=ptx scale.o kernels.cuf").contains(".entry"));
+}
+
+#[test]
+fn preprocessing_and_dependencies() {
+    let main = "#include \"n.h\"\n!@cuf use m\nprint *, N, M, _CUDA\nend";
+    let project = Project::new(&[("my main.F90", main), ("inc/n.h", "#define N 1"), ("m.f90", "module m\nend")]);
+    assert_eq!(project.run("cufc -E -P -cuda -Iinc -DM=2 my*"), "use m\nprint *, 1, 2, 1\nend");
+    project.run("cufc -c m.f90; cufc -c -MD -cuda -I inc -DM my* -o main.o");
+    assert_eq!(project.run("cat main.d"), "main.o: my\\ main.F90 \\\n inc/n.h \\\n m.mod");
+}
+
+#[test]
+fn a_failed_build_leaves_no_output() {
+    let project = Project::new(&[
+        ("bad.cuf", "module m\nend\nimplicit none\n\n  x = 1\nend"),
+        ("undefined.cuf", "call absent\nend"),
+    ]);
+    project.refuses("cufc -c bad.cuf", "bad.cuf:5");
+    project.refuses("cufc undefined.cuf", "absent");
+    assert_eq!(project.run("echo * tmp/*"), "bad.cuf tmp undefined.cuf tmp/*");
+}
+
+#[test]
+fn an_interrupted_build_cleans_up() {
+    let slow = "#!/bin/bash\ncase $1 in -dump*) exec $GFORTRAN $1;; esac\nkill -TERM $PPID\nsleep 2";
+    let project = Project::new(&[HELLO, ("slow", slow)]);
+    assert_eq!(
+        project.run("chmod +x slow; CUFC_FC=./slow cufc hello.cuf || echo $? * tmp/*"),
+        "143 hello.cuf slow tmp tmp/*"
+    );
+}
+
+#[test]
+fn mistakes_on_the_command_line() {
+    let project = Project::new(&[HELLO, ("device.f90", "real, device :: x\nend"), ("acc.f90", "!$acc wait\nend")]);
+    project.refuses("cufc", "no input files");
+    project.refuses("cufc absent.cuf", "cannot read absent.cuf");
+    project.refuses("cufc hello.cuf -o ./hello.cuf", "overwrite the source");
+    project.refuses("cufc hello.cuf -o device.f90", "overwrite the source");
+    project.refuses("cufc hello.cuf -o absent/a.out", "no folder absent");
+    project.refuses("cufc -c hello.cuf -o /dev/full", "No space left");
+    project.refuses("cufc device.f90", "-cuda");
+    project.refuses("cufc -acc acc.f90", "OpenACC");
+    project.refuses("cufc -fno-such-flag hello.cuf", "-fno-such-flag");
+    project.refuses("CUFC_FC=absent cufc hello.cuf", "install gfortran");
+    project.refuses("CUFC_FC=cufc cufc hello.cuf", "CUFC_FC");
+}
+
+#[test]
+fn plain_fortran_compiles_as_under_gfortran() {
+    let project = Project::new(&[
+        ("plain.f90", "integer :: unused\nprint *, sqrt(2.0)\nend"),
+        ("dec.f90", "structure /s/\ninteger i\nend structure\nend"),
+    ]);
+    assert_eq!(
+        project.run("cufc -Wall -O2 -S plain.f90 2>&1; cat plain.s"),
+        project.run("$GFORTRAN -Wall -O2 -S plain.f90 2>&1; cat plain.s")
+    );
+    assert!(project.run("cufc -fdec-structure dec.f90 2>&1").contains("gfortran compiled this file alone"));
+}
+
+#[test]
+fn odd_paths_and_files_of_flags() {
+    let project =
+        Project::new(&[("a \"b\" é\\'/x y.cuf", THREE_FILES[0].1), ("flags", "-module 'out dir'\n-c -o out.o")]);
+    project.run("cufc @flags a*/x*; test -f out.o -a -f 'out dir/scale.mod'");
+}
+
+#[test]
+fn debug_information_names_the_users_file() {
+    let project = Project::new(THREE_FILES);
+    let lines = project.run("cufc -g -c scale.cuf kernels.cuf; readelf --debug-dump=decodedline,info kernels.o");
+    assert!(lines.contains("kernels.cuf") && !lines.contains("host.f90") && !lines.contains("/tmp/cufc-"), "{lines}");
+}
+
+#[test]
+fn device_options_travel_with_the_object() {
+    let kernel = "attributes(global) subroutine k(x)\nreal :: x(3)\nx(1) = x(1) * x(2) + x(3)\nend";
+    let project = Project::new(&[("k.cuf", kernel)]);
+    assert!(project.run("cufc -c k.cuf; cufc --emit=ptx k.o").contains("fma."));
+    assert!(!project.run("cufc -c -Mnofma k.cuf; cufc --emit=ptx k.o").contains("fma."));
+}

@@ -1,0 +1,75 @@
+//! Device code in objects, archives and shared libraries.
+
+use crate::{Project, THREE_FILES};
+
+fn compiled() -> Project {
+    let project = Project::new(THREE_FILES);
+    project.run("cufc -c -fPIC scale.cuf kernels.cuf main.f90");
+    project
+}
+
+#[test]
+fn archives_give_the_members_that_device_code_needs() {
+    let project = compiled();
+    // Nothing needs this member, so it must not matter that its kernel cannot be linked.
+    let unused = "attributes(global) subroutine unused\ninterface\nattributes(device) subroutine absent\nend\nend interface\ncall absent\nend";
+    project.write("unused.cuf", unused);
+    assert_eq!(
+        project.run("cufc -c unused.cuf; ar rcs libk.a scale.o unused.o kernels.o; cufc main.o -L. -lk; ./a.out"),
+        "42"
+    );
+}
+
+#[test]
+fn shared_libraries_serve_any_program() {
+    let script = "cufc -shared scale.o kernels.o -o libk.so; $GFORTRAN main.o -L. -lk -Wl,-rpath,.; ./a.out";
+    assert_eq!(compiled().run(script), "42");
+}
+
+#[test]
+fn kernels_call_device_functions_of_shared_libraries() {
+    let script = "cufc -shared scale.o -o libs.so; cufc main.o kernels.o -L. -ls -rpath .; ./a.out";
+    assert_eq!(compiled().run(script), "42");
+}
+
+#[test]
+fn libraries_share_one_runtime() {
+    let library = |name| format!("subroutine {name}\nreal, device, allocatable, save :: x(:)\nallocate(x(1))\nend");
+    let main = "use cufc_memory\ncall one\ncall two\nprint '(i0)', live_allocations(device_memory)\nend";
+    let project = Project::new(&[("one.cuf", &library("one")), ("two.cuf", &library("two")), ("main.cuf", main)]);
+    let script =
+        "for l in one two; do cufc -shared -fPIC $l.cuf -o lib$l.so; done; cufc run main.cuf -L. -lone -ltwo -rpath .";
+    assert_eq!(project.run(script), "2");
+}
+
+#[test]
+fn another_linker_needs_the_dlink_object() {
+    let project = compiled();
+    project.refuses("$GFORTRAN main.o kernels.o scale.o -Wl,--gc-sections", "cufc_dlink");
+    assert_eq!(
+        project.run("cufc -dlink kernels.o scale.o -o d.o; $GFORTRAN main.o kernels.o scale.o d.o; ./a.out"),
+        "42"
+    );
+}
+
+#[test]
+fn a_missing_device_function_is_named_with_its_caller() {
+    compiled().refuses("cufc main.o kernels.o", "kernels.cuf:6");
+}
+
+#[test]
+fn plain_objects_may_free_managed_arrays() {
+    let plain =
+        "module plain\ncontains\nsubroutine drop(a)\nreal, allocatable :: a(:)\ndeallocate(a)\nend subroutine\nend";
+    let main = "use plain\nuse cufc_memory\nreal, managed, allocatable :: a(:)\nallocate(a(9))\ncall drop(a)
+                print '(i0)', live_allocations(managed_memory)\nend";
+    let project = Project::new(&[("plain.f90", plain), ("main.cuf", main)]);
+    assert_eq!(project.run("$GFORTRAN -c plain.f90; cufc run main.cuf plain.o"), "0");
+}
+
+#[test]
+fn c_sources_and_nvidias_libraries_need_no_toolkit() {
+    let c = "int nvtxRangePushA(const char *); void work_(void) { nvtxRangePushA(\"work\"); }";
+    let project = Project::new(&[("work.c", c), ("main.cuf", "call work\nend")]);
+    project.run("cufc run main.cuf work.c -lnvToolsExt -cudalib=cublas");
+}

@@ -1,0 +1,83 @@
+//! Finds the test programs, and reads the marks in their comments.
+
+use std::io::Result;
+use std::path::{Path, PathBuf};
+
+const KEYS: &[&str] = &["flags", "env", "ranks", "only", "prints", "error", "fault"];
+
+/// A comment of the form `! key: text`.
+pub struct Mark {
+    key: &'static str,
+    pub text: String,
+    /// `file:line`.
+    pub place: String,
+}
+
+pub struct Case {
+    /// `area/name`.
+    pub name: String,
+    pub files: Vec<PathBuf>,
+    marks: Vec<Mark>,
+}
+
+pub fn find(root: &Path) -> Result<Vec<Case>> {
+    let mut cases = Vec::new();
+    for area in entries(root)?.iter().filter(|path| path.is_dir()) {
+        for path in entries(area)? {
+            let files = if suffix(&path) == "case" { entries(&path)? } else { vec![path.clone()] };
+            let files: Vec<_> =
+                files.into_iter().filter(|file| ["cuf", "f90", "f"].contains(&suffix(file).as_str())).collect();
+            if !files.is_empty() {
+                let marks =
+                    files.iter().map(|file| marks(file)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+                cases.push(Case { name: format!("{}/{}", stem(area), stem(&path)), files, marks });
+            }
+        }
+    }
+    Ok(cases)
+}
+
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn suffix(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn marks(file: &Path) -> Result<Vec<Mark>> {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let mut marks = Vec::new();
+    for (line, number) in String::from_utf8_lossy(&std::fs::read(file)?).lines().zip(1..) {
+        for key in KEYS {
+            if let Some((_, text)) = line.split_once(&format!("! {key}:")) {
+                marks.push(Mark { key, text: text.trim().to_owned(), place: format!("{name}:{number}") });
+            }
+        }
+    }
+    Ok(marks)
+}
+
+impl Case {
+    pub fn marks(&self, key: &'static str) -> impl Iterator<Item = &Mark> {
+        self.marks.iter().filter(move |mark| mark.key == key)
+    }
+
+    pub fn words(&self, key: &'static str) -> impl Iterator<Item = &str> {
+        self.marks(key).flat_map(|mark| mark.text.split_whitespace())
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.marks("error").next().is_some()
+    }
+
+    pub fn runs_on(&self, device: &str) -> bool {
+        !self.is_refused() && self.words("only").all(|only| only == device)
+    }
+}
