@@ -2,13 +2,22 @@
 //!
 //! [`analyse`] is strict about device code and tolerant about host code, which gfortran judges. This crate touches no
 //! files: modules arrive through a [`ModuleLoader`].
-#![allow(dead_code)]
 
+mod analyser;
+mod declaration;
+mod expression;
+mod fold;
 pub mod intrinsic;
 mod model;
+mod modules;
 mod names;
+mod payload;
+mod rules;
+mod statement;
+mod unit;
 
 use cufc_syntax::{Diagnostic, Sources, ast};
+pub use fold::constant_shape;
 pub use model::*;
 
 /// The flags that change what a program means.
@@ -43,10 +52,13 @@ pub trait ModuleLoader {
 
 /// Checks a parsed file. The program is fit for lowering only if no diagnostic is an error.
 pub fn analyse(
-    _sources: &mut Sources,
-    _file: &ast::File,
-    _options: &Options,
-    _loader: &mut dyn ModuleLoader,
+    sources: &mut Sources,
+    file: &ast::File,
+    options: &Options,
+    loader: &mut dyn ModuleLoader,
 ) -> (Program, Vec<Diagnostic>) {
-    (Program::default(), Vec::new())
+    let mut analyser = analyser::Analyser::new(sources, *options, loader);
+    analyser.file(file);
+    analyser.diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
+    (analyser.program, analyser.diagnostics)
 }

@@ -14,7 +14,7 @@ pub struct Intrinsic {
     /// Separated by blanks. An optional one ends in `?`, and `...` stands for any number of further arguments.
     keywords: &'static str,
     pub class: Class,
-    result: Result,
+    pub(crate) result: Result,
     /// One of CUDA's, which only device code knows.
     pub device_only: bool,
 }
@@ -30,7 +30,7 @@ pub enum Class {
 
 /// How the type of the result is found. A `kind` argument sets the kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Result {
+pub(crate) enum Result {
     /// That of the first argument.
     Same,
     /// That of an arithmetic operation on the arguments, which are converted to it.
@@ -71,5 +71,43 @@ impl Intrinsic {
     /// The argument with this keyword, if it was given.
     pub fn argument<'a, T>(&self, arguments: &'a [Option<T>], keyword: &str) -> Option<&'a T> {
         arguments.get(self.position(keyword)?)?.as_ref()
+    }
+
+    pub(crate) fn arity(&self) -> usize {
+        self.keywords.split_whitespace().filter(|keyword| *keyword != "...").count()
+    }
+
+    /// Whether it is a mathematical function, which no integer can be given to.
+    pub(crate) fn needs_real(&self) -> bool {
+        self.class == Class::Elemental && matches!(self.keywords, "x" | "x y?" | "z" | "a kind?")
+    }
+
+    /// The position of each actual argument, given by its keyword and type.
+    pub(crate) fn places<'a>(
+        &self,
+        actuals: impl Iterator<Item = (Option<&'a str>, Type)>,
+    ) -> std::result::Result<Vec<usize>, String> {
+        let variadic = self.keywords.ends_with("...");
+        let mut places: Vec<usize> = Vec::new();
+        for (keyword, ty) in actuals {
+            let next = places.last().map_or(0, |last| last + 1);
+            // `sum(a, a > 0)` leaves out DIM without a keyword.
+            let skips_dim = self.position("dim") == Some(next)
+                && self.position("mask") == Some(next + 1)
+                && matches!(ty, Type::Logical(_));
+            let place = match keyword.filter(|_| !variadic) {
+                Some(keyword) => self.position(keyword).ok_or_else(|| format!("has no argument `{keyword}`"))?,
+                None => next + usize::from(skips_dim),
+            };
+            if places.contains(&place) || (place >= self.arity() && !variadic) {
+                return Err("has too many arguments here".into());
+            }
+            places.push(place);
+        }
+        let mut keywords = self.keywords.split_whitespace().take(self.arity()).enumerate();
+        match keywords.find(|(place, keyword)| !keyword.ends_with('?') && !places.contains(place)) {
+            Some((_, missing)) => Err(format!("needs its argument `{missing}`")),
+            None => Ok(places),
+        }
     }
 }

@@ -6,6 +6,7 @@
 mod constant;
 mod expression;
 mod layout;
+mod placement;
 mod statement;
 mod symbol;
 mod types;
@@ -16,10 +17,13 @@ use std::ops::{Index, IndexMut};
 pub use constant::*;
 pub use cufc_syntax::ast::{BinaryOp, DataAttribute, Intent, Label};
 pub use expression::*;
+pub use placement::attribute_name;
 pub use statement::*;
 pub use symbol::*;
 pub use types::*;
 pub use visit::*;
+
+use cufc_syntax::Span;
 
 use crate::Options;
 
@@ -34,6 +38,28 @@ pub struct Program {
     pub units: Vec<ScopeId>,
     /// What to store in the module files of this source: each file's stem, and its text.
     pub module_payloads: Vec<(String, String)>,
+    /// Host expressions that gfortran would refuse or misread as they are written.
+    pub respellings: Vec<Respelling>,
+    /// The items of USE statements that name something built into device code, which no module file holds.
+    pub built_in_imports: Vec<Span>,
+    /// For each `do 10 ...` loop: its label there, and the whole loop.
+    pub labelled_loops: Vec<(Span, Span)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Respelling {
+    pub span: Span,
+    pub spelling: Spelling,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Spelling {
+    /// An integer constant or a list of them: a BOZ, or an inquiry about data whose declaration may be rewritten.
+    Literal(Constant, Type),
+    /// An integer that stands for a logical.
+    Condition,
+    /// A function reference without its parentheses.
+    Call,
 }
 
 macro_rules! arena {
@@ -97,6 +123,18 @@ impl Program {
     /// A scope and those around it, innermost first.
     pub fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> + '_ {
         std::iter::successors(Some(scope), |&id| self[id].parent)
+    }
+
+    /// The program unit or subprogram that a scope is, or lies in.
+    pub fn unit_of(&self, scope: ScopeId) -> ScopeId {
+        self.enclosing(scope)
+            .find(|&id| !matches!(self[id].kind, ScopeKind::Block | ScopeKind::Construct))
+            .unwrap_or(scope)
+    }
+
+    /// The specific procedure of this name, which a generic of the same name does not hide.
+    pub fn specific_named(&self, scope: ScopeId, name: &str) -> Option<SymbolId> {
+        self.enclosing(scope).flat_map(|scope| self.meanings_in(scope, name)).find(|&id| self.procedure(id).is_some())
     }
 
     /// Whether a symbol belongs to a module or submodule itself, not to one of its procedures.

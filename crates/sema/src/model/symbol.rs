@@ -18,6 +18,8 @@ pub struct Scope {
     pub bundled: bool,
     /// What it declares, explicitly or not, in order of first mention.
     pub symbols: Vec<SymbolId>,
+    /// What follows its CONTAINS.
+    pub subprograms: Vec<ScopeId>,
     /// The procedure that it defines or describes.
     pub symbol: Option<SymbolId>,
     pub signature: Option<Signature>,
@@ -147,7 +149,7 @@ pub enum Origin {
     Contained,
     Dummy,
     Pointer,
-    /// Its scope's body is one assignment to the result, and its dummies have VALUE.
+    /// In device code, its references have been replaced by its value.
     StatementFunction,
 }
 
@@ -163,6 +165,8 @@ pub struct Variable {
     pub deferred_length: bool,
     /// As declared, or as `-gpu=mem:managed` implies. The locals and dummies of device code mostly have none.
     pub memory: Option<DataAttribute>,
+    /// Whether `memory` comes from `-gpu=mem:managed`.
+    pub memory_implied: bool,
     /// The value of a named constant, an initial value or a component's default, with this type. A scalar value
     /// stands for every element of an array that is not a named constant.
     pub initial: Option<Constant>,
@@ -187,6 +191,9 @@ pub struct Variable {
     pub cray_pointer: Option<SymbolId>,
     /// An associate name. It has the `memory` of its selector, and a deferred shape if it is an array.
     pub associate: bool,
+    pub coarray: bool,
+    /// A dummy in one of cufc's own modules that receives an allocatable's or pointer's own descriptor.
+    pub takes_object: bool,
     /// The letters of `ignore_tkr`.
     pub ignore: String,
     /// For the dummies of outlined loops: the first stride is certain to be 1. The CONTIGUOUS attribute of a

@@ -1,0 +1,154 @@
+//! The state that all steps of the analysis share.
+
+use std::collections::{HashMap, HashSet};
+
+use cufc_syntax::{Diagnostic, Sources, Span, ast};
+
+use crate::modules::Modules;
+use crate::statement::OpenConstruct;
+use crate::{ANY_RANK, Respelling, Spelling, Type, Variable};
+use crate::{Expr, ExprKind, ModuleLoader, Options, Program, Scope, ScopeId, ScopeKind, SymbolId, SymbolKind};
+
+pub(crate) struct Analyser<'a> {
+    pub program: Program,
+    pub sources: &'a mut Sources,
+    pub loader: &'a mut dyn ModuleLoader,
+    pub diagnostics: Vec<Diagnostic>,
+    pub modules: Modules,
+    /// Those of the file or imported module at hand.
+    pub options: Options,
+    /// Whether the text at hand is a module's stored interface, which was checked when it was compiled.
+    pub importing: bool,
+    pub scope: ScopeId,
+    pub in_device_code: bool,
+    /// The external procedures that this file defines.
+    pub externals: HashMap<String, SymbolId>,
+    pub explicitly_typed: HashSet<SymbolId>,
+    pub separate_interfaces: HashMap<SymbolId, ast::Unit>,
+    /// Names in generics, bindings and procedure declarations, which may be declared further down.
+    pub forward_references: Vec<crate::declaration::Forward>,
+    /// Bounds and lengths wait until they are needed, since they may use names that are declared after them.
+    pub pending_shapes: HashMap<SymbolId, ast::ArraySpec>,
+    pub pending_lengths: HashMap<SymbolId, ast::Expr>,
+    /// The dummy names and the value of each statement function.
+    pub statement_functions: HashMap<SymbolId, (Vec<ast::Name>, ast::Expr)>,
+    /// The BOZ constants met so far, which take their type from their context.
+    pub boz_bits: HashMap<Span, u64>,
+    pub open_constructs: Vec<OpenConstruct>,
+    pub constructs: u32,
+}
+
+impl<'a> Analyser<'a> {
+    pub fn new(sources: &'a mut Sources, options: Options, loader: &'a mut dyn ModuleLoader) -> Self {
+        Analyser {
+            program: Program { options, ..Program::default() },
+            sources,
+            loader,
+            diagnostics: Vec::new(),
+            modules: Modules::default(),
+            options,
+            importing: false,
+            scope: ScopeId(0),
+            in_device_code: false,
+            externals: HashMap::new(),
+            explicitly_typed: HashSet::new(),
+            separate_interfaces: HashMap::new(),
+            forward_references: Vec::new(),
+            pending_shapes: HashMap::new(),
+            pending_lengths: HashMap::new(),
+            statement_functions: HashMap::new(),
+            boz_bits: HashMap::new(),
+            open_constructs: Vec::new(),
+            constructs: 0,
+        }
+    }
+
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        if !self.importing && !self.diagnostics.contains(&diagnostic) {
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
+    /// Reports a mistake in device code. In host code, gfortran will.
+    pub fn refuse(&mut self, diagnostic: Diagnostic) {
+        if self.in_device_code {
+            self.report(diagnostic);
+        }
+    }
+
+    /// Refuses an expression, unless one of its `parts` has been refused already.
+    pub fn invalid(&mut self, span: Span, parts: Vec<Expr>, message: impl Into<String>) -> Expr {
+        if parts.iter().all(|part| part.ty != Type::Unknown) {
+            self.refuse(Diagnostic::error(span, message));
+        }
+        Expr::new(ExprKind::Opaque(parts), Type::Unknown, ANY_RANK, span)
+    }
+
+    pub fn respell(&mut self, span: Span, spelling: Spelling) {
+        if !self.importing {
+            self.program.respellings.push(Respelling { span, spelling });
+        }
+    }
+
+    pub fn text(&self, span: Span) -> String {
+        self.sources.text(span).to_owned()
+    }
+
+    pub fn new_scope(&mut self, kind: ScopeKind, name: String, parent: Option<ScopeId>) -> ScopeId {
+        let (imported, bundled) = (self.importing, self.options.bundled);
+        self.program.add_scope(Scope { kind, name, parent, imported, bundled, ..Scope::default() })
+    }
+
+    /// Runs `work` in a new scope inside the current one.
+    pub fn in_construct<T>(&mut self, kind: ScopeKind, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.constructs += 1;
+        let scope = self.new_scope(kind, format!("block{}", self.constructs), Some(self.scope));
+        let outer = std::mem::replace(&mut self.scope, scope);
+        let result = work(self);
+        self.scope = outer;
+        result
+    }
+
+    /// Runs `work` in a scope that exists already, as device code if its procedure runs there.
+    pub fn in_scope<T>(&mut self, scope: ScopeId, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = (self.scope, self.in_device_code);
+        self.scope = scope;
+        let on_device = self.program[self.unit()].signature.as_ref().is_some_and(|own| own.target.on_device());
+        self.in_device_code = on_device || (self.in_device_code && self.program[scope].kind == ScopeKind::Block);
+        let result = work(self);
+        (self.scope, self.in_device_code) = outer;
+        result
+    }
+
+    /// The program unit or subprogram around the current scope.
+    pub fn unit(&self) -> ScopeId {
+        self.program.unit_of(self.scope)
+    }
+
+    pub fn variable_mut(&mut self, id: SymbolId) -> Option<&mut Variable> {
+        match &mut self.program[id].kind {
+            SymbolKind::Variable(variable) => Some(variable),
+            _ => None,
+        }
+    }
+
+    pub fn default_integer_kind(&self) -> u8 {
+        if self.options.default_integer_8 { 8 } else { 4 }
+    }
+
+    pub fn default_real_kind(&self) -> u8 {
+        if self.options.default_real_8 { 8 } else { 4 }
+    }
+
+    pub fn default_integer(&self) -> Type {
+        Type::Integer(self.default_integer_kind())
+    }
+
+    pub fn default_logical(&self) -> Type {
+        Type::Logical(self.default_integer_kind())
+    }
+
+    pub fn default_real(&self) -> Type {
+        Type::Real(self.default_real_kind())
+    }
+}

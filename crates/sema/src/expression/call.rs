@@ -1,0 +1,256 @@
+//! References to procedures, and structure constructors.
+
+use cufc_syntax::ast::{self, ArgumentValue};
+use cufc_syntax::{Diagnostic, Span};
+
+use super::generic::Candidate;
+use crate::analyser::Analyser;
+use crate::intrinsic::{Class, Intrinsic};
+use crate::{
+    ANY_RANK, Call, Expr, ExprKind, Origin, Route, StmtKind, Subscript, Symbol, SymbolId, SymbolKind, Type, TypeId,
+};
+
+#[derive(Clone)]
+pub(crate) struct Actual {
+    pub keyword: Option<String>,
+    pub value: Expr,
+}
+
+/// A reference, in the form of an expression whether it is to a function or a subroutine.
+pub(crate) struct Resolved(pub Expr);
+
+impl Resolved {
+    pub fn into_expr(self) -> Expr {
+        self.0
+    }
+
+    pub fn into_statement(self) -> StmtKind {
+        match self.0.kind {
+            ExprKind::Call(call) => StmtKind::Call(call),
+            ExprKind::Intrinsic(intrinsic, arguments) => StmtKind::Intrinsic(intrinsic, arguments),
+            _ => StmtKind::Host { reads: vec![self.0], writes: Vec::new(), may_branch: false },
+        }
+    }
+}
+
+impl Analyser<'_> {
+    /// Resolves `name(arguments)`, as a function or a subroutine.
+    pub(crate) fn reference(
+        &mut self,
+        name: &ast::Name,
+        list: Option<&ast::ArgumentList>,
+        span: Span,
+        function: bool,
+    ) -> Resolved {
+        let actuals = self.actuals(list);
+        let meanings = self.lookup(&name.text);
+        let candidates = self.generic_candidates(&meanings, false);
+        if let Some(resolved) = self.choose(&candidates, &actuals, name.span, span) {
+            return resolved;
+        }
+        if let Some(ty) = self.program.type_named(self.scope, &name.text).filter(|_| function) {
+            return Resolved(self.structure(ty, actuals, span));
+        }
+        let hides_intrinsic = |&id: &SymbolId| match &self.program[id].kind {
+            SymbolKind::Procedure(_) => candidates.is_empty(),
+            SymbolKind::Variable(variable) => variable.dummy,
+            SymbolKind::Opaque => true,
+            SymbolKind::Generic(_) | SymbolKind::Type(_) | SymbolKind::Intrinsic => false,
+        };
+        let fits = |intrinsic: &&Intrinsic| {
+            (self.in_device_code || !intrinsic.device_only) && (intrinsic.class != Class::Subroutine) == function
+        };
+        if let Some(intrinsic) =
+            Intrinsic::named(&name.text).filter(fits).filter(|_| !meanings.iter().any(hides_intrinsic))
+        {
+            return Resolved(self.intrinsic_reference(intrinsic, actuals, span));
+        }
+        if !candidates.is_empty() {
+            self.report_no_specific(name, &candidates, &actuals);
+            return self.unseen_call(name, actuals, span);
+        }
+        match self.procedure_named(name, &meanings, function) {
+            Some(symbol) => self.direct_call(symbol, actuals, name.span, span),
+            None if self.in_device_code && function && name.text == "dim3" => match self.module_type("cudafor", "dim3")
+            {
+                Type::Derived(dim3) => Resolved(self.structure(dim3, actuals, span)),
+                _ => Resolved(self.undeclared(name)),
+            },
+            None => {
+                self.undeclared(name);
+                self.unseen_call(name, actuals, span)
+            }
+        }
+    }
+
+    /// The specific procedure that a name stands for, if that can be told.
+    fn procedure_named(&mut self, name: &ast::Name, meanings: &[SymbolId], function: bool) -> Option<SymbolId> {
+        let declared = meanings
+            .iter()
+            .copied()
+            .find(|&id| matches!(self.program[id].kind, SymbolKind::Procedure(_) | SymbolKind::Variable(_)));
+        if let Some(symbol) = declared.filter(|&id| {
+            self.program.variable(id).is_some_and(|data| data.rank() > 0 || data.parameter || data.result)
+        }) {
+            self.refuse(
+                Diagnostic::error(name.span, format!("`{}` is not a procedure", name.text))
+                    .note(self.program[symbol].span, "declared here"),
+            );
+            return None;
+        }
+        let procedure = declared.map(|symbol| self.make_procedure(symbol).clone());
+        let external = procedure.as_ref().is_none_or(|own| own.origin == Origin::External && own.interface.is_none());
+        let in_this_file = self.externals.get(&name.text).copied().filter(|_| external);
+        let on_device = in_this_file
+            .filter(|&id| self.program.signature(id).is_some_and(|own| !own.target.on_host() || self.in_device_code));
+        // An undeclared function might be an intrinsic that only gfortran knows, so its type is not guessed.
+        on_device
+            .or(declared)
+            .or_else(|| (!function && meanings.is_empty() && !self.in_device_code).then(|| self.unseen_symbol(name)))
+    }
+
+    fn unseen_symbol(&mut self, name: &ast::Name) -> SymbolId {
+        self.program.add_symbol(Symbol {
+            name: name.text.clone(),
+            span: name.span,
+            scope: self.scope,
+            kind: SymbolKind::Opaque,
+        })
+    }
+
+    /// A reference that only gfortran can resolve. Its arguments reach the callee as they are.
+    pub(super) fn unseen_call(&mut self, name: &ast::Name, actuals: Vec<Actual>, span: Span) -> Resolved {
+        let procedure = self.unseen_symbol(name);
+        let arguments = actuals.into_iter().map(|actual| Some(actual.value)).collect();
+        let call = Call { procedure, arguments, name: name.span, route: Route::Direct };
+        Resolved(Expr::new(ExprKind::Call(Box::new(call)), Type::Unknown, ANY_RANK, span))
+    }
+
+    fn actuals(&mut self, list: Option<&ast::ArgumentList>) -> Vec<Actual> {
+        let mut actuals = Vec::new();
+        for argument in list.iter().flat_map(|list| &list.arguments) {
+            let value = match &argument.value {
+                ArgumentValue::Expr(value) => self.expression(value),
+                ArgumentValue::AlternateReturn(_) => {
+                    self.invalid(argument.span, Vec::new(), "device code has no alternate returns")
+                }
+                ArgumentValue::Range { .. } | ArgumentValue::Star => {
+                    let limits = match self.subscript(argument) {
+                        Subscript::Range(range) => {
+                            [range.lower, range.upper, range.stride].into_iter().flatten().collect()
+                        }
+                        Subscript::Index(_) => Vec::new(),
+                    };
+                    Expr::new(ExprKind::Opaque(limits), Type::Unknown, ANY_RANK, argument.span)
+                }
+            };
+            actuals.push(Actual { keyword: argument.keyword.as_ref().map(|keyword| keyword.text.clone()), value });
+        }
+        actuals
+    }
+
+    fn direct_call(&mut self, procedure: SymbolId, actuals: Vec<Actual>, name: Span, span: Span) -> Resolved {
+        let declared = self.program.procedure(procedure).cloned().unwrap_or_default();
+        if declared.origin == Origin::StatementFunction && self.in_device_code {
+            return Resolved(self.inline_statement_function(procedure, actuals, declared.result, span));
+        }
+        if declared.interface.is_some() {
+            return self.checked_call(
+                &Candidate { procedure, route: Route::Direct, passed: None },
+                actuals,
+                name,
+                span,
+            );
+        }
+        let arguments = actuals.into_iter().map(|actual| Some(actual.value)).collect();
+        let call = Call { procedure, arguments, name, route: Route::Direct };
+        Resolved(Expr::new(ExprKind::Call(Box::new(call)), declared.result, 0, span))
+    }
+
+    fn inline_statement_function(&mut self, function: SymbolId, actuals: Vec<Actual>, ty: Type, span: Span) -> Expr {
+        let body = self.statement_function_body(function).filter(|(dummies, _)| dummies.len() == actuals.len());
+        let Some((dummies, mut value)) = body else {
+            return self.invalid(span, Vec::new(), "this does not match the statement function's definition");
+        };
+        let mut bound = Vec::new();
+        for (dummy, actual) in dummies.into_iter().zip(actuals) {
+            let ty = self.program.reference(dummy, span).ty;
+            bound.push((dummy, self.convert(actual.value, ty)));
+        }
+        substitute(&mut value, &bound);
+        let value = self.convert(value, ty);
+        Expr::new(ExprKind::Parenthesized(Box::new(value)), ty, 0, span)
+    }
+
+    /// Resolves `object%name(arguments)`, where the name is no data component.
+    pub(crate) fn bound_reference(
+        &mut self,
+        object: Expr,
+        name: &ast::Name,
+        list: Option<&ast::ArgumentList>,
+        span: Span,
+    ) -> Resolved {
+        let mut actuals = self.actuals(list);
+        let candidates = self.binding_candidates(&object, &name.text, false);
+        if let [only @ Candidate { route: Route::Binding { generic: false, .. }, .. }] = candidates.as_slice() {
+            return self.checked_call(only, actuals, name.span, span);
+        }
+        if let Some(resolved) = self.choose(&candidates, &actuals, name.span, span) {
+            return resolved;
+        }
+        let is_parameter = object.ty.kind().is_some() && ["kind", "len"].contains(&name.text.as_str());
+        if let Some(inquiry) = Intrinsic::named(&name.text).filter(|_| is_parameter) {
+            return Resolved(self.intrinsic_reference(inquiry, vec![Actual { keyword: None, value: object }], span));
+        }
+        if !candidates.is_empty() {
+            self.report_no_specific(name, &candidates, &actuals);
+        } else if object.ty != Type::Unknown {
+            let owner = self.program.type_name(object.ty);
+            self.refuse(Diagnostic::error(name.span, format!("{owner} has no component or binding `{}`", name.text)));
+        }
+        actuals.insert(0, Actual { keyword: None, value: object });
+        self.unseen_call(name, actuals, span)
+    }
+
+    fn structure(&mut self, ty: TypeId, actuals: Vec<Actual>, span: Span) -> Expr {
+        let components = self.program[ty].components.clone();
+        let mut values: Vec<Option<Expr>> = vec![None; components.len()];
+        let places: Option<Vec<usize>> = (actuals.iter().enumerate())
+            .map(|(position, actual)| match &actual.keyword {
+                Some(keyword) => components.iter().position(|component| component.name == *keyword),
+                None => Some(position).filter(|&position| position < components.len()),
+            })
+            .collect();
+        let Some(places) = places else {
+            let given = actuals.into_iter().map(|actual| actual.value).collect();
+            let unresolved =
+                self.invalid(span, given, format!("these are not the components of `{}`", self.program[ty].name));
+            return Expr { ty: Type::Derived(ty), rank: 0, ..unresolved };
+        };
+        for (place, actual) in places.into_iter().zip(actuals) {
+            values[place] = Some(self.convert(actual.value, components[place].data.ty));
+        }
+        for (value, component) in values.iter_mut().zip(&components).filter(|(value, _)| value.is_none()) {
+            let data = &component.data;
+            *value = data.initial.clone().map(|default| Expr::from_constant(default, data.ty, span));
+            if value.is_none()
+                && !data.allocatable
+                && !data.initialised
+                && !self.program.has_component(data.ty, &|part| part.initialised)
+            {
+                self.refuse(Diagnostic::error(
+                    span,
+                    format!("component `{}` has no value here, and no default", component.name),
+                ));
+            }
+        }
+        Expr::new(ExprKind::Structure(values), Type::Derived(ty), 0, span)
+    }
+}
+
+fn substitute(expr: &mut Expr, bound: &[(SymbolId, Expr)]) {
+    match bound.iter().find(|(dummy, _)| expr.symbol() == Some(*dummy)) {
+        Some((_, value)) => expr.kind = ExprKind::Parenthesized(Box::new(value.clone())),
+        None => expr.operands_mut().into_iter().for_each(|operand| substitute(operand, bound)),
+    }
+}

@@ -1,0 +1,343 @@
+//! Matching actual arguments to dummies, and choosing among the specifics of a generic.
+//!
+//! Besides type, kind and rank, the place where an argument lives takes part. Each match has a distance, and the
+//! lowest wins, argument by argument from the left.
+
+use cufc_syntax::{Diagnostic, Span, ast};
+
+use super::{Actual, Resolved};
+use crate::DataAttribute::{self, Constant, Device, Managed, Pinned, Shared, Texture, Unified};
+use crate::analyser::Analyser;
+use crate::{
+    ANY_RANK, BindingKind, Call, Expr, ExprKind, Intent, Pass, Route, Shape, Signature, SymbolId, SymbolKind, Type,
+    Variable,
+};
+
+/// The distance of a match that holds only because something is ignored or converted.
+const LENIENT: u32 = 4;
+/// The distance of a device value that has to be read for a host dummy.
+const FETCHED: u32 = 8;
+
+pub(crate) struct Candidate {
+    pub procedure: SymbolId,
+    pub route: Route,
+    /// The dummy that receives the object of a type-bound call.
+    pub passed: Option<usize>,
+}
+
+/// Why an actual argument does not suit a dummy.
+enum Mismatch {
+    TypeOrRank,
+    Memory,
+}
+
+impl Analyser<'_> {
+    pub(super) fn generic_candidates(&self, meanings: &[SymbolId], operator: bool) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for &generic in meanings {
+            if let SymbolKind::Generic(specifics) = &self.program[generic].kind {
+                let route = if operator { Route::Operator(generic) } else { Route::Generic(generic) };
+                candidates.extend(specifics.iter().map(|&procedure| Candidate {
+                    procedure,
+                    route: route.clone(),
+                    passed: None,
+                }));
+            }
+        }
+        candidates
+    }
+
+    pub(super) fn binding_candidates(&self, object: &Expr, name: &str, operator: bool) -> Vec<Candidate> {
+        let bindings = object.ty.derived().map_or(&[][..], |owner| &self.program[owner].bindings);
+        let named = |name: &str| bindings.iter().find(|binding| binding.name == name).map(|binding| &binding.kind);
+        let (names, generic) = match named(name) {
+            Some(BindingKind::Generic(specifics)) => (specifics.clone(), true),
+            _ => (vec![name.to_owned()], false),
+        };
+        let candidate = |name: String| {
+            let BindingKind::Specific { procedure: Some(procedure), pass } = named(&name)? else { return None };
+            let dummies = &self.program.signature(*procedure)?.dummies;
+            let passed = match pass {
+                _ if operator => None,
+                Pass::None => None,
+                Pass::First => Some(0),
+                Pass::Named(dummy) => dummies.iter().position(|&id| self.program[id].name == *dummy),
+            };
+            let route = Route::Binding { object: Box::new(object.clone()), name, generic, operator };
+            Some(Candidate { procedure: *procedure, route, passed })
+        };
+        names.into_iter().filter_map(candidate).collect()
+    }
+
+    /// The call of the nearest candidate. `None` if none fits, or if unknown types leave the choice to gfortran.
+    pub(super) fn choose(
+        &mut self,
+        candidates: &[Candidate],
+        actuals: &[Actual],
+        name: Span,
+        span: Span,
+    ) -> Option<Resolved> {
+        let fitting: Vec<(Vec<u32>, &Candidate)> =
+            candidates.iter().filter_map(|each| Some((self.distance(each, actuals)?, each))).collect();
+        let (nearest, chosen) = fitting.iter().min_by_key(|(distance, _)| distance)?;
+        let uncertain = actuals
+            .iter()
+            .any(|actual| actual.value.ty == Type::Unknown && !matches!(actual.value.kind, ExprKind::Procedure(_)));
+        let rivals = fitting.iter().any(|(distance, each)| distance == nearest && each.procedure != chosen.procedure);
+        (!(uncertain && rivals)).then(|| self.checked_call(chosen, actuals.to_vec(), name, span))
+    }
+
+    fn distance(&self, candidate: &Candidate, actuals: &[Actual]) -> Option<Vec<u32>> {
+        let signature = self.program.signature(candidate.procedure)?;
+        let places = self.places(signature, candidate, actuals).ok()?;
+        let runs_here = if self.in_device_code {
+            signature.target.on_device()
+        } else {
+            signature.target.on_host() || signature.target.is_kernel()
+        };
+        let mut distance = vec![u32::from(!runs_here), u32::from(signature.elemental)];
+        for (actual, place) in actuals.iter().zip(places) {
+            distance.push(self.argument_distance(&actual.value, signature, place, true).ok()?);
+        }
+        Some(distance)
+    }
+
+    /// The position of the dummy for each actual argument.
+    fn places(&self, signature: &Signature, candidate: &Candidate, actuals: &[Actual]) -> Result<Vec<usize>, String> {
+        let mut positional = (0..signature.dummies.len()).filter(|&place| Some(place) != candidate.passed);
+        let mut places: Vec<usize> = Vec::new();
+        for actual in actuals {
+            let place = match &actual.keyword {
+                Some(keyword) => (signature.dummies.iter().position(|&id| self.program[id].name == *keyword))
+                    .ok_or_else(|| format!("has no dummy argument `{keyword}`"))?,
+                None => positional.next().ok_or_else(|| {
+                    format!("takes {} arguments, but has {} here", signature.dummies.len(), actuals.len())
+                })?,
+            };
+            if places.contains(&place) {
+                return Err(format!("is given `{}` twice", self.program[signature.dummies[place]].name));
+            }
+            places.push(place);
+        }
+        let is_optional = |id: SymbolId| {
+            self.program.variable(id).map(|data| data.optional).or(self.program.procedure(id).map(|own| own.optional))
+        };
+        let mut dummies = signature.dummies.iter().enumerate();
+        match dummies.find(|&(place, &id)| {
+            !places.contains(&place) && Some(place) != candidate.passed && is_optional(id) != Some(true)
+        }) {
+            Some((_, &missing)) => Err(format!("needs an argument for `{}`", self.program[missing].name)),
+            None => Ok(places),
+        }
+    }
+
+    fn argument_distance(
+        &self,
+        actual: &Expr,
+        signature: &Signature,
+        place: usize,
+        generic: bool,
+    ) -> Result<u32, Mismatch> {
+        let symbol = signature.dummies[place];
+        let is_procedure = matches!(actual.kind, ExprKind::Procedure(_));
+        let Some(dummy) = self.program.variable(symbol) else {
+            return if is_procedure || actual.ty == Type::Unknown { Ok(0) } else { Err(Mismatch::TypeOrRank) };
+        };
+        let bundled = self.program[self.program[symbol].scope].bundled;
+        let type_distance =
+            self.type_distance(actual.ty, dummy, bundled).filter(|_| !is_procedure).ok_or(Mismatch::TypeOrRank)?;
+        let element =
+            actual.designator().is_some_and(|own| !own.path.is_empty()) || matches!(actual.ty, Type::Character { .. });
+        let in_sequence =
+            matches!(dummy.shape, Shape::Explicit(_)) && (actual.rank > 0 || element) && (!generic || bundled);
+        let any_rank =
+            [actual.rank, dummy.rank()].contains(&ANY_RANK) || dummy.ignore.contains('r') || signature.elemental;
+        if actual.rank != dummy.rank() && !any_rank && !in_sequence {
+            return Err(Mismatch::TypeOrRank);
+        }
+        if self.in_device_code
+            || dummy.ignore.contains('d')
+            || (dummy.memory.is_none() && (bundled || dummy.ty == Type::Assumed))
+        {
+            return Ok(type_distance);
+        }
+        Ok(type_distance + self.memory_distance(actual, dummy, signature).ok_or(Mismatch::Memory)?)
+    }
+
+    fn type_distance(&self, actual: Type, dummy: &Variable, bundled: bool) -> Option<u32> {
+        let same_class = std::mem::discriminant(&actual) == std::mem::discriminant(&dummy.ty);
+        match (actual, dummy.ty) {
+            (Type::Unknown, _) | (_, Type::Unknown | Type::Unlimited) => Some(0),
+            (Type::Derived(own) | Type::Class(own), Type::Class(wanted)) if self.program.extends(own, wanted) => {
+                Some(0)
+            }
+            (Type::Derived(own) | Type::Class(own), Type::Derived(wanted))
+                if self.program.extends(own, wanted) && self.program.extends(wanted, own) =>
+            {
+                Some(0)
+            }
+            (own, wanted) if same_class && own.kind().is_some() && own.kind() == wanted.kind() => Some(0),
+            (Type::Integer(_), Type::Integer(_)) if bundled && dummy.value => Some(1),
+            (_, Type::Assumed) => Some(LENIENT),
+            _ if dummy.ignore.contains('t') || (dummy.ignore.contains('k') && same_class) => Some(LENIENT),
+            _ => None,
+        }
+    }
+
+    fn memory_distance(&self, actual: &Expr, dummy: &Variable, signature: &Signature) -> Option<u32> {
+        let class = |memory: Option<DataAttribute>| match memory {
+            None | Some(Pinned) => None,
+            Some(Device | Constant | Shared | Texture) => Some(Device),
+            other @ Some(Managed | Unified) => other,
+        };
+        let wanted =
+            class(dummy.memory).filter(|_| !dummy.memory_implied).or((!signature.target.on_host()).then_some(Device));
+        let designator = actual.designator();
+        let only_read = dummy.value || dummy.intent == Some(Intent::In);
+        match (wanted, class(designator.and_then(|own| self.program.memory(own)))) {
+            _ if dummy.value && signature.target.is_kernel() => Some(0),
+            (wanted, own) if wanted == own => Some(0),
+            (Some(Managed | Unified), Some(Managed | Unified)) => Some(1),
+            (Some(Device), Some(Managed | Unified)) => Some(2),
+            (None, Some(Managed | Unified)) => Some(3),
+            (None, Some(_)) if (actual.rank == 0 || signature.elemental) && dummy.rank() == 0 && only_read => {
+                Some(FETCHED)
+            }
+            (Some(_), None) if actual.ty == Type::Unknown => Some(LENIENT),
+            (Some(_), None) if matches!(actual.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null") => {
+                Some(0)
+            }
+            (Some(_), None) if designator.is_some_and(|own| self.program.may_be_managed(own)) => Some(LENIENT),
+            (Some(Device), None) if self.program.returns_device_data(actual) => Some(0),
+            _ => None,
+        }
+    }
+
+    /// The call of one specific, with its arguments put in order and checked.
+    pub(super) fn checked_call(
+        &mut self,
+        candidate: &Candidate,
+        actuals: Vec<Actual>,
+        name: Span,
+        span: Span,
+    ) -> Resolved {
+        let signature = self.program.signature(candidate.procedure).cloned().unwrap_or_default();
+        signature.dummies.iter().chain(&signature.result).for_each(|&symbol| self.settle(symbol));
+        let strict = self.in_device_code || !signature.target.on_host();
+        let mut call =
+            Call { procedure: candidate.procedure, arguments: Vec::new(), name, route: candidate.route.clone() };
+        match self.places(&signature, candidate, &actuals) {
+            Ok(places) => {
+                call.arguments = vec![None; signature.dummies.len()];
+                if let (Some(place), Route::Binding { object, .. }) = (candidate.passed, &call.route) {
+                    call.arguments.get_mut(place).into_iter().for_each(|passed| *passed = Some((**object).clone()));
+                }
+                for (actual, place) in actuals.into_iter().zip(places) {
+                    self.check_argument(&actual.value, &signature, place, strict);
+                    call.arguments[place] = Some(actual.value);
+                }
+            }
+            Err(reason) => {
+                if strict {
+                    let callee = &self.program[candidate.procedure];
+                    self.report(
+                        Diagnostic::error(name, format!("`{}` {reason}", callee.name))
+                            .note(callee.span, "declared here"),
+                    );
+                }
+                let written = ast::Name { text: self.program[candidate.procedure].name.clone(), span: name };
+                return self.unseen_call(&written, actuals, span);
+            }
+        }
+        let (ty, rank) = signature
+            .result
+            .map(|result| self.program.reference(result, span))
+            .map_or((Type::Unknown, 0), |own| (own.ty, own.rank));
+        let rank = if signature.elemental {
+            call.arguments.iter().flatten().map(|each| each.rank).max().unwrap_or(0)
+        } else {
+            rank
+        };
+        Resolved(Expr::new(ExprKind::Call(Box::new(call)), ty, rank, span))
+    }
+
+    fn check_argument(&mut self, actual: &Expr, signature: &Signature, place: usize, strict: bool) {
+        let Err(mismatch) = self.argument_distance(actual, signature, place, false) else { return };
+        let dummy = self.program[signature.dummies[place]].clone();
+        let (text, name) = (self.text(actual.span), &dummy.name);
+        let mut problem = match mismatch {
+            Mismatch::TypeOrRank if !strict => return,
+            Mismatch::TypeOrRank => {
+                let wanted = self.describe(&self.program.reference(signature.dummies[place], dummy.span));
+                Diagnostic::error(
+                    actual.span,
+                    format!(
+                        "wrong type or rank: `{text}` is {}, but dummy argument `{name}` is {wanted}",
+                        self.describe(actual)
+                    ),
+                )
+            }
+            Mismatch::Memory => {
+                let own = actual.designator().and_then(|own| self.program.memory(own));
+                let declared = self.program.variable(signature.dummies[place]).and_then(|data| data.memory);
+                let wanted = declared.or((!signature.target.on_host()).then_some(Device));
+                let [here, there] = [own, wanted].map(|memory| memory.map_or("host", crate::attribute_name));
+                let hint = match (own, wanted) {
+                    (None, _) if actual.rank == 0 => {
+                        format!("give `{name}` the `value` attribute, or pass a {there} variable")
+                    }
+                    (_, None) => format!("give `{name}` the `device` attribute, or pass a copy in host memory"),
+                    _ => format!("declare the argument with the `{there}` attribute, or pass a copy in {there} memory"),
+                };
+                Diagnostic::error(
+                    actual.span,
+                    format!("`{text}` is in {here} memory, but dummy argument `{name}` needs {there} memory"),
+                )
+                .hint(hint)
+            }
+        };
+        if let Some(designator) = actual.designator() {
+            problem = problem.note(self.program[designator.base].span, "the argument is declared here");
+        }
+        self.report(problem.note(dummy.span, "the dummy is declared here"));
+    }
+
+    /// gfortran cannot be left to choose if it sees only some of the specifics, or would be handed device data.
+    pub(super) fn report_no_specific(&mut self, name: &ast::Name, candidates: &[Candidate], actuals: &[Actual]) {
+        let on_device = actuals.iter().any(|actual| self.program.is_device_data(&actual.value));
+        let unknown = actuals
+            .iter()
+            .find(|actual| actual.value.ty == Type::Unknown && !matches!(actual.value.kind, ExprKind::Procedure(_)));
+        let hidden = |each: &&Candidate| self.program.is_hidden_from_gfortran(each.procedure);
+        let mut fitting = candidates.iter().filter(|each| self.distance(each, actuals).is_some()).peekable();
+        let problem = match unknown {
+            Some(_) if self.in_device_code => return,
+            Some(unknown) if fitting.peek().is_some() => {
+                if !fitting.any(|each| hidden(&each)) {
+                    return;
+                }
+                let message = format!(
+                    "the type of this argument decides what `{}` means, and cufc cannot work it out",
+                    name.text
+                );
+                Diagnostic::unsupported(unknown.value.span, message).hint("assign it to a variable first")
+            }
+            _ if self.in_device_code || on_device || candidates.iter().all(|each| hidden(&each)) => {
+                let place = |actual: &Actual| {
+                    actual.value.designator().and_then(|own| self.program.memory(own)).map(crate::attribute_name)
+                };
+                let each = actuals.iter().map(|actual| {
+                    self.describe(&actual.value)
+                        + &place(actual).map(|own| format!(" in {own} memory")).unwrap_or_default()
+                });
+                let problem = Diagnostic::error(
+                    name.span,
+                    format!("no specific procedure of `{}` takes these arguments", name.text),
+                );
+                problem.hint(format!("they are: {}", each.collect::<Vec<_>>().join("; ")))
+            }
+            _ => return,
+        };
+        self.report(problem);
+    }
+}

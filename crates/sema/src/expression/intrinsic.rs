@@ -1,0 +1,147 @@
+//! References to intrinsic procedures: their arguments in order, and the type and rank of the result.
+
+use cufc_syntax::{Diagnostic, Span};
+
+use super::Actual;
+use crate::analyser::Analyser;
+use crate::intrinsic::{Class, Intrinsic, Result as Rule};
+use crate::{ANY_RANK, Constant, Expr, ExprKind, Type, constant_shape};
+
+impl Analyser<'_> {
+    pub(super) fn intrinsic_reference(
+        &mut self,
+        intrinsic: &'static Intrinsic,
+        actuals: Vec<Actual>,
+        span: Span,
+    ) -> Expr {
+        let places = match intrinsic.places(actuals.iter().map(|actual| (actual.keyword.as_deref(), actual.value.ty))) {
+            Ok(places) => places,
+            Err(reason) => {
+                let given = actuals.into_iter().map(|actual| actual.value).collect();
+                return self.invalid(span, given, format!("`{}` {reason}", intrinsic.name));
+            }
+        };
+        let mut arguments: Vec<Option<Expr>> = vec![None; intrinsic.arity().max(places.len())];
+        actuals.into_iter().zip(places).for_each(|(actual, place)| arguments[place] = Some(actual.value));
+        if let Some(value) = self.boz_conversion(intrinsic, &arguments, span) {
+            return value;
+        }
+        let known = arguments
+            .iter()
+            .flatten()
+            .all(|each| each.ty != Type::Unknown || matches!(each.kind, ExprKind::Procedure(_)));
+        let ty = self.result_type(intrinsic, &arguments);
+        if ty == Type::Unknown && known && intrinsic.class != Class::Subroutine && intrinsic.name != "null" {
+            self.refuse(Diagnostic::error(
+                span,
+                format!("`{}` does not take arguments of these types", intrinsic.name),
+            ));
+        }
+        self.unify_arguments(intrinsic, &mut arguments, ty);
+        if intrinsic.class == Class::Elemental {
+            let arrays: Vec<&Expr> = arguments.iter().flatten().filter(|each| each.rank > 0).collect();
+            arrays.windows(2).for_each(|pair| self.check_conformance(pair[0], pair[1]));
+        }
+        let rank = self.result_rank(intrinsic, &arguments).unwrap_or(ANY_RANK);
+        Expr::new(ExprKind::Intrinsic(intrinsic, arguments), ty, rank, span)
+    }
+
+    /// `int(z'ff')` and `real(z'3f800000')` take the bits as they are.
+    fn boz_conversion(&mut self, intrinsic: &Intrinsic, arguments: &[Option<Expr>], span: Span) -> Option<Expr> {
+        let bits = *self
+            .boz_bits
+            .get(&arguments.first()?.as_ref()?.span)
+            .filter(|_| ["int", "real", "dble"].contains(&intrinsic.name))?;
+        let ty = self.result_type(intrinsic, arguments);
+        let value = match ty {
+            Type::Integer(kind) => Constant::Integer(crate::fold::wrap(bits as i64, kind)),
+            Type::Real(4) => Constant::Real(f32::from_bits(bits as u32).into()),
+            Type::Real(8) => Constant::Real(f64::from_bits(bits)),
+            _ => return None,
+        };
+        Some(Expr::from_constant(value, ty, span))
+    }
+
+    fn result_type(&mut self, intrinsic: &Intrinsic, arguments: &[Option<Expr>]) -> Type {
+        let get = |keyword: &str| intrinsic.argument(arguments, keyword);
+        let first = arguments.first().and_then(Option::as_ref).map_or(Type::Unknown, |first| first.ty);
+        let kind = match get("kind").map(|kind| kind.integer().and_then(|kind| u8::try_from(kind).ok())) {
+            Some(Some(kind @ (1 | 2 | 4 | 8 | 10 | 16))) => Some(kind),
+            Some(_) => return Type::Unknown,
+            None => None,
+        };
+        match (intrinsic.result, first) {
+            (Rule::Same, Type::Real(own)) => Type::Real(kind.unwrap_or(own)),
+            (Rule::Same, Type::Integer(_) | Type::Logical(_)) if intrinsic.needs_real() => Type::Unknown,
+            (Rule::Same, Type::Class(id)) => Type::Derived(id),
+            (Rule::Same, _) => first,
+            (Rule::Promoted, Type::Logical(_)) => first,
+            (Rule::Promoted, Type::Character { kind, .. }) => Type::Character { kind, length: None },
+            (Rule::Promoted, _) => {
+                let mut typed = arguments
+                    .iter()
+                    .flatten()
+                    .filter(|each| !self.boz_bits.contains_key(&each.span))
+                    .map(|each| each.ty);
+                let start = typed.next().unwrap_or(first);
+                typed.try_fold(start, Type::promoted).unwrap_or_default()
+            }
+            (Rule::Magnitude, Type::Complex(own)) => Type::Real(own),
+            (Rule::Magnitude, _) => first,
+            (Rule::Integer | Rule::IntegerKind, _) => Type::Integer(kind.unwrap_or(self.default_integer_kind())),
+            (Rule::Real, Type::Complex(own)) => Type::Real(kind.unwrap_or(own)),
+            (Rule::Real, Type::Unknown) if kind.is_none() => Type::Unknown,
+            (Rule::Real, _) => Type::Real(kind.unwrap_or(self.default_real_kind())),
+            (Rule::DoublePrecision, _) => Type::Real(8),
+            (Rule::Complex, _) => Type::Complex(kind.unwrap_or(self.default_real_kind())),
+            (Rule::Logical, _) => Type::Logical(kind.unwrap_or(self.default_integer_kind())),
+            (Rule::Character, _) => Type::Character { kind: kind.unwrap_or(1), length: Some(1) },
+            (Rule::Fixed(ty), _) => ty,
+            (Rule::Special, _) => match intrinsic.name {
+                "c_loc" => self.module_type("iso_c_binding", "c_ptr"),
+                "c_funloc" => self.module_type("iso_c_binding", "c_funptr"),
+                "trim" | "repeat" => Type::Character { kind: first.kind().unwrap_or(1), length: None },
+                _ if intrinsic.class == Class::Subroutine => Type::Unknown,
+                _ => get("mold").or(get("var")).or(get("x")).map_or(Type::Unknown, |model| model.ty),
+            },
+        }
+    }
+
+    /// Converts the arguments that must have the type of the result.
+    fn unify_arguments(&mut self, intrinsic: &Intrinsic, arguments: &mut [Option<Expr>], ty: Type) {
+        let converted = match intrinsic.result {
+            Rule::Promoted => 0..arguments.len(),
+            Rule::Same if intrinsic.position("mem") == Some(0) => 1..arguments.len(),
+            Rule::Same if intrinsic.name == "merge" => 1..2,
+            _ => return,
+        };
+        for argument in &mut arguments[converted] {
+            *argument = argument.take().map(|value| self.convert(value, ty));
+        }
+    }
+
+    fn result_rank(&self, intrinsic: &Intrinsic, arguments: &[Option<Expr>]) -> Option<usize> {
+        let get = |keyword: &str| intrinsic.argument(arguments, keyword);
+        let rank_of =
+            |place: usize| arguments.get(place)?.as_ref().map(|each| each.rank).filter(|&rank| rank != ANY_RANK);
+        if intrinsic.class == Class::Elemental {
+            return arguments.iter().flatten().map(|each| each.rank).max();
+        }
+        match intrinsic.name {
+            "lbound" | "ubound" => Some(usize::from(get("dim").is_none())),
+            "size" | "dot_product" => Some(0),
+            "shape" | "pack" => Some(1),
+            "spread" => Some(rank_of(0)? + 1),
+            "cshift" | "eoshift" | "transpose" | "null" => rank_of(0),
+            "unpack" => rank_of(1),
+            "matmul" => (rank_of(0)? + rank_of(1)?).checked_sub(2),
+            "reshape" => {
+                usize::try_from(*constant_shape(&self.program, get("shape")?)?.first()?).ok().filter(|&rank| rank <= 15)
+            }
+            "transfer" => Some(usize::from(get("size").is_some() || rank_of(1)? > 0)),
+            _ if get("dim").is_some() => rank_of(0)?.checked_sub(1),
+            "maxloc" | "minloc" | "findloc" => Some(1),
+            _ => Some(0),
+        }
+    }
+}

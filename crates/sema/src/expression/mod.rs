@@ -1,0 +1,313 @@
+//! Expressions: literals, constructors and conversions here; names, operators and calls beside.
+
+mod call;
+mod designator;
+mod generic;
+mod intrinsic;
+mod operator;
+
+pub(crate) use call::{Actual, Resolved};
+use cufc_syntax::ast::{self, KindParameter};
+use cufc_syntax::{Diagnostic, Span};
+pub(crate) use designator::is_built_in;
+
+use crate::analyser::Analyser;
+use crate::fold::{self, Evaluator};
+use crate::intrinsic::Class;
+use crate::{Constant, Expr, ExprKind, LoopRange, ScopeKind, Spelling, SymbolId, Type, Variable};
+
+/// How far an implied DO is expanded where no constant is required.
+const CASUAL_ITERATIONS: usize = 256;
+
+impl Analyser<'_> {
+    pub(crate) fn expression(&mut self, written: &ast::Expr) -> Expr {
+        let span = written.span;
+        let literal = |value: Option<Constant>, ty: Option<Type>| {
+            value.zip(ty).and_then(|(value, ty)| Some(Expr::from_constant(fold::convert(&value, ty)?, ty, span)))
+        };
+        let expr = match &written.kind {
+            ast::ExprKind::Integer { digits, kind } => {
+                let value: Option<i64> = digits.parse().ok();
+                let natural =
+                    if value.is_some_and(|value| value > i32::MAX.into()) { 8 } else { self.default_integer_kind() };
+                literal(value.map(Constant::Integer), self.literal_kind(kind.as_ref(), natural).map(Type::Integer))
+            }
+            ast::ExprKind::Real { digits, exponent, kind } => {
+                let natural =
+                    [(Some('d'), 8), (Some('q'), 16)].iter().find(|each| each.0 == *exponent).map(|each| each.1);
+                let kind = self.literal_kind(kind.as_ref(), natural.unwrap_or(self.default_real_kind()));
+                let value = if kind == Some(4) { digits.parse::<f32>().map(f64::from) } else { digits.parse() };
+                literal(value.ok().map(Constant::Real), kind.map(Type::Real))
+            }
+            ast::ExprKind::Logical { value, kind } => {
+                let kind = self.literal_kind(kind.as_ref(), self.default_integer_kind());
+                literal(Some(Constant::Logical(*value)), kind.map(Type::Logical))
+            }
+            ast::ExprKind::Character { value, kind } => {
+                let length = Some(value.chars().count() as i64);
+                let ty = self.literal_kind(kind.as_ref(), 1).map(|kind| Type::Character { kind, length });
+                literal(Some(Constant::Character(value.clone())), ty)
+            }
+            ast::ExprKind::Boz { radix, digits } => {
+                u64::from_str_radix(digits, *radix).ok().map(|bits| self.boz(bits, span))
+            }
+            ast::ExprKind::Complex(re, im) => Some(self.complex_literal(re, im, span)),
+            ast::ExprKind::Designator(designator) => Some(self.designator(designator)),
+            ast::ExprKind::Substring { literal, lower, upper } => {
+                let parts = [Some(literal), lower.as_ref(), upper.as_ref()].into_iter().flatten();
+                let parts = parts.map(|part| self.expression(part)).collect();
+                self.refuse(Diagnostic::unsupported(span, "a substring of a literal is not supported in device code"));
+                Some(Expr::new(ExprKind::Opaque(parts), Type::Character { kind: 1, length: None }, 0, span))
+            }
+            ast::ExprKind::Array { type_spec, items } => {
+                Some(self.array_constructor(type_spec.as_deref(), items, span))
+            }
+            ast::ExprKind::ImpliedDo(implied) => Some(self.implied_do(implied, span)),
+            ast::ExprKind::Parenthesized(inner) => {
+                let inner = self.expression(inner);
+                let (ty, rank) = (inner.ty, inner.rank);
+                Some(Expr::new(ExprKind::Parenthesized(Box::new(inner)), ty, rank, span))
+            }
+            ast::ExprKind::Unary(op, operand) => Some(self.unary(*op, operand, span)),
+            ast::ExprKind::Binary(op, left, right) => Some(self.binary(*op, left, right, span)),
+            ast::ExprKind::DefinedUnary(name, operand) => {
+                let operands = vec![self.expression(operand)];
+                Some(self.defined_operation(&name.text, operands, span))
+            }
+            ast::ExprKind::DefinedBinary(name, left, right) => {
+                let operands = vec![self.expression(left), self.expression(right)];
+                Some(self.defined_operation(&name.text, operands, span))
+            }
+        };
+        let expr = expr.unwrap_or_else(|| self.invalid(span, Vec::new(), "this constant does not fit its kind"));
+        self.folded(expr)
+    }
+
+    /// The value of an expression that has to be constant, and the expression itself.
+    pub(crate) fn evaluate(&mut self, written: &ast::Expr) -> (Option<Constant>, Expr) {
+        let expr = self.expression(written);
+        (Evaluator::new(&self.program, fold::MOST_ELEMENTS).value(&expr), expr)
+    }
+
+    pub(crate) fn constant_integer(&mut self, written: &ast::Expr) -> Option<i64> {
+        self.evaluate(written).0?.integer()
+    }
+
+    /// Replaces an expression by its value, if its operands allow. A whole named array keeps its name and bounds.
+    fn folded(&mut self, expr: Expr) -> Expr {
+        let named = |each: &Expr| {
+            each.designator().and_then(|own| self.program.variable(own.base)).is_some_and(|base| base.parameter)
+        };
+        let is_null = |each: &Expr| matches!(each.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null");
+        let promising = match &expr.kind {
+            ExprKind::Constant(_) => false,
+            ExprKind::Variable(designator) => named(&expr) && (expr.rank == 0 || !designator.path.is_empty()),
+            ExprKind::Intrinsic(intrinsic, _) if intrinsic.class == Class::Inquiry => true,
+            _ => expr.operands().iter().all(|each| {
+                matches!(each.kind, ExprKind::Constant(_) | ExprKind::ImpliedDo(..)) || named(each) || is_null(each)
+            }),
+        };
+        let Some(value) = promising.then(|| Evaluator::new(&self.program, CASUAL_ITERATIONS).value(&expr)).flatten()
+        else {
+            return expr;
+        };
+        if let ExprKind::Intrinsic(intrinsic, arguments) = &expr.kind {
+            let about_cuda_data = arguments.iter().flatten().any(|argument| {
+                argument.any(&mut |part| part.designator().is_some_and(|own| self.program.memory(own).is_some()))
+            });
+            if (about_cuda_data && expr.ty.is_numeric() && value.elements().iter().all(|each| each.integer().is_some()))
+                || intrinsic.name == "int_ptr_kind"
+            {
+                self.respell(expr.span, Spelling::Literal(value.clone(), expr.ty));
+            }
+        }
+        let ty = match (&value, expr.ty) {
+            (Constant::Character(text), Type::Character { kind, .. }) => {
+                Type::Character { kind, length: Some(text.chars().count() as i64) }
+            }
+            (_, ty) => ty,
+        };
+        Expr::from_constant(value, ty, expr.span)
+    }
+
+    fn literal_kind(&mut self, written: Option<&KindParameter>, natural: u8) -> Option<u8> {
+        let kind = match written {
+            None => return Some(natural),
+            Some(KindParameter::Number(number)) => i64::from(*number),
+            Some(KindParameter::Name(name)) => {
+                self.program.variable(*self.lookup(&name.text).first()?)?.initial.as_ref()?.integer()?
+            }
+        };
+        u8::try_from(kind).ok().filter(|kind| [1, 2, 4, 8, 10, 16].contains(kind))
+    }
+
+    /// A BOZ constant is an integer of the least kind from 4 that holds its bits, until its context gives it a type.
+    fn boz(&mut self, bits: u64, span: Span) -> Expr {
+        self.boz_bits.insert(span, bits);
+        let kind = if u32::try_from(bits).is_ok() { self.default_integer_kind() } else { 8 };
+        Expr::from_constant(Constant::Integer(fold::wrap(bits as i64, kind)), Type::Integer(kind), span)
+    }
+
+    /// Spells a BOZ constant as a number, in a place where gfortran takes none.
+    fn spell_out_boz(&mut self, expr: &Expr) {
+        if let Some(value) = expr.constant().filter(|_| self.boz_bits.contains_key(&expr.span)) {
+            self.respell(expr.span, Spelling::Literal(value.clone(), expr.ty));
+        }
+    }
+
+    fn complex_literal(&mut self, re: &ast::Expr, im: &ast::Expr, span: Span) -> Expr {
+        let parts = [self.expression(re), self.expression(im)];
+        let kinds = parts.iter().filter_map(|part| if let Type::Real(kind) = part.ty { Some(kind) } else { None });
+        let kind = kinds.max().unwrap_or(self.default_real_kind());
+        if !parts.iter().all(|part| matches!(part.ty, Type::Integer(_) | Type::Real(_)) && part.rank == 0) {
+            return self.invalid(span, parts.into(), "the parts of a complex constant must be integer or real");
+        }
+        let mut arguments: Vec<Option<Expr>> = parts.map(|part| Some(self.convert(part, Type::Real(kind)))).into();
+        arguments.push(None);
+        match crate::intrinsic::Intrinsic::named("cmplx") {
+            Some(cmplx) => Expr::new(ExprKind::Intrinsic(cmplx, arguments), Type::Complex(kind), 0, span),
+            None => self.invalid(span, Vec::new(), "there is no intrinsic `cmplx`"),
+        }
+    }
+
+    fn array_constructor(&mut self, type_spec: Option<&ast::TypeSpec>, written: &[ast::Expr], span: Span) -> Expr {
+        let mut items: Vec<Expr> = written.iter().map(|item| self.expression(item)).collect();
+        let ty = match type_spec {
+            Some(spec) => self.complete_type(spec),
+            None if items.iter().any(|item| item.ty == Type::Unknown) => Type::Unknown,
+            None => items.first().map_or(Type::Unknown, |first| first.ty),
+        };
+        self.convert_items(&mut items, ty, type_spec.is_some());
+        Expr::new(ExprKind::Array(items), ty, 1, span)
+    }
+
+    fn convert_items(&mut self, items: &mut Vec<Expr>, ty: Type, typed: bool) {
+        for mut item in std::mem::take(items) {
+            if let ExprKind::ImpliedDo(_, inner) = &mut item.kind {
+                self.convert_items(inner, ty, typed);
+                item.ty = ty;
+            } else {
+                let alike =
+                    item.ty == ty || [item.ty, ty].contains(&Type::Unknown) || self.boz_bits.contains_key(&item.span);
+                if !typed && !alike && !matches!(ty, Type::Character { .. }) {
+                    let (first, this) = (self.program.type_name(ty), self.program.type_name(item.ty));
+                    self.refuse(Diagnostic::error(
+                        item.span,
+                        format!("this item is {this}, but the array's first is {first}"),
+                    ));
+                }
+                item = self.convert(item, ty);
+                self.spell_out_boz(&item);
+            }
+            items.push(item);
+        }
+    }
+
+    fn implied_do(&mut self, implied: &ast::ImpliedDo, span: Span) -> Expr {
+        let ty = implied.type_spec.as_ref().map(|spec| self.complete_type(spec));
+        self.in_construct(ScopeKind::Construct, |this| {
+            let range = this.index_range(&implied.range, ty);
+            let items: Vec<Expr> = implied.items.iter().map(|item| this.expression(item)).collect();
+            let ty = items.first().map_or(Type::Unknown, |first| first.ty);
+            Expr::new(ExprKind::ImpliedDo(Box::new(range), items), ty, 1, span)
+        })
+    }
+
+    /// Declares a scalar in the current construct, by default with the type that its name has outside.
+    pub(crate) fn construct_variable(&mut self, name: &ast::Name, ty: Option<Type>) -> SymbolId {
+        let outer = self.lookup(&name.text).first().and_then(|&id| Some(self.program.variable(id)?.ty));
+        let ty = ty.or(outer).unwrap_or_else(|| self.implicit_variable(&name.text).ty);
+        if ty == Type::Unknown {
+            self.refuse(Diagnostic::error(name.span, format!("`{}` is not declared", name.text)));
+        }
+        self.add_variable(name, Variable { ty, ..Variable::default() })
+    }
+
+    /// A range whose variable belongs to the current construct.
+    pub(crate) fn index_range(&mut self, range: &ast::LoopRange, ty: Option<Type>) -> LoopRange {
+        let limits = self.loop_limits(range);
+        let variable = self.construct_variable(&range.variable, ty);
+        self.loop_range(variable, limits)
+    }
+
+    pub(crate) fn loop_limits(&mut self, range: &ast::LoopRange) -> [Option<Expr>; 3] {
+        [Some(&range.first), Some(&range.last), range.step.as_ref()]
+            .map(|limit| limit.map(|each| self.expression(each)))
+    }
+
+    pub(crate) fn loop_range(&mut self, variable: SymbolId, limits: [Option<Expr>; 3]) -> LoopRange {
+        let ty = self.program.variable(variable).map_or(Type::Unknown, |variable| variable.ty);
+        if let Some(limit) = limits.iter().flatten().find(|limit| limit.rank != 0 && limit.ty != Type::Unknown) {
+            self.refuse(Diagnostic::error(limit.span, "the limits of a loop must be scalars"));
+        }
+        let [first, last, step] = limits.map(|limit| limit.map(|each| self.convert(each, ty)));
+        if let Some(zero) = step.as_ref().filter(|step| step.integer() == Some(0)) {
+            self.refuse(Diagnostic::error(zero.span, "the step of a loop cannot be zero"));
+        }
+        let or_one = |limit: Option<Expr>| limit.unwrap_or_else(|| Expr::from_integer(1, Span::default()));
+        LoopRange { variable, first: or_one(first), last: or_one(last), step }
+    }
+
+    /// Converts as assignment does.
+    pub(crate) fn convert(&mut self, expr: Expr, to: Type) -> Expr {
+        let span = expr.span;
+        if let (Some(&bits), Type::Integer(kind)) = (self.boz_bits.get(&span), to) {
+            return Expr::from_constant(Constant::Integer(fold::wrap(bits as i64, kind)), to, span);
+        }
+        let converts = match (expr.ty, to) {
+            (from, to) if from == to => return expr,
+            (Type::Unknown, _) | (_, Type::Unknown | Type::Unlimited | Type::Character { length: None, .. }) => {
+                return expr;
+            }
+            (Type::Derived(from) | Type::Class(from), Type::Derived(to) | Type::Class(to))
+                if self.program.extends(from, to) =>
+            {
+                return expr;
+            }
+            (Type::Logical(_) | Type::Integer(_), Type::Logical(_) | Type::Integer(_)) => true,
+            (Type::Character { .. }, Type::Character { .. }) => true,
+            (from, to) => from.is_numeric() && to.is_numeric(),
+        };
+        if !converts {
+            let (from, to) = (self.program.type_name(expr.ty), self.program.type_name(to));
+            self.refuse(Diagnostic::error(span, format!("cannot convert {from} to {to}")));
+            return expr;
+        }
+        let rank = expr.rank;
+        self.folded(Expr::new(ExprKind::Convert(Box::new(expr)), to, rank, span))
+    }
+
+    /// A scalar integer.
+    pub(crate) fn integer_expression(&mut self, written: &ast::Expr) -> Expr {
+        let expr = self.expression(written);
+        if expr.ty != Type::Unknown && (expr.rank != 0 || !matches!(expr.ty, Type::Integer(_))) {
+            self.refuse(Diagnostic::error(expr.span, "this must be a scalar integer"));
+        }
+        expr
+    }
+
+    /// A logical value. As under nvfortran, an integer is true unless it is zero.
+    pub(crate) fn mask(&mut self, written: &ast::Expr) -> Expr {
+        let expr = self.expression(written);
+        match expr.ty {
+            Type::Logical(_) | Type::Unknown => expr,
+            Type::Integer(_) => {
+                self.report(Diagnostic::warning(
+                    expr.span,
+                    "an integer as a condition counts as true unless it is zero",
+                ));
+                self.respell(expr.span, Spelling::Condition);
+                self.convert(expr, self.default_logical())
+            }
+            _ => self.invalid(expr.span, vec![expr], "a condition must be logical"),
+        }
+    }
+
+    pub(crate) fn condition(&mut self, written: &ast::Expr) -> Expr {
+        let expr = self.mask(written);
+        if expr.rank != 0 && expr.ty != Type::Unknown {
+            self.refuse(Diagnostic::error(expr.span, "a condition must be a scalar").hint("use `any` or `all`"));
+        }
+        expr
+    }
+}

@@ -1,0 +1,112 @@
+//! Intrinsic and defined operations.
+
+use cufc_syntax::ast::{self, BinaryOp, UnaryOp};
+use cufc_syntax::{Diagnostic, Span};
+
+use super::{Actual, Resolved};
+use crate::analyser::Analyser;
+use crate::{ANY_RANK, Expr, ExprKind, Type, constant_shape};
+
+impl Analyser<'_> {
+    pub(super) fn unary(&mut self, op: UnaryOp, operand: &ast::Expr, span: Span) -> Expr {
+        let operand = self.expression(operand);
+        let (ty, rank) = (operand.ty, operand.rank);
+        let kind = match op {
+            UnaryOp::Plus if ty.is_numeric() => ExprKind::Parenthesized(Box::new(operand)),
+            UnaryOp::Minus if ty.is_numeric() => ExprKind::Negate(Box::new(operand)),
+            UnaryOp::Not if matches!(ty, Type::Logical(_)) => ExprKind::Not(Box::new(operand)),
+            _ => return self.defined_operation(&format!("operator({})", op.symbol()), vec![operand], span),
+        };
+        Expr::new(kind, ty, rank, span)
+    }
+
+    pub(super) fn binary(&mut self, op: BinaryOp, left: &ast::Expr, right: &ast::Expr, span: Span) -> Expr {
+        let (left, right) = (self.expression(left), self.expression(right));
+        let conformable =
+            left.rank == right.rank || [left.rank, right.rank].iter().any(|rank| [0, ANY_RANK].contains(rank));
+        let Some((common, ty)) = self.operation_types(op, left.ty, right.ty).filter(|_| conformable) else {
+            return self.defined_operation(&format!("operator({})", op.symbol()), vec![left, right], span);
+        };
+        self.check_conformance(&left, &right);
+        let rank = left.rank.max(right.rank);
+        let integer_exponent =
+            op == BinaryOp::Power && matches!(right.ty, Type::Integer(_)) && !matches!(common, Type::Integer(_));
+        let left = self.convert(left, common);
+        let right = if integer_exponent { right } else { self.convert(right, common) };
+        self.spell_out_boz(&left);
+        self.spell_out_boz(&right);
+        Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty, rank, span)
+    }
+
+    /// The type that the operands of an intrinsic operation are converted to, and that of its result.
+    fn operation_types(&self, op: BinaryOp, left: Type, right: Type) -> Option<(Type, Type)> {
+        use BinaryOp::{Add, And, Concat, Divide, Eq, Eqv, Ge, Gt, Le, Lt, Multiply, Ne, Neqv, Or, Power, Subtract};
+        let text = |kind: u8| Type::Character { kind, length: None };
+        match (op, left, right) {
+            (Power | Multiply | Divide | Add | Subtract, ..) => left.promoted(right).map(|ty| (ty, ty)),
+            (Concat, Type::Character { kind, length: first }, Type::Character { length: second, .. }) => Some((
+                text(kind),
+                Type::Character { kind, length: first.zip(second).and_then(|(a, b)| a.checked_add(b)) },
+            )),
+            (Eq | Ne | Lt | Le | Gt | Ge, Type::Character { kind, .. }, Type::Character { .. }) => {
+                Some((text(kind), self.default_logical()))
+            }
+            (Eq | Ne, ..) => left.promoted(right).map(|ty| (ty, self.default_logical())),
+            (Lt | Le | Gt | Ge, ..) => {
+                left.promoted(right).filter(|ty| !matches!(ty, Type::Complex(_))).map(|ty| (ty, self.default_logical()))
+            }
+            (And | Or | Eqv | Neqv, Type::Logical(a), Type::Logical(b)) => {
+                Some((Type::Logical(a.max(b)), Type::Logical(a.max(b))))
+            }
+            _ => None,
+        }
+    }
+
+    /// Refuses two arrays whose shapes are known to differ.
+    pub(crate) fn check_conformance(&mut self, left: &Expr, right: &Expr) {
+        if !self.in_device_code || left.rank == 0 || right.rank == 0 || [left.ty, right.ty].contains(&Type::Unknown) {
+            return;
+        }
+        let shapes = constant_shape(&self.program, left).zip(constant_shape(&self.program, right));
+        let message = match shapes {
+            _ if left.rank != right.rank => format!("arrays of rank {} and {} do not conform", left.rank, right.rank),
+            Some((first, second)) if first != second => {
+                format!("arrays of shape {first:?} and {second:?} do not conform")
+            }
+            _ => return,
+        };
+        self.report(Diagnostic::error(left.span.to(right.span), message));
+    }
+
+    pub(super) fn defined_operation(&mut self, name: &str, operands: Vec<Expr>, span: Span) -> Expr {
+        if let Some(resolved) = self.overloaded(name, &operands, span) {
+            return resolved.into_expr();
+        }
+        let types: Vec<String> = operands.iter().map(|operand| self.describe(operand)).collect();
+        let symbol = name.trim_start_matches("operator(").trim_end_matches(')');
+        self.invalid(span, operands, format!("`{symbol}` is not defined for {}", types.join(" and ")))
+    }
+
+    /// The procedure that gives an operator or `assignment(=)` a meaning for these operands.
+    pub(crate) fn overloaded(&mut self, name: &str, operands: &[Expr], span: Span) -> Option<Resolved> {
+        if operands.iter().any(|operand| operand.ty == Type::Unknown) {
+            return None;
+        }
+        let mut candidates = self.generic_candidates(&self.lookup(name), true);
+        for operand in operands {
+            candidates.extend(self.binding_candidates(operand, name, true));
+        }
+        if candidates.is_empty() {
+            return None;
+        }
+        let actuals: Vec<Actual> =
+            operands.iter().map(|value| Actual { keyword: None, value: value.clone() }).collect();
+        self.choose(&candidates, &actuals, span, span)
+    }
+
+    /// A type and rank, for a message.
+    pub(crate) fn describe(&self, expr: &Expr) -> String {
+        let ty = self.program.type_name(expr.ty);
+        if expr.rank == 0 || expr.rank == ANY_RANK { ty } else { format!("a rank-{} array of {ty}", expr.rank) }
+    }
+}

@@ -1,0 +1,211 @@
+//! Constant expressions. Whatever overflows, is undefined or is too large stays unfolded.
+
+mod arithmetic;
+mod array;
+mod elemental;
+
+pub(crate) use arithmetic::{convert, wrap};
+pub use array::constant_shape;
+
+use crate::intrinsic::Class;
+use crate::{Constant, Designator, Expr, ExprKind, LoopRange, Program, SelectorKind, Subscript, SymbolId, Type};
+
+/// The most elements in a constant that has to be evaluated.
+pub(crate) const MOST_ELEMENTS: usize = 1 << 20;
+
+pub(crate) fn element_count(extents: &[i64]) -> Option<usize> {
+    let count = extents.iter().try_fold(1usize, |total, &extent| total.checked_mul(usize::try_from(extent).ok()?))?;
+    (count <= MOST_ELEMENTS).then_some(count)
+}
+
+/// An array of this shape, or the one element for no dimensions.
+pub(crate) fn shaped(extents: Vec<i64>, mut elements: Vec<Constant>) -> Constant {
+    match elements.len() {
+        1 if extents.is_empty() => elements.remove(0),
+        _ => Constant::Array { extents, elements: elements.into() },
+    }
+}
+
+pub(crate) fn broadcast(value: &Constant, extents: &[i64]) -> Option<Constant> {
+    Some(shaped(extents.to_vec(), vec![value.clone(); element_count(extents)?]))
+}
+
+/// Applies `operation` to the corresponding elements of conformable operands.
+fn elementwise(operands: &[&Constant], operation: &dyn Fn(&[&Constant]) -> Option<Constant>) -> Option<Constant> {
+    let Some(array) = operands.iter().find(|operand| !operand.extents().is_empty()) else { return operation(operands) };
+    if operands.iter().any(|operand| !operand.extents().is_empty() && operand.extents() != array.extents()) {
+        return None;
+    }
+    let element = |index: usize| {
+        let each = operands.iter().map(|&all| if all.extents().is_empty() { all } else { &all.elements()[index] });
+        operation(&each.collect::<Vec<_>>())
+    };
+    Some(shaped(array.extents().to_vec(), (0..array.elements().len()).map(element).collect::<Option<_>>()?))
+}
+
+pub(crate) struct Evaluator<'a> {
+    program: &'a Program,
+    /// The variables of the implied DOs that are being expanded.
+    indices: Vec<(SymbolId, i64)>,
+    /// How many more iterations of implied DOs may run.
+    budget: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(program: &'a Program, budget: usize) -> Self {
+        Evaluator { program, indices: Vec::new(), budget }
+    }
+
+    pub fn value(&mut self, expr: &Expr) -> Option<Constant> {
+        match &expr.kind {
+            ExprKind::Constant(value) => Some(value.clone()),
+            ExprKind::Variable(designator) => self.designator(designator),
+            ExprKind::Convert(operand) => convert(&self.value(operand)?, expr.ty),
+            ExprKind::Parenthesized(operand) => self.value(operand),
+            ExprKind::Negate(operand) | ExprKind::Not(operand) => {
+                elementwise(&[&self.value(operand)?], &|each| arithmetic::negate(each[0], expr.ty))
+            }
+            ExprKind::Binary(op, left, right) => {
+                let (left, right) = (self.value(left)?, self.value(right)?);
+                elementwise(&[&left, &right], &|each| arithmetic::binary(*op, each[0], each[1], expr.ty))
+            }
+            ExprKind::Intrinsic(intrinsic, arguments) if intrinsic.class == Class::Inquiry => {
+                self.inquiry(intrinsic, arguments, expr.ty)
+            }
+            ExprKind::Intrinsic(intrinsic, arguments) => {
+                let values = self.optional_values(arguments)?;
+                let first = arguments.iter().flatten().next().map_or(Type::Unknown, |first| first.ty);
+                if intrinsic.class != Class::Elemental {
+                    return array::transformational(intrinsic, &values, first, expr.ty);
+                }
+                let kind = intrinsic.position("kind");
+                let given = values.iter().enumerate().filter(|(index, _)| Some(*index) != kind);
+                let given: Vec<&Constant> = given.filter_map(|(_, value)| value.as_ref()).collect();
+                elementwise(&given, &|each| elemental::apply(intrinsic.name, each, first, expr.ty))
+            }
+            ExprKind::Array(items) => {
+                let mut elements = Vec::new();
+                self.expand(items, &mut elements)?;
+                Some(Constant::list(elements))
+            }
+            ExprKind::Structure(values) => Some(Constant::Structure(self.optional_values(values)?.into())),
+            ExprKind::Thread(..)
+            | ExprKind::Call(_)
+            | ExprKind::ImpliedDo(..)
+            | ExprKind::Procedure(_)
+            | ExprKind::Opaque(_) => None,
+        }
+    }
+
+    fn optional_values(&mut self, all: &[Option<Expr>]) -> Option<Vec<Option<Constant>>> {
+        let is_null = |expr: &&Expr| matches!(expr.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null");
+        let mut value = |each: &Option<Expr>| match each.as_ref().filter(|expr| !is_null(expr)) {
+            Some(expr) => self.value(expr).map(Some),
+            None => Some(None),
+        };
+        all.iter().map(&mut value).collect()
+    }
+
+    fn integer(&mut self, expr: &Expr) -> Option<i64> {
+        self.value(expr)?.integer()
+    }
+
+    fn integer_or(&mut self, expr: Option<&Expr>, default: i64) -> Option<i64> {
+        expr.map_or(Some(default), |expr| self.integer(expr))
+    }
+
+    fn expand(&mut self, items: &[Expr], elements: &mut Vec<Constant>) -> Option<()> {
+        for item in items {
+            let ExprKind::ImpliedDo(range, inner) = &item.kind else {
+                elements.extend_from_slice(self.value(item)?.elements());
+                continue;
+            };
+            let LoopRange { variable, first, last, step } = &**range;
+            for index in progression(self.integer(first)?, self.integer(last)?, self.integer_or(step.as_ref(), 1)?)? {
+                self.budget = self.budget.checked_sub(1).filter(|_| elements.len() <= MOST_ELEMENTS)?;
+                self.indices.push((*variable, index));
+                let expanded = self.expand(inner, elements);
+                self.indices.pop();
+                expanded?;
+            }
+        }
+        (elements.len() <= MOST_ELEMENTS).then_some(())
+    }
+
+    fn designator(&mut self, designator: &Designator) -> Option<Constant> {
+        if let Some(&(_, index)) = self.indices.iter().rev().find(|(symbol, _)| *symbol == designator.base) {
+            return Some(Constant::Integer(index));
+        }
+        let mut declared = self.program.variable(designator.base).filter(|variable| variable.parameter)?;
+        let mut value = declared.initial.clone()?;
+        for selector in &designator.path {
+            value = match &selector.kind {
+                SelectorKind::Subscripts(subscripts) => {
+                    self.section(&value, &declared.shape.constant_bounds()?, subscripts)?
+                }
+                SelectorKind::Component(owner, index) => {
+                    declared = &self.program[*owner].components[*index].data;
+                    let extents = declared.shape.constant_extents()?;
+                    elementwise(&[&value], &|each| match each[0] {
+                        Constant::Structure(parts) => match parts.get(*index)?.as_ref()? {
+                            array @ Constant::Array { .. } => Some(array.clone()),
+                            scalar => broadcast(scalar, &extents),
+                        },
+                        _ => None,
+                    })?
+                }
+                SelectorKind::Substring(first, last) => {
+                    let Constant::Character(text) = &value else { return None };
+                    let letters: Vec<char> = text.chars().collect();
+                    let first = usize::try_from(self.integer_or(first.as_ref(), 1)?).ok()?.checked_sub(1)?;
+                    let last = usize::try_from(self.integer_or(last.as_ref(), letters.len() as i64)?).unwrap_or(0);
+                    Constant::Character(if last <= first {
+                        String::new()
+                    } else {
+                        letters.get(first..last)?.iter().collect()
+                    })
+                }
+                SelectorKind::Parent(_) | SelectorKind::RealPart | SelectorKind::ImaginaryPart => return None,
+            };
+        }
+        Some(value)
+    }
+
+    fn section(&mut self, array: &Constant, bounds: &[(i64, i64)], subscripts: &[Subscript]) -> Option<Constant> {
+        let (mut offsets, mut extents, mut stride) = (vec![0], Vec::new(), 1);
+        for (subscript, &(lower, upper)) in subscripts.iter().zip(bounds) {
+            let (indices, scalar): (Vec<i64>, bool) = match subscript {
+                Subscript::Index(index) => (
+                    self.value(index)?.elements().iter().map(Constant::integer).collect::<Option<_>>()?,
+                    index.rank == 0,
+                ),
+                Subscript::Range(range) => {
+                    let (first, last) =
+                        (self.integer_or(range.lower.as_ref(), lower)?, self.integer_or(range.upper.as_ref(), upper)?);
+                    (progression(first, last, self.integer_or(range.stride.as_ref(), 1)?)?.collect(), false)
+                }
+            };
+            extents.extend((!scalar).then_some(indices.len() as i64));
+            element_count(&extents)?;
+            if indices.iter().any(|index| !(lower..=upper).contains(index)) {
+                return None;
+            }
+            offsets = indices
+                .iter()
+                .flat_map(|index| offsets.iter().map(move |offset| offset + (index - lower) * stride))
+                .collect();
+            stride *= (upper - lower + 1).max(0);
+        }
+        let elements = offsets.iter().map(|&offset| array.elements().get(offset as usize).cloned());
+        Some(shaped(extents, elements.collect::<Option<_>>()?))
+    }
+}
+
+fn trip_count(first: i64, last: i64, step: i64) -> Option<i64> {
+    Some(last.checked_sub(first)?.checked_add(step)?.checked_div(step)?.max(0))
+}
+
+fn progression(first: i64, last: i64, step: i64) -> Option<impl Iterator<Item = i64>> {
+    let count = element_count(&[trip_count(first, last, step)?])?;
+    Some((0..count as i64).map(move |index| first + index * step))
+}

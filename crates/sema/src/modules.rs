@@ -1,0 +1,196 @@
+//! USE statements: finding modules, reading their interfaces, and recording those of this file.
+
+use std::collections::{BTreeSet, HashMap};
+
+use cufc_syntax::{Diagnostic, Form, Span, ast};
+
+use crate::analyser::Analyser;
+use crate::payload::{self, Record};
+use crate::{ModuleText, Options, ScopeId, SymbolKind, Type, TypeId};
+
+const BUILT_IN: [(&str, &str); 2] = [
+    ("iso_c_binding", include_str!("builtin/iso_c_binding.f90")),
+    ("iso_fortran_env", include_str!("builtin/iso_fortran_env.f90")),
+];
+
+/// Intrinsic modules that gfortran supplies without a file, and whose names only host code can use.
+const HOST_ONLY: [&str; 3] = ["ieee_arithmetic", "ieee_exceptions", "ieee_features"];
+
+#[derive(Default)]
+pub(crate) struct Modules {
+    /// `None` for a module that is not to be had, or is being read.
+    scopes: HashMap<String, Option<ScopeId>>,
+    /// The interfaces of modules that cufc compiled, including the copies inside other modules' files.
+    records: HashMap<String, Record>,
+    /// The modules that each module uses directly.
+    uses: HashMap<String, BTreeSet<String>>,
+    /// The module or submodule being analysed.
+    pub current: Option<String>,
+    /// Types whose own module was not found, by that module's name and their own.
+    stray_types: HashMap<(String, String), TypeId>,
+}
+
+impl Analyser<'_> {
+    pub(crate) fn use_module(&mut self, statement: &ast::Use) {
+        let found = self.module(&statement.module.text, statement.module.span);
+        for item in &statement.items {
+            let exported = found.and_then(|module| self.program[module].names.exports.get(&item.remote.text)).cloned();
+            match exported {
+                Some(symbols) => {
+                    symbols.into_iter().for_each(|id| self.program[self.scope].names.add(&item.local.text, id));
+                }
+                None => self.use_unseen(item, found),
+            }
+        }
+        if statement.only {
+            return;
+        }
+        let incomplete = found.is_none_or(|module| self.program[module].names.incomplete);
+        let renamed = statement.items.iter().map(|item| item.remote.text.clone()).collect();
+        let names = &mut self.program[self.scope].names;
+        names.incomplete |= incomplete;
+        names.wildcards.extend(found.map(|module| (module, renamed)));
+    }
+
+    /// A name that is not in the module as we know it: one that device code has built in, or one for gfortran.
+    fn use_unseen(&mut self, item: &ast::UseItem, module: Option<ScopeId>) {
+        if crate::expression::is_built_in(&item.remote.text) && item.local.text == item.remote.text {
+            let ours = module.is_some_and(|module| self.program[module].bundled);
+            self.program.built_in_imports.extend(ours.then_some(item.span));
+        } else {
+            self.add_symbol(self.scope, &item.local.text, item.local.span, SymbolKind::Opaque);
+        }
+    }
+
+    /// The scope of a module, or of a submodule named `ancestor@name`.
+    pub(crate) fn module(&mut self, name: &str, span: Span) -> Option<ScopeId> {
+        if let Some(user) = self.modules.current.clone() {
+            self.modules.uses.entry(user).or_default().insert(name.to_owned());
+        }
+        if let Some(known) = self.modules.scopes.get(name) {
+            return *known;
+        }
+        self.modules.scopes.insert(name.to_owned(), None);
+        let record = self.find_module(name).unwrap_or_else(|reason| {
+            let problem = Diagnostic::error(span, format!("cannot use module `{name}`: {reason}"));
+            self.diagnostics.push(problem.hint(format!("rebuild the source of `{name}` with this compiler")));
+            None
+        })?;
+        self.import(&record);
+        self.modules.scopes.get(name).copied().flatten()
+    }
+
+    fn find_module(&mut self, name: &str) -> Result<Option<Record>, String> {
+        let plain = |text: String, bundled: bool| Record {
+            name: name.to_owned(),
+            form: Form::Free,
+            options: Options { bundled, ..Options::default() },
+            text,
+        };
+        if let Some((_, text)) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
+            return Ok(Some(plain((*text).to_owned(), false)));
+        }
+        if HOST_ONLY.contains(&name) {
+            return Ok(None);
+        }
+        match self.loader.load(name)? {
+            Some(ModuleText::Bundled(text)) => return Ok(Some(plain(text, true))),
+            Some(ModuleText::Foreign(text)) => return Ok(Some(plain(text, false))),
+            Some(ModuleText::Ours(payload)) => {
+                self.modules.records.remove(name);
+                for record in payload::decode(&payload)? {
+                    self.modules.records.entry(record.name.clone()).or_insert(record);
+                }
+            }
+            None => {}
+        }
+        Ok(self.modules.records.get(name).cloned())
+    }
+
+    fn import(&mut self, record: &Record) {
+        let (file, _) =
+            cufc_syntax::parse_text(self.sources, &format!("{}.mod", record.name), &record.text, record.form);
+        let outer = (self.options, self.importing, self.in_device_code, self.modules.current.take());
+        (self.options, self.importing, self.in_device_code) = (record.options, true, false);
+        for unit in &file.units {
+            self.declare_program_unit(unit);
+        }
+        (self.options, self.importing, self.in_device_code, self.modules.current) = outer;
+    }
+
+    pub(crate) fn publish_module(&mut self, name: String, scope: ScopeId) {
+        self.program.collect_exports(scope);
+        self.modules.scopes.insert(name, Some(scope));
+    }
+
+    /// A type that a module exports.
+    pub(crate) fn module_type(&mut self, module: &str, name: &str) -> Type {
+        let scope = self.module(module, Span::default());
+        scope.and_then(|scope| self.program.type_named(scope, name)).map_or(Type::Unknown, Type::Derived)
+    }
+
+    /// The type of which a gfortran module file holds a `copy`.
+    pub(crate) fn original_type(&mut self, module: &str, name: &str, copy: TypeId) -> TypeId {
+        let module = module.trim_start_matches('_');
+        let original = self.module_type(module, name).derived();
+        original.unwrap_or_else(|| *self.modules.stray_types.entry((module.into(), name.into())).or_insert(copy))
+    }
+
+    /// Stores the interface of a module of this file for the files that will use it.
+    pub(crate) fn record_module(&mut self, name: &str, unit: &ast::Unit, scope: ScopeId, file: &ast::File) {
+        let mut omitted = Vec::new();
+        for (subprogram, &inner) in unit.subprograms.iter().zip(&self.program[scope].subprograms) {
+            self.private_parts(subprogram, inner, &mut omitted);
+        }
+        omitted.sort();
+        let is_omitted = |span: Span| {
+            let next = omitted.partition_point(|each| each.start <= span.start);
+            next > 0 && omitted[next - 1].contains(span)
+        };
+        let first = file.statements.partition_point(|line| line.span.start < unit.span.start);
+        let mut text = String::new();
+        for line in file.statements[first..].iter().take_while(|line| unit.span.contains(line.span)) {
+            if line.kind != ast::LineKind::HostDirective && !is_omitted(line.span) {
+                let margin = if line.kind == ast::LineKind::Code { "      " } else { "" };
+                text.extend([margin, self.sources.text(line.span), "\n"]);
+            }
+        }
+        let record = Record { name: name.to_owned(), form: file.form, options: self.options, text };
+        self.modules.records.insert(name.to_owned(), record);
+        let payload =
+            payload::encode(self.modules.closure(name).iter().filter_map(|each| self.modules.records.get(each)));
+        self.program.module_payloads.push((name.to_owned(), payload));
+    }
+
+    /// The parts of a module procedure that say nothing about its interface.
+    fn private_parts(&self, unit: &ast::Unit, scope: ScopeId, omitted: &mut Vec<Span>) {
+        let is_local = |entity: &ast::Entity| {
+            let meanings = self.program.meanings_in(scope, &entity.name.text);
+            let variable = meanings.first().and_then(|&id| self.program.variable(id));
+            variable.is_some_and(|variable| !(variable.dummy || variable.result || variable.parameter))
+        };
+        let local = unit.specification.iter().filter(|spec| match &spec.kind {
+            ast::SpecKind::Declaration(declaration) => declaration.entities.iter().all(is_local),
+            ast::SpecKind::Data(_) | ast::SpecKind::Format(_) | ast::SpecKind::Entry { .. } => true,
+            _ => false,
+        });
+        omitted.extend(local.map(|spec| spec.span));
+        let declarations_end = unit.specification.last().map(|spec| spec.span).or(unit.header).unwrap_or(unit.span);
+        omitted.push(Span::new(declarations_end.end, unit.end.span.start));
+    }
+}
+
+impl Modules {
+    /// A module, then all that it depends on.
+    fn closure(&self, name: &str) -> Vec<String> {
+        let mut names = vec![name.to_owned()];
+        let mut seen = BTreeSet::from([name]);
+        let mut next = 0;
+        while next < names.len() {
+            let used = self.uses.get(&names[next]).into_iter().flatten();
+            names.extend(used.filter(|each| seen.insert(each.as_str())).cloned());
+            next += 1;
+        }
+        names
+    }
+}

@@ -1,0 +1,99 @@
+//! What a module file tells cufc: the module's source, without executable statements and local variables.
+//!
+//! ```text
+//! cufc-module 1
+//! @physics r8
+//!       module physics
+//!       ...
+//! @kinds fixed
+//!       ...
+//! ```
+//!
+//! The module itself comes first. Those that it depends on follow, for users who have only this one file. Because
+//! the format is Fortran, it does not change with the compiler's data structures.
+
+use cufc_syntax::Form;
+
+use crate::Options;
+
+const MAGIC: &str = "cufc-module ";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Record {
+    pub name: String,
+    pub form: Form,
+    pub options: Options,
+    pub text: String,
+}
+
+pub(crate) fn encode<'a>(records: impl IntoIterator<Item = &'a Record>) -> String {
+    let mut payload = format!("{MAGIC}{VERSION}\n");
+    for Record { name, form, options, text } in records {
+        let flags = [
+            (*form == Form::Fixed, " fixed"),
+            (options.default_real_8, " r8"),
+            (options.default_integer_8, " i8"),
+            (options.managed_allocatables, " managed"),
+            (options.bundled, " bundled"),
+        ];
+        payload.extend(["@", name].into_iter().chain(flags.iter().filter(|flag| flag.0).map(|flag| flag.1)));
+        payload.extend(["\n", text]);
+    }
+    payload
+}
+
+pub(crate) fn decode(payload: &str) -> Result<Vec<Record>, String> {
+    let damaged = || "its module file is damaged".to_owned();
+    let mut lines = payload.split_inclusive('\n');
+    let version = lines.next().and_then(|line| line.strip_prefix(MAGIC)?.trim().parse::<u32>().ok());
+    if version.ok_or_else(damaged)? > VERSION {
+        return Err("its module file was written by a newer cufc".into());
+    }
+    let mut records: Vec<Record> = Vec::new();
+    for line in lines {
+        match line.strip_prefix('@') {
+            Some(header) => records.push(empty_record(header).ok_or_else(damaged)?),
+            None => records.last_mut().ok_or_else(damaged)?.text.push_str(line),
+        }
+    }
+    if records.is_empty() { Err(damaged()) } else { Ok(records) }
+}
+
+fn empty_record(header: &str) -> Option<Record> {
+    let words: Vec<&str> = header.split_whitespace().collect();
+    let (name, flags) = words.split_first()?;
+    let options = Options {
+        default_real_8: flags.contains(&"r8"),
+        default_integer_8: flags.contains(&"i8"),
+        managed_allocatables: flags.contains(&"managed"),
+        bundled: flags.contains(&"bundled"),
+        ..Options::default()
+    };
+    let form = if flags.contains(&"fixed") { Form::Fixed } else { Form::Free };
+    Some(Record { name: (*name).to_owned(), form, options, text: String::new() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const VERSION_1: &str = "cufc-module 1\n@m r8\n      module m\n      end\n@a@b fixed managed\n      END\n";
+
+    #[test]
+    fn version_1_reads_and_writes_back() {
+        let records = decode(VERSION_1).unwrap();
+        assert_eq!(records.iter().map(|record| record.name.as_str()).collect::<Vec<_>>(), ["m", "a@b"]);
+        assert!(records[0].options.default_real_8 && records[1].form == Form::Fixed);
+        assert_eq!(encode(&records), VERSION_1);
+    }
+
+    #[test]
+    fn newer_and_damaged_payloads_are_refused() {
+        assert!(decode("cufc-module 2\n@m\n").unwrap_err().contains("newer"));
+        for payload in ["", "cufc-module 1\n", "cufc-module 1\nmodule m\n", "cufc-module x\n@m\n", "cufc-module 1\n@\n"]
+        {
+            assert!(decode(payload).unwrap_err().contains("damaged"), "{payload:?}");
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Executable statements.
+
+mod construct;
+mod launch;
+
+pub(crate) use construct::OpenConstruct;
+use cufc_syntax::ast::{self, ArgumentValue, Directive, Keyword};
+use cufc_syntax::{Diagnostic, Span};
+
+use crate::analyser::Analyser;
+use crate::{
+    ANY_RANK, Allocate, Allocation, Block, Branch, Expr, ExprKind, Range, Spelling, Stmt, StmtKind, Subscript, Type,
+};
+
+/// Keeps the label of an END statement.
+pub(crate) fn label_of(end: ast::Mark) -> Option<Stmt> {
+    end.label.map(|label| Stmt { kind: StmtKind::Continue, label: Some(label), span: end.span.before() })
+}
+
+impl Analyser<'_> {
+    pub(crate) fn block(&mut self, written: &[ast::Stmt]) -> Block {
+        let mut block = Vec::new();
+        for statement in written {
+            block.push(self.statement(statement));
+            block.extend(match &statement.kind {
+                ast::StmtKind::If(branches) | ast::StmtKind::Where(branches) => label_of(branches.end),
+                ast::StmtKind::Select(select) => label_of(select.end),
+                _ => None,
+            });
+        }
+        block
+    }
+
+    fn statement(&mut self, written: &ast::Stmt) -> Stmt {
+        if let ast::StmtKind::Do(nest) = &written.kind {
+            self.program.labelled_loops.extend(nest.terminal.map(|(_, label)| (label, written.span)));
+        }
+        let statement = Stmt { kind: self.statement_kind(written), label: written.label, span: written.span };
+        self.check_statement(&statement);
+        statement
+    }
+
+    fn statement_kind(&mut self, written: &ast::Stmt) -> StmtKind {
+        let span = written.span;
+        match &written.kind {
+            ast::StmtKind::Assignment { target, value } => self.assignment(target, value, span),
+            ast::StmtKind::PointerAssignment { pointer, target } => self.pointer_assignment(pointer, target),
+            ast::StmtKind::Call(call) => self.call_statement(call, span),
+            ast::StmtKind::Allocate(allocate) => self.allocate(allocate),
+            ast::StmtKind::Deallocate { objects, options } => {
+                let objects = self.expressions(objects);
+                StmtKind::Deallocate {
+                    objects,
+                    stat: self.option(options, "stat"),
+                    errmsg: self.option(options, "errmsg"),
+                }
+            }
+            ast::StmtKind::Nullify(pointers) => StmtKind::Nullify(self.expressions(pointers)),
+            ast::StmtKind::Continue => StmtKind::Continue,
+            ast::StmtKind::Cycle(name) => self.leave(name.as_ref(), true, span),
+            ast::StmtKind::Exit(name) => self.leave(name.as_ref(), false, span),
+            ast::StmtKind::Goto(label) => StmtKind::Goto(*label),
+            ast::StmtKind::ComputedGoto { labels, selector } => {
+                StmtKind::ComputedGoto(labels.clone(), self.integer_expression(selector))
+            }
+            ast::StmtKind::ArithmeticIf { value, labels } => StmtKind::ArithmeticIf(self.expression(value), *labels),
+            ast::StmtKind::Return(None) => StmtKind::Return,
+            ast::StmtKind::Return(Some(alternate)) => {
+                StmtKind::Host { reads: vec![self.expression(alternate)], writes: Vec::new(), may_branch: true }
+            }
+            ast::StmtKind::Stop { error, code, .. } => {
+                StmtKind::Stop { error: *error, code: code.as_ref().map(|code| self.expression(code)) }
+            }
+            ast::StmtKind::LogicalIf { condition, action } => {
+                StmtKind::LogicalIf(self.condition(condition), Box::new(self.statement(action)))
+            }
+            ast::StmtKind::WhereStatement { mask, assignment } => StmtKind::Where(vec![Branch {
+                condition: Some(self.mask(mask)),
+                body: vec![self.statement(assignment)],
+            }]),
+            ast::StmtKind::ForallStatement { control, assignment } => {
+                self.forall(control, std::slice::from_ref(assignment))
+            }
+            ast::StmtKind::Keyword(statement) => self.keyword_statement(statement),
+            ast::StmtKind::If(branches) => self.if_construct(branches),
+            ast::StmtKind::Where(branches) => StmtKind::Where(self.branches(branches, Self::mask)),
+            ast::StmtKind::Do(nest) => match &nest.kernel {
+                Some(directive) if !self.in_device_code => self.kernel_loop(nest, directive),
+                _ => self.do_construct(nest),
+            },
+            ast::StmtKind::Forall(construct) => self.forall(&construct.control, &construct.body),
+            ast::StmtKind::Select(select) => self.select_construct(select),
+            ast::StmtKind::Associate(construct) => self.associate(construct),
+            ast::StmtKind::Block(construct) => self.block_construct(construct, span),
+            ast::StmtKind::Critical(construct) | ast::StmtKind::ChangeTeam(construct) => self.host_construct(construct),
+            ast::StmtKind::Spec(spec) if matches!(spec.kind, ast::SpecKind::Entry { .. }) => StmtKind::Entry,
+            ast::StmtKind::Spec(_) => StmtKind::Continue,
+            ast::StmtKind::Directive(directive) => {
+                if let Directive::OpenAcc(words) = directive {
+                    self.refuse_openacc(words);
+                }
+                let words = if let Directive::OpenMp(words) = directive { words.as_slice() } else { &[] };
+                StmtKind::Directive(words.iter().map(|word| word.text.clone()).collect())
+            }
+        }
+    }
+
+    fn expressions(&mut self, written: &[ast::Expr]) -> Vec<Expr> {
+        written.iter().map(|each| self.expression(each)).collect()
+    }
+
+    fn option(&mut self, options: &[ast::Argument], keyword: &str) -> Option<Expr> {
+        let given = options.iter().find(|option| option.keyword.as_ref().is_some_and(|own| own.text == keyword))?;
+        Some(self.expression(given.expr()?))
+    }
+
+    fn assignment(&mut self, target: &ast::Expr, written: &ast::Expr, span: Span) -> StmtKind {
+        let operands = [self.expression(target), self.assigned_value(written)];
+        let [target, value] = &operands;
+        let ranks_agree = value.rank == 0 || value.rank == target.rank;
+        let same_class = (target.ty.is_numeric() && value.ty.is_numeric())
+            || std::mem::discriminant(&target.ty) == std::mem::discriminant(&value.ty);
+        if !(same_class && ranks_agree && target.ty.kind().is_some())
+            && let Some(defined) = self.overloaded("assignment(=)", &operands, span)
+        {
+            return defined.into_statement();
+        }
+        let [target, value] = operands;
+        if target.rank == 0 && ![0, ANY_RANK].contains(&value.rank) && target.ty != Type::Unknown {
+            self.refuse(Diagnostic::error(span, "an array cannot be assigned to a scalar"));
+        }
+        self.check_conformance(&target, &value);
+        let value = self.convert(value, target.ty);
+        StmtKind::Assign { target, value }
+    }
+
+    /// nvfortran takes `status = cudaDeviceSynchronize` for a call.
+    fn assigned_value(&mut self, written: &ast::Expr) -> Expr {
+        let value = self.expression(written);
+        match (&value.kind, written.as_name()) {
+            (ExprKind::Procedure(symbol), Some(name)) if self.program[self.program[*symbol].scope].bundled => {
+                self.report(Diagnostic::warning(name.span, "a function reference needs parentheses; taken as a call"));
+                self.respell(name.span, Spelling::Call);
+                self.reference(name, None, name.span, true).into_expr()
+            }
+            _ => value,
+        }
+    }
+
+    fn pointer_assignment(&mut self, pointer: &ast::Expr, target: &ast::Expr) -> StmtKind {
+        let (mut pointer, target) = (self.expression(pointer), self.expression(target));
+        let mut bounds: Vec<Range> = Vec::new();
+        if let ExprKind::Variable(designator) = &mut pointer.kind
+            && let Some(crate::SelectorKind::Subscripts(subscripts)) =
+                designator.path.last().map(|last| last.kind.clone())
+        {
+            designator.path.pop();
+            pointer.span = designator.path.last().map_or(designator.name, |last| last.span);
+            bounds.extend(
+                subscripts
+                    .into_iter()
+                    .filter_map(|each| if let Subscript::Range(range) = each { Some(*range) } else { None }),
+            );
+        }
+        StmtKind::PointerAssign { pointer, bounds, target }
+    }
+
+    fn allocate(&mut self, written: &ast::Allocate) -> StmtKind {
+        let mut objects = Vec::new();
+        for allocation in &written.objects {
+            let object = self.designator(&allocation.object);
+            let mut bounds = Vec::new();
+            for argument in allocation.bounds.iter().flat_map(|list| &list.arguments) {
+                match self.subscript(argument) {
+                    Subscript::Index(upper) => bounds.push((None, upper)),
+                    Subscript::Range(range) => {
+                        let Range { lower, upper, .. } = *range;
+                        bounds.extend(upper.map(|upper| (lower, upper)));
+                    }
+                }
+            }
+            objects.push(Allocation { object, bounds, span: allocation.span });
+        }
+        let [source, mold, stat, errmsg, pinned, stream] = ["source", "mold", "stat", "errmsg", "pinned", "stream"]
+            .map(|keyword| self.option(&written.options, keyword));
+        let ty = written.type_spec.as_ref().map(|spec| self.complete_type(spec));
+        let type_text = written.type_spec.as_ref().map(|spec| spec.span);
+        StmtKind::Allocate(Box::new(Allocate { objects, ty, source, mold, stat, errmsg, pinned, stream, type_text }))
+    }
+
+    fn keyword_statement(&mut self, written: &ast::KeywordStatement) -> StmtKind {
+        const SET: [&str; 6] = ["iostat", "iomsg", "newunit", "size", "stat", "errmsg"];
+        let items = self.expressions(&written.items);
+        let to_terminal = written.specifiers.iter().enumerate().all(|(index, specifier)| {
+            let is_unit = written.keyword == Keyword::Write
+                && specifier.keyword.as_ref().map_or(index == 0, |own| own.text == "unit");
+            matches!(specifier.value, ArgumentValue::Star)
+                || (is_unit && specifier.expr().is_some_and(|unit| self.constant_integer(unit) == Some(6)))
+        });
+        let listed = written.specifiers.len() == if written.keyword == Keyword::Print { 1 } else { 2 };
+        if matches!(written.keyword, Keyword::Print | Keyword::Write) && to_terminal && listed {
+            return StmtKind::Print(items);
+        }
+        let (mut reads, mut writes) =
+            if written.keyword == Keyword::Read { (Vec::new(), items) } else { (items, Vec::new()) };
+        let mut may_branch = written.keyword == Keyword::AssignedGoto;
+        for specifier in &written.specifiers {
+            let keyword = specifier.keyword.as_ref().map_or("", |own| &own.text);
+            may_branch |= ["err", "end", "eor"].contains(&keyword);
+            let sets = SET.contains(&keyword)
+                || (written.keyword == Keyword::Inquire && !["", "unit", "file"].contains(&keyword));
+            let values = if sets { &mut writes } else { &mut reads };
+            values.extend(specifier.expr().map(|value| self.expression(value)));
+        }
+        StmtKind::Host { reads, writes, may_branch }
+    }
+}
