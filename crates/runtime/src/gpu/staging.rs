@@ -17,8 +17,8 @@ use crate::transfer::Plan;
 const PIECE: usize = 2 << 20;
 /// More threads than this only compete for the bus.
 const MOST_LANES: usize = 12;
-/// A thread has to have this much to copy, to be worth its start.
-const LEAST_PER_LANE: usize = 4 << 20;
+/// Below this, starting the threads costs as much as they gain.
+const LEAST_STAGED: usize = 12 << 20;
 
 #[derive(Default)]
 pub struct Lanes(Mutex<Vec<Lane>>);
@@ -45,8 +45,7 @@ impl Pieces<'_> {
 
 impl Lanes {
     pub fn copy(&self, driver: &Driver, plan: &Plan, direction: Direction, stream: Stream) -> Result {
-        let wanted = (plan.run / LEAST_PER_LANE).min(MOST_LANES);
-        let wanted = if wanted > 1 { wanted.min(system::cores()) } else { 0 };
+        let wanted = if plan.run < LEAST_STAGED { 0 } else { (plan.run / PIECE).min(MOST_LANES).min(system::cores()) };
         // If another thread is using the lanes, the bus is busy anyway.
         if let Some(mut lanes) = (wanted > 1).then(|| self.0.try_lock().ok()).flatten() {
             let missing = wanted.saturating_sub(lanes.len());
