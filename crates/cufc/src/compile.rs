@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cufc_syntax::{Diagnostic, Form, Sources};
+use cufc_syntax::{Diagnostic, Form, Severity, Sources};
 
 use crate::assembly::{Additions, Note};
 use crate::driver::Session;
@@ -13,7 +13,7 @@ use crate::frontend::{self, Translation};
 use crate::loader::Loader;
 use crate::options::{Mode, Options, Stage};
 use crate::source::Source;
-use crate::{dependencies, link, module_file, scratch};
+use crate::{dependencies, link, loop_report, module_file, scratch};
 
 /// What the generated text relies on, and the extensions that programs written for nvfortran use.
 const GENERATED_TEXT_FLAGS: &[&str] = &[
@@ -87,6 +87,9 @@ impl Compiler<'_> {
         }
         failure::report(&diagnostics, &sources, !self.options.quiet)?;
         let translation = frontend::translate(&mut sources, &file, source.syntax.cuda, self.options, &mut loader)?;
+        if self.options.report_loops {
+            failure::say(loop_report::text(&translation.device));
+        }
         let is_plain =
             may_be_plain && !translation.is_rewritten && !source.syntax.preprocess && loader.bundled_used.is_empty();
         let modules = if is_plain {
@@ -106,17 +109,11 @@ impl Compiler<'_> {
         sources: &Sources,
         output: &Path,
     ) -> Result<bool> {
-        let is_syntax_error = |diagnostic: &&Diagnostic| diagnostic.severity == cufc_syntax::Severity::Error;
-        let Some(first) = diagnostics.iter().find(|diagnostic| diagnostic.is_error()).filter(is_syntax_error) else {
+        // Input that is past our limits could keep gfortran busy without end.
+        let is_past_limits = diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Unsupported);
+        let Some(first) = diagnostics.iter().find(|diagnostic| diagnostic.is_error() && !is_past_limits) else {
             return Ok(false);
         };
-        // Its limits are not ours, so what is too deep or too long for us must not reach it.
-        if first.message.contains("more than")
-            || first.message.contains("larger than")
-            || first.message.contains("longer than")
-        {
-            return Ok(false);
-        }
         let accepted = self.session.gfortran.capture(&mut self.plain_command(source, output))?.status.success();
         if accepted && !self.options.quiet {
             let place = sources.locate(first.span);

@@ -26,11 +26,7 @@ pub fn translate(
     _options: &Options,
     loader: &mut Loader,
 ) -> Result<Translation> {
-    let _ = loader.module("none").map(|m| match m {
-        Some(crate::loader::Module::Ours(s) | crate::loader::Module::Foreign(s)) => s,
-        Some(crate::loader::Module::Bundled(s)) => s.to_owned(),
-        None => String::new(),
-    });
+    let _ = loader.module("none");
     let mut text = String::new();
     for line in file.statements.iter().filter(|line| line.kind != ast::LineKind::OwnDirective) {
         let place = sources.locate(line.span);

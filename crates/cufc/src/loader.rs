@@ -4,18 +4,13 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use cufc_sema::ModuleText;
 use cufc_syntax::{IncludeLoader, limits};
 
 use crate::bundled::{self, Bundled};
 use crate::gfortran::Gfortran;
 use crate::module_file;
 use crate::options::Options;
-
-pub enum Module {
-    Ours(String),
-    Bundled(&'static str),
-    Foreign(String),
-}
 
 pub struct Loader<'a> {
     gfortran: &'a Gfortran,
@@ -50,19 +45,19 @@ impl<'a> Loader<'a> {
 
     /// The module with this lower-case name, or `parent@name` for a submodule. The user's own
     /// modules come before the bundled ones.
-    pub fn module(&mut self, name: &str) -> Result<Option<Module>, String> {
+    pub fn module(&mut self, name: &str) -> Result<Option<ModuleText>, String> {
         let file = format!("{name}.{}", if name.contains('@') { "smod" } else { "mod" });
         let found = self.module_folders.iter().map(|folder| folder.join(&file)).find(|path| path.is_file());
         if found.is_none()
             && let Some(bundled) = self.use_bundled(name)
         {
-            return Ok(Some(Module::Bundled(bundled.source)));
+            return Ok(Some(ModuleText::Bundled(bundled.source.to_owned())));
         }
         let Some(path) = found.or_else(|| self.gfortran.own_file(Path::new(&file))) else { return Ok(None) };
         let bytes = read_source(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let module = match module_file::payload(&bytes) {
-            Some(payload) => Module::Ours(payload),
-            None => Module::Foreign(cufc_gfmod::to_fortran(name, &bytes).map_err(|error| {
+            Some(payload) => ModuleText::Ours(payload),
+            None => ModuleText::Foreign(cufc_gfmod::to_fortran(name, &bytes).map_err(|error| {
                 format!("{} {error}; delete it, and rebuild the module `{name}` with cufc", path.display())
             })?),
         };

@@ -12,6 +12,7 @@ mod gfortran;
 mod libdevice;
 mod link;
 mod loader;
+mod loop_report;
 mod module_file;
 mod options;
 mod scratch;

@@ -97,6 +97,12 @@ fn debug_information_names_the_users_file() {
 }
 
 #[test]
+fn kernel_loops_can_be_reported() {
+    let report = Project::new(&[]).run("cufc -Minfo -c $REPOSITORY/examples/cmake/quadrature.cuf 2>&1");
+    assert!(report.contains("quadrature.cuf:1") && report.contains("1 loop in parallel; reductions:"), "{report}");
+}
+
+#[test]
 fn device_options_travel_with_the_object() {
     let kernel = "attributes(global) subroutine k(x)\nreal :: x(3)\nx(1) = x(1) * x(2) + x(3)\nend";
     let project = Project::new(&[("k.cuf", kernel)]);

@@ -4,7 +4,7 @@
 //! the grammar knows where a token ends: `DO10E1=1,2` starts with a keyword and a label.
 
 use crate::ast::{Label, Name};
-use crate::{Diagnostic, Form, Options, Span, limits};
+use crate::{Diagnostic, Form, Options, Severity, Span, limits};
 
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
 
@@ -227,7 +227,7 @@ impl<'a> Cursor<'a> {
     /// Runs a rule that may recurse.
     pub(super) fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth >= limits::NESTING {
-            return Err(self.error(format!("this is nested more than {} deep", limits::NESTING)));
+            return Err(self.past_limit(format!("nesting more than {} deep", limits::NESTING)));
         }
         self.depth += 1;
         let result = rule(self);
@@ -238,7 +238,7 @@ impl<'a> Cursor<'a> {
     pub(super) fn count_operator(&mut self) -> Parsed<()> {
         self.operators += 1;
         if self.operators > limits::OPERATORS {
-            return Err(self.error(format!("this statement has more than {} operators", limits::OPERATORS)));
+            return Err(self.past_limit(format!("more than {} operators in one statement", limits::OPERATORS)));
         }
         Ok(())
     }
@@ -287,6 +287,10 @@ impl<'a> Cursor<'a> {
     pub(super) fn error(&self, message: String) -> Box<Diagnostic> {
         let start = self.start();
         Box::new(Diagnostic::error(Span::new(start, start + self.next_token().len() as u32), message))
+    }
+
+    fn past_limit(&self, message: String) -> Box<Diagnostic> {
+        Box::new(Diagnostic { severity: Severity::Unsupported, ..*self.error(message) })
     }
 
     pub(super) fn expected(&self, what: &str) -> Box<Diagnostic> {

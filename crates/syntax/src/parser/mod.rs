@@ -130,7 +130,8 @@ impl Cursor<'_> {
     }
 
     fn keyword_item(&mut self) -> Parsed<Item> {
-        let rules: [fn(&mut Self) -> Parsed<Option<Item>>; 7] = [
+        type Rule<'a> = fn(&mut Cursor<'a>) -> Parsed<Option<Item>>;
+        let rules: [Rule; 7] = [
             Self::opt_ending,
             Self::opt_divider,
             Self::opt_block_specification,

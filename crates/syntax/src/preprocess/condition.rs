@@ -5,6 +5,7 @@ use crate::{limits, text};
 
 /// `None` is the result of a division by zero, which matters only if it is not short-circuited.
 type Value = Option<i64>;
+type UnaryOperation = fn(i64) -> i64;
 type Operation = fn(i64, i64) -> Value;
 
 /// Spelling, precedence and meaning. Longer spellings come before their prefixes.
@@ -84,7 +85,7 @@ impl<'a> Parser<'a> {
     }
 
     fn unary(&mut self) -> Result<Value, String> {
-        let operators: [(&str, fn(i64) -> i64); 5] = [
+        let operators: [(&str, UnaryOperation); 5] = [
             ("!", |a| (a == 0).into()),
             (".not.", |a| (a == 0).into()),
             ("~", |a| !a),

@@ -54,7 +54,7 @@ impl Reader<'_> {
             _ if !self.is_active() => Ok(()),
             _ => self.command(&word, rest, origin),
         };
-        if let Err(message) = outcome {
+        if let (Err(message), false) = (outcome, self.files.is_empty()) {
             self.error(origin, message);
         }
     }
@@ -64,7 +64,7 @@ impl Reader<'_> {
             "define" => self.macros.define(rest)?,
             "undef" => self.macros.undefine(&macro_name(rest)?),
             "include" => {
-                let name = include_name(rest).or_else(|| include_name(text::trim(&self.expand_text(rest).ok()?)));
+                let name = include_name(rest).or_else(|| include_name(text::trim(&self.expand_text(rest))));
                 self.include(&name.ok_or("expected \"file\" or <file> after `#include`")?, origin, true);
             }
             "line" => self.line_marker(rest, origin),
@@ -126,7 +126,7 @@ impl Reader<'_> {
             "ifdef" | "elifdef" => Ok(self.macros.is_defined(&macro_name(rest)?)),
             "ifndef" | "elifndef" => Ok(!self.macros.is_defined(&macro_name(rest)?)),
             _ => {
-                let expanded = self.expand_condition(rest)?;
+                let expanded = self.expand_condition(rest);
                 condition::evaluate(&text::bytes(&expanded), &self.macros)
             }
         }

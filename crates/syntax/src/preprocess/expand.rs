@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::Reader;
 use super::macros::{Macro, Piece};
+use super::{Fatal, Reader};
 use crate::source::Origin;
 use crate::text::{self, Char};
 use crate::{Form, form, limits};
@@ -47,26 +47,28 @@ impl Scan {
 
 impl Reader<'_> {
     pub(super) fn expand_line(&mut self, line: Vec<Char>, start: usize, quote: Option<u8>) -> Vec<Char> {
-        let Some(origin) = line.first().map(|first| first.origin) else { return line };
-        let mut scan = Scan { position: start, quote, ..Scan::new(line, Mode::Line) };
-        if let Err(message) = self.scan(&mut scan) {
-            self.abandon(scan.text.get(scan.position).map_or(origin, |c| c.origin), message);
+        self.expand(Scan { position: start, quote, ..Scan::new(line, Mode::Line) })
+    }
+
+    pub(super) fn expand_text(&mut self, text: &[Char]) -> Vec<Char> {
+        self.expand(Scan::new(text.to_vec(), Mode::Fragment))
+    }
+
+    pub(super) fn expand_condition(&mut self, text: &[Char]) -> Vec<Char> {
+        self.expand(Scan::new(text.to_vec(), Mode::Condition))
+    }
+
+    /// Gives nothing after an error.
+    fn expand(&mut self, mut scan: Scan) -> Vec<Char> {
+        let Some(origin) = scan.text.first().map(|first| first.origin) else { return scan.text };
+        if let Err(reason) = self.scan(&mut scan) {
+            self.abandon(scan.text.get(scan.position).map_or(origin, |c| c.origin), reason);
             scan.text.clear();
         }
         scan.text
     }
 
-    pub(super) fn expand_text(&mut self, text: &[Char]) -> Result<Vec<Char>, String> {
-        let mut scan = Scan::new(text.to_vec(), Mode::Fragment);
-        self.scan(&mut scan).map(|()| scan.text)
-    }
-
-    pub(super) fn expand_condition(&mut self, text: &[Char]) -> Result<Vec<Char>, String> {
-        let mut scan = Scan::new(text.to_vec(), Mode::Condition);
-        self.scan(&mut scan).map(|()| scan.text)
-    }
-
-    fn scan(&mut self, scan: &mut Scan) -> Result<(), String> {
+    fn scan(&mut self, scan: &mut Scan) -> Result<(), Fatal> {
         while let Some(byte) = scan.text.get(scan.position).map(|c| c.byte) {
             let in_line = scan.mode == Mode::Line;
             if in_line && byte == b'\\' && text::trim_start(&scan.text[scan.position + 1..]).is_empty() {
@@ -91,7 +93,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn word(&mut self, scan: &mut Scan) -> Result<(), String> {
+    fn word(&mut self, scan: &mut Scan) -> Result<(), Fatal> {
         let start = scan.position;
         let end = text::skip(&scan.text, start, text::is_word);
         let (name, origin) = (text::bytes(&scan.text[start..end]), scan.text[start].origin);
@@ -122,7 +124,7 @@ impl Reader<'_> {
     }
 
     /// Expands the macro whose name ends at `end`, unless it lacks the arguments that it needs.
-    fn call(&mut self, scan: &mut Scan, definition: Rc<Macro>, mut end: usize) -> Result<bool, String> {
+    fn call(&mut self, scan: &mut Scan, definition: Rc<Macro>, mut end: usize) -> Result<bool, Fatal> {
         let mut arguments = Vec::new();
         if let Some(count) = definition.parameters {
             let open = text::skip(&scan.text, end, text::is_blank);
@@ -134,7 +136,7 @@ impl Reader<'_> {
         }
         scan.expansions += 1;
         if scan.expansions > limits::EXPANSIONS {
-            return Err(format!("this line needs more than {} macro expansions", limits::EXPANSIONS));
+            return Err(Fatal::PastLimit(format!("more than {} macro expansions in one line", limits::EXPANSIONS)));
         }
         let replacement = self.substitute(scan, &definition, &arguments)?;
         // Splicing moves the rest of the line, which is work that the limit on size must bound too.
@@ -153,7 +155,7 @@ impl Reader<'_> {
         scan: &mut Scan,
         definition: &Macro,
         open: usize,
-    ) -> Result<(Vec<Vec<Char>>, usize), String> {
+    ) -> Result<(Vec<Vec<Char>>, usize), Fatal> {
         let mut arguments = Vec::new();
         let (mut start, mut index, mut depth, mut quote) = (open + 1, open + 1, 0usize, None);
         loop {
@@ -201,12 +203,7 @@ impl Reader<'_> {
         Some(line.split_off(start))
     }
 
-    fn substitute(
-        &mut self,
-        scan: &mut Scan,
-        definition: &Macro,
-        arguments: &[Vec<Char>],
-    ) -> Result<Vec<Char>, String> {
+    fn substitute(&mut self, scan: &mut Scan, definition: &Macro, arguments: &[Vec<Char>]) -> Result<Vec<Char>, Fatal> {
         let origin = scan.text[scan.position].origin;
         let mut out = Vec::new();
         for piece in &definition.body {
@@ -221,15 +218,18 @@ impl Reader<'_> {
                 }
             }
             if scan.text.len() + out.len() > limits::EXPANDED_LINE {
-                return Err(format!("macros make this line longer than {} bytes", limits::EXPANDED_LINE));
+                return Err(Fatal::PastLimit(format!(
+                    "macros that give a line more than {} bytes",
+                    limits::EXPANDED_LINE
+                )));
             }
         }
         Ok(out)
     }
 
-    fn expand_argument(&mut self, outer: &mut Scan, argument: &[Char]) -> Result<Vec<Char>, String> {
+    fn expand_argument(&mut self, outer: &mut Scan, argument: &[Char]) -> Result<Vec<Char>, Fatal> {
         if outer.depth >= limits::NESTING {
-            return Err(format!("macro calls are nested more than {} deep", limits::NESTING));
+            return Err(Fatal::PastLimit(format!("macro calls more than {} deep", limits::NESTING)));
         }
         let mode = if outer.mode == Mode::Condition { Mode::Condition } else { Mode::Fragment };
         let active = outer.active.iter().map(|(active, _)| (active.clone(), usize::MAX)).collect();

@@ -26,6 +26,18 @@ struct OpenFile {
     expands_macros: bool,
 }
 
+/// Why reading cannot go on.
+enum Fatal {
+    Invalid(String),
+    PastLimit(String),
+}
+
+impl From<String> for Fatal {
+    fn from(message: String) -> Fatal {
+        Fatal::Invalid(message)
+    }
+}
+
 pub(crate) struct Reader<'a> {
     pub sources: &'a mut Sources,
     pub options: &'a Options,
@@ -56,7 +68,7 @@ impl<'a> Reader<'a> {
         }
         let start = reader.open(path.to_owned(), &bytes[..bytes.len().min(limits::SOURCE_BYTES + 1)], true);
         if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-            reader.abandon(start, "this file is in UTF-16; save it as UTF-8".into());
+            reader.abandon(start, "this file is in UTF-16; save it as UTF-8".to_owned());
         }
         reader
     }
@@ -88,11 +100,13 @@ impl<'a> Reader<'a> {
     pub fn include(&mut self, name: &[u8], at: Origin, expands_macros: bool) {
         if self.files.len() > limits::INCLUDE_DEPTH {
             let limit = limits::INCLUDE_DEPTH;
-            return self
-                .abandon(at, format!("includes are nested more than {limit} deep; does a file include itself?"));
+            return self.abandon(
+                at,
+                Fatal::PastLimit(format!("includes more than {limit} deep; does a file include itself?")),
+            );
         }
         if self.files_read > limits::INCLUDE_COUNT {
-            return self.abandon(at, format!("more than {} files are included", limits::INCLUDE_COUNT));
+            return self.abandon(at, Fatal::PastLimit(format!("more than {} included files", limits::INCLUDE_COUNT)));
         }
         let Some(from) = self.files.last() else { return };
         let name = PathBuf::from(text::decode(name));
@@ -115,8 +129,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Reports an error after which the rest of the input would only give misleading ones.
-    fn abandon(&mut self, at: Origin, message: String) {
-        self.diagnostics.push(Diagnostic::error(self.sources.mark(at), message));
+    fn abandon(&mut self, at: Origin, reason: impl Into<Fatal>) {
+        let span = self.sources.mark(at);
+        self.diagnostics.push(match reason.into() {
+            Fatal::Invalid(message) => Diagnostic::error(span, message),
+            Fatal::PastLimit(message) => Diagnostic::unsupported(span, message),
+        });
         self.files.clear();
     }
 
@@ -141,7 +159,10 @@ impl<'a> Reader<'a> {
         self.bytes_read += count;
         if self.bytes_read > limits::SOURCE_BYTES && !self.files.is_empty() {
             let limit = limits::SOURCE_BYTES >> 20;
-            self.abandon(at, format!("the source, with its includes and macros, is larger than {limit} MiB"));
+            self.abandon(
+                at,
+                Fatal::PastLimit(format!("more than {limit} MiB of source, counting includes and macros")),
+            );
         }
     }
 
@@ -175,7 +196,7 @@ impl<'a> Reader<'a> {
             }
             match self.physical_line() {
                 Some(next) => rest = next,
-                None => return self.abandon(origin, "this `/*` comment has no end".into()),
+                None => return self.abandon(origin, "this `/*` comment has no end".to_owned()),
             }
         }
     }

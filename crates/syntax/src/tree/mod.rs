@@ -107,7 +107,7 @@ impl Builder<'_> {
     fn enter(&mut self, ending: Ending, header: Span, terminal: Option<Label>) {
         self.open.push(Open { ending, header, terminal });
         if self.open.len() > limits::NESTING {
-            self.error(Diagnostic::error(header, format!("this is nested more than {} deep", limits::NESTING)));
+            self.error(Diagnostic::unsupported(header, format!("nesting more than {} deep", limits::NESTING)));
             self.abandon();
         }
     }
