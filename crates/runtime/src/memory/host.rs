@@ -6,7 +6,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::error::{Code, Result};
 
@@ -23,41 +23,57 @@ pub fn allocate(bytes: usize) -> Result<usize> {
     Code::OUT_OF_MEMORY.unless(address != 0).map(|()| address)
 }
 
+/// The C library's `free`, once the first call has found it.
+static FREE: AtomicPtr<c_void> = AtomicPtr::new(find_and_free as *mut c_void);
+
 /// # Safety
 /// As for C's `free`.
 pub unsafe fn free(address: usize) {
-    static FREE: AtomicUsize = AtomicUsize::new(0);
-    // While the function is being looked up, what `dlsym` frees is leaked.
-    if let Some(free) = original(&FREE, c"free", libc::free as Free as usize, cufc_interposed_free as Free as usize) {
-        // SAFETY: it is the C library's `free`, and the rest is the caller's promise.
-        unsafe { std::mem::transmute::<usize, Free>(free)(address as *mut c_void) }
+    // SAFETY: it is a function like `free`, and the rest is the caller's promise.
+    unsafe { std::mem::transmute::<*mut c_void, Free>(FREE.load(Relaxed))(address as *mut c_void) }
+}
+
+unsafe extern "C" fn find_and_free(block: *mut c_void) {
+    // What `dlsym` frees while it looks is leaked.
+    if let Some(original) = original(c"free", libc::free as *mut c_void, cufc_interposed_free as *mut c_void) {
+        FREE.store(original, Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { free(block as usize) }
     }
 }
 
 /// # Safety
 /// As for C's `realloc`.
 pub unsafe fn reallocate(address: usize, bytes: usize) -> usize {
-    static REALLOC: AtomicUsize = AtomicUsize::new(0);
-    let (linked, stand_in) = (libc::realloc as Realloc as usize, cufc_interposed_realloc as Realloc as usize);
-    let Some(realloc) = original(&REALLOC, c"realloc", linked, stand_in) else { return 0 };
+    static REALLOC: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+    if REALLOC.load(Relaxed).is_null() {
+        let found = original(c"realloc", libc::realloc as *mut c_void, cufc_interposed_realloc as *mut c_void);
+        let Some(found) = found else { return 0 };
+        REALLOC.store(found, Relaxed);
+    }
     // SAFETY: it is the C library's `realloc`, and the rest is the caller's promise.
-    unsafe { std::mem::transmute::<usize, Realloc>(realloc)(address as *mut c_void, bytes) as usize }
+    unsafe {
+        std::mem::transmute::<*mut c_void, Realloc>(REALLOC.load(Relaxed))(address as *mut c_void, bytes) as usize
+    }
 }
 
-/// The function that `name` would mean without the stand-in; `None` if this thread is in the middle of finding out.
-fn original(known: &AtomicUsize, name: &CStr, linked: usize, stand_in: usize) -> Option<usize> {
+/// The function that `name` would mean without the stand-in; `None` if this thread is in the middle of a search.
+fn original(name: &CStr, linked: *mut c_void, stand_in: *mut c_void) -> Option<*mut c_void> {
     thread_local! {
         static IS_LOOKING: Cell<bool> = const { Cell::new(false) };
     }
-    if known.load(Relaxed) == 0 && !IS_LOOKING.replace(true) {
-        // The compiler takes two functions to have two addresses; only the linker knows better.
-        let is_replaced = std::hint::black_box(linked) == stand_in;
-        // SAFETY: the name is a C string.
-        let next = || unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) } as usize;
-        known.store(if is_replaced { next() } else { linked }, Relaxed);
-        IS_LOOKING.set(false);
+    // The compiler takes two functions to have two addresses; only the linker knows better.
+    if std::hint::black_box(linked) != stand_in {
+        return Some(linked);
     }
-    Some(known.load(Relaxed)).filter(|&function| function != 0)
+    // It also takes `dlsym` to call nothing of ours, and would drop the flag.
+    if IS_LOOKING.with(|flag| std::hint::black_box(flag).replace(true)) {
+        return None;
+    }
+    // SAFETY: the name is a C string.
+    let next = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
+    IS_LOOKING.set(false);
+    (!next.is_null()).then_some(next)
 }
 
 #[unsafe(no_mangle)]

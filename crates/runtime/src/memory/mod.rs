@@ -101,21 +101,27 @@ pub fn adopt_static(address: usize, bytes: usize, site: Site) {
 
 /// Frees what gfortran takes for memory from `malloc`. Most of it is, and for that no lock is taken.
 pub fn free(address: usize) {
-    if !(filter::may_contain(address) && free_if_ours(address)) {
-        // SAFETY: no other allocator made the block.
-        unsafe { host::free(address) };
+    if filter::may_contain(address) {
+        return free_after_lookup(address);
     }
+    // SAFETY: no other allocator made the block.
+    unsafe { host::free(address) }
 }
 
+/// Kept apart so that the usual path is a few instructions and a jump.
 #[inline(never)]
-fn free_if_ours(address: usize) -> bool {
+fn free_after_lookup(address: usize) {
     let mut registry = lock(&REGISTRY);
     if registry.end_loan(|_, borrowed| borrowed == address) {
-        return true;
+        return;
     }
     let block = registry.block(address);
     drop(registry);
-    block.map(|block| release(address, block, block.site)).is_some()
+    match block {
+        Some(block) => release(address, block, block.site),
+        // SAFETY: no other allocator made the block.
+        None => unsafe { host::free(address) },
+    }
 }
 
 /// Frees the target of an allocatable or pointer, with the checks that a statement deserves.
