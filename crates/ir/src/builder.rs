@@ -187,7 +187,7 @@ impl Builder {
 
     pub fn binary(&mut self, op: BinaryOp, left: impl Into<Operand>, right: impl Into<Operand>) -> Operand {
         let (left, right) = (left.into(), right.into());
-        let folded = left.as_int().zip(right.as_int()).and_then(|(left, right)| fold(op, left, right));
+        let folded = left.as_int().zip(right.as_int()).and_then(|(left, right)| op.fold(left, right));
         match folded {
             Some(value) if left.ty() == right.ty() => Operand::int(left.ty(), value),
             _ => self.value(left.ty(), Op::Binary(op, left, right)),
@@ -338,18 +338,20 @@ impl Builder {
     }
 }
 
-/// The integer operations that bounds and sizes are made of, so that constant shapes give constant operands.
-fn fold(op: BinaryOp, left: i64, right: i64) -> Option<i64> {
-    match op {
-        BinaryOp::Add | BinaryOp::WrappingAdd => Some(left.wrapping_add(right)),
-        BinaryOp::Sub | BinaryOp::WrappingSub => Some(left.wrapping_sub(right)),
-        BinaryOp::Mul | BinaryOp::WrappingMul => Some(left.wrapping_mul(right)),
-        BinaryOp::Div => left.checked_div(right),
-        BinaryOp::Rem => left.checked_rem(right),
-        BinaryOp::Min => Some(left.min(right)),
-        BinaryOp::Max => Some(left.max(right)),
-        BinaryOp::And => Some(left & right),
-        BinaryOp::Or => Some(left | right),
-        _ => None,
+impl BinaryOp {
+    /// Folds the integer operations that bounds and sizes are made of, so that constant shapes give constant operands.
+    pub fn fold(self, left: i64, right: i64) -> Option<i64> {
+        match self {
+            BinaryOp::Add | BinaryOp::WrappingAdd => Some(left.wrapping_add(right)),
+            BinaryOp::Sub | BinaryOp::WrappingSub => Some(left.wrapping_sub(right)),
+            BinaryOp::Mul | BinaryOp::WrappingMul => Some(left.wrapping_mul(right)),
+            BinaryOp::Div => left.checked_div(right),
+            BinaryOp::Rem => left.checked_rem(right),
+            BinaryOp::Min => Some(left.min(right)),
+            BinaryOp::Max => Some(left.max(right)),
+            BinaryOp::And => Some(left & right),
+            BinaryOp::Or => Some(left | right),
+            _ => None,
+        }
     }
 }

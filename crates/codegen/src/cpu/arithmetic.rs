@@ -8,11 +8,6 @@ pub fn legalise(function: &mut Function) {
     Builder::rewrite(function, |b, Instruction { result, op, .. }| {
         let ty = result.map_or(Type::F64, Reg::ty);
         let op = match op {
-            Op::Binary(
-                op @ (BinaryOp::Div | BinaryOp::Rem | BinaryOp::UnsignedDiv | BinaryOp::UnsignedRem),
-                left,
-                right,
-            ) if ty.is_integer() => divide(b, op, left, right),
             Op::Math(MathFunction::Rsqrt, x) => {
                 Op::Binary(BinaryOp::Div, Operand::float(ty, 1.0), b.math(MathFunction::Sqrt, &x))
             }
@@ -26,22 +21,6 @@ pub fn legalise(function: &mut Function) {
         };
         b.push(result, op);
     });
-}
-
-/// A GPU divides by zero, and the most negative number by -1, without a trap. Here both divide by 1 instead.
-fn divide(b: &mut Builder, op: BinaryOp, left: Operand, right: Operand) -> Op {
-    if right.as_int().is_some_and(|divisor| divisor > 0) {
-        return Op::Binary(op, left, right);
-    }
-    let ty = left.ty();
-    let mut traps = b.compare(Comparison::Eq, right, Operand::zero(ty));
-    if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
-        let most_negative = b.compare(Comparison::Eq, left, Operand::int(ty, 1 << (ty.bits() - 1)));
-        let minus_one = b.compare(Comparison::Eq, right, Operand::int(ty, -1));
-        let overflows = b.binary(BinaryOp::And, most_negative, minus_one);
-        traps = b.binary(BinaryOp::Or, traps, overflows);
-    }
-    Op::Binary(op, left, b.select(traps, Operand::int(ty, 1), right))
 }
 
 fn double(value: f64) -> Operand {

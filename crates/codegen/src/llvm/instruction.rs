@@ -126,10 +126,10 @@ impl FunctionWriter<'_, '_> {
             BinaryOp::WrappingAdd => "add",
             BinaryOp::WrappingSub => "sub",
             BinaryOp::WrappingMul => "mul",
-            BinaryOp::Div => "sdiv",
-            BinaryOp::Rem => "srem",
-            BinaryOp::UnsignedDiv => "udiv",
-            BinaryOp::UnsignedRem => "urem",
+            BinaryOp::Div => return self.divide("sdiv", left, right),
+            BinaryOp::Rem => return self.divide("srem", left, right),
+            BinaryOp::UnsignedDiv => return self.divide("udiv", left, right),
+            BinaryOp::UnsignedRem => return self.divide("urem", left, right),
             BinaryOp::And => "and",
             BinaryOp::Or => "or",
             BinaryOp::Xor => "xor",
@@ -142,6 +142,23 @@ impl FunctionWriter<'_, '_> {
             BinaryOp::UnsignedMulHigh => return self.multiply_high("zext", left, right),
         };
         self.infix(name, left, right)
+    }
+
+    /// On the CPU, only a division that cannot trap is left to LLVM: `cpu/support.ll` says why.
+    fn divide(&mut self, name: &str, left: Operand, right: Operand) -> String {
+        if self.module.device == Device::Gpu || right.as_int().is_some_and(|divisor| divisor > 0) {
+            return self.infix(name, left, right);
+        }
+        let (ty, wide) = (left.ty(), left.ty().max(Type::I32));
+        let how = if name.starts_with('s') { Conversion::Signed } else { Conversion::Unsigned };
+        let [left, right] = [left, right].map(|operand| self.convert(how, operand, wide));
+        let mut value =
+            self.temporary(format!("call {wide} @cufc.{}div.{wide}({wide} {left}, {wide} {right})", &name[..1]));
+        if name.ends_with("rem") {
+            let product = self.temporary(format!("mul {wide} {value}, {right}"));
+            value = self.temporary(format!("sub {wide} {left}, {product}"));
+        }
+        if ty == wide { value } else { self.temporary(format!("trunc {wide} {value} to {ty}")) }
     }
 
     /// LLVM's own shifts give poison for a count out of range.

@@ -26,7 +26,7 @@ impl FunctionWriter<'_, '_> {
             _ => name.to_owned(),
         } + if ty == Type::F32 { "f" } else { "" };
         // Nobody reads `errno`.
-        self.declare(&symbol, operands, Some(ty), if on_gpu { "" } else { "memory(none) willreturn" });
+        self.declare(&symbol, operands, Some(ty), if on_gpu { "" } else { "memory(none) willreturn speculatable" });
         self.call(&format!("@{symbol}"), operands, Some(ty), "").unwrap_or_default()
     }
 }

@@ -5,7 +5,7 @@
 
 use cufc_ir::{BlockId, Builder, Function, Instruction, Location, Op, Operand, Reg, SlotId, Terminator};
 
-use super::promote::promote_slots;
+use super::unroll::{Unroll, unroll_loops};
 use crate::analysis::calls::{CallGraph, waits};
 
 /// In instructions.
@@ -14,7 +14,7 @@ const SMALL: usize = 400;
 /// No function grows past this many instructions, so that nested calls cannot explode.
 const LARGE: usize = 100_000;
 
-/// Also promotes the slots of every function.
+/// Also turns what it can of each function's local arrays into registers.
 pub fn inline_calls(functions: &mut [Function]) {
     let calls = CallGraph::of(functions);
     let recursive = calls.graph.cycles();
@@ -33,7 +33,7 @@ pub fn inline_calls(functions: &mut [Function]) {
                 None => b.push(result, op),
             }
         });
-        promote_slots(&mut function);
+        unroll_loops(&mut function, Unroll::OverLocalArrays);
         sizes[index] = function.instructions().count();
         functions[index] = function;
     }

@@ -7,4 +7,5 @@ pub mod facts;
 pub mod inline;
 pub mod promote;
 pub mod simplify;
+pub mod unroll;
 pub mod webs;

@@ -1,7 +1,8 @@
 //! Spreads constants, and removes dead code, needless jumps and unused slots.
 
-use cufc_ir::{Access, BinaryOp, BlockId, Function, Instruction, Op, Operand, SlotId, Terminator};
+use cufc_ir::{Access, BlockId, Function, Op, Operand, SlotId, Terminator};
 
+use crate::analysis::constants::evaluate;
 use crate::analysis::graph::Graph;
 use crate::analysis::registers::sole_definitions;
 
@@ -35,7 +36,7 @@ fn spread_constants(function: &mut Function) {
         for instruction in &mut block.instructions {
             instruction.op.for_each_operand_mut(|operand| substitute(&constants, operand));
             if let Some(result) = instruction.result.filter(|result| assigned_once[result.index()]) {
-                constants[result.index()] = constant(instruction);
+                constants[result.index()] = evaluate(instruction, |operand| operand);
             }
         }
         block.terminator.operand_mut().into_iter().for_each(|operand| substitute(&constants, operand));
@@ -43,20 +44,6 @@ fn spread_constants(function: &mut Function) {
             block.terminator = Terminator::Jump(if value != 0 { then } else { otherwise });
         }
     }
-}
-
-/// Just enough folding to see constant subscripts.
-fn constant(instruction: &Instruction) -> Option<Operand> {
-    let ty = instruction.result?.ty();
-    let value = match instruction.op {
-        Op::Copy(value) if value.as_reg().is_none() => return Some(value),
-        Op::Convert(cufc_ir::Conversion::Signed, Operand::Int(_, value)) if ty.is_integer() => value,
-        Op::Binary(BinaryOp::Add, Operand::Int(_, a), Operand::Int(_, b)) => a.wrapping_add(b),
-        Op::Binary(BinaryOp::Sub, Operand::Int(_, a), Operand::Int(_, b)) => a.wrapping_sub(b),
-        Op::Binary(BinaryOp::Mul, Operand::Int(_, a), Operand::Int(_, b)) => a.wrapping_mul(b),
-        _ => return None,
-    };
-    Some(Operand::int(ty, value))
 }
 
 /// Joins each block to its only predecessor, if that just jumps to it.

@@ -9,7 +9,6 @@ use cufc_ir::{Function, Operand, Reg};
 
 use crate::analysis::registers::live_in;
 
-/// The function must not assign its parameters.
 pub fn split_webs(function: &mut Function) {
     let live = live_in(function);
     let mut values = Values::default();

@@ -21,6 +21,7 @@ struct Generator {
     varying: Vec<Reg>,
     /// One for each depth of nesting, so that unrelated loops share them.
     counters: Vec<Reg>,
+    input: Operand,
     shared: Operand,
     private: Operand,
     exit: BlockId,
@@ -43,6 +44,7 @@ fn generate(seed: u64) -> Function {
         uniform: [block, threads, Operand::i32(5)].map(|value| b.variable(value)).into(),
         varying: [thread, block, Operand::i32(7)].map(|value| b.variable(value)).into(),
         counters: (0..4).map(|_| b.register(Type::I32)).collect(),
+        input: b.table("input", (0..=255).collect(), 4),
         shared: b.slot("shared", SlotKind::Shared, 4 * 32, 4),
         private: b.stack_slot("private", 4 * 4, 4),
         exit: b.new_block(),
@@ -127,13 +129,14 @@ impl Generator {
     fn statements(&mut self, b: &mut Builder, depth: usize, together: bool) {
         for _ in 0..self.random.usize(1..=2 + depth) {
             let uniform = together && self.random.bool();
-            match self.random.usize(..11) {
+            match self.random.usize(..12) {
                 0 | 1 if depth > 0 => self.choice(b, depth - 1, uniform),
                 2 | 3 if depth > 0 => self.repetition(b, depth - 1, uniform),
                 4 | 5 if together => self.exchange(b, uniform),
                 6 if together => self.vote(b),
                 7 => self.leave(b, uniform),
                 9 if together => self.guarded_update(b),
+                10 if depth > 0 => self.do_loop(b, depth - 1, uniform),
                 8 => self.use_private_array(b),
                 _ => {
                     let value = self.expression(b, uniform);
@@ -161,6 +164,28 @@ impl Generator {
         b.push(Some(sum), Op::Binary(BinaryOp::WrappingAdd, sum.into(), counter.into()));
         b.push(Some(counter), Op::Binary(BinaryOp::Sub, counter.into(), Operand::i32(1)));
         b.jump(test);
+        b.switch_to(after);
+    }
+
+    /// In the form that lowering gives a DO loop: with constant, uniform or varying bounds.
+    fn do_loop(&mut self, b: &mut Builder, depth: usize, uniform: bool) {
+        let counter = self.counters[depth];
+        let last = if self.random.bool() { Operand::i32(4) } else { self.below(b, true, Operand::i32(14)) };
+        let first = if uniform || self.random.bool() { Operand::i32(1) } else { self.thread };
+        let (top, after, runs) = (b.new_block(), b.new_block(), b.compare(Comparison::Le, first, last));
+        b.assign(counter, first);
+        b.branch(runs, top, after);
+        b.switch_to(top);
+        let shifted = b.add(self.thread, counter);
+        let address = b.offset(self.input, shifted, 4);
+        let (value, sum) = (b.load(Type::I32, address), self.pick(false));
+        b.push(Some(sum), Op::Binary(BinaryOp::WrappingAdd, sum.into(), value));
+        if self.random.bool() {
+            self.statements(b, depth, uniform);
+        }
+        b.push(Some(counter), Op::Binary(BinaryOp::Add, counter.into(), Operand::i32(2)));
+        let more = b.compare(Comparison::Le, counter, last);
+        b.branch(more, top, after);
         b.switch_to(after);
     }
 

@@ -10,6 +10,7 @@
 //! for each value, with an element for each thread.
 
 mod guards;
+mod interchange;
 mod plan;
 mod regions;
 mod write;
@@ -18,28 +19,28 @@ use cufc_ir::{Builder, Function, Instruction};
 
 use self::plan::Plan;
 use self::regions::Regions;
-use crate::passes::simplify::simplify;
+use crate::passes::simplify::{order_blocks, simplify};
 use crate::passes::webs::split_webs;
 
 /// Returns the bytes of a thread's frame, or `None` if the kernel cannot be split.
 /// The first `reserved` bytes for each thread are left alone.
 pub fn split(body: &mut Function, reserved: u64) -> Option<u64> {
     simplify(body);
-    if body.instructions().any(|instruction| instruction.op.is_block_barrier()) {
-        isolate_barriers(body);
-        split_webs(body);
-    }
-    let source = body.clone();
+    interchange::interchange_loops(body);
+    let source = with_isolated_barriers(body.clone());
     let plan = Plan::new(&source, Regions::of(&source)?, reserved);
-    body.blocks.clear();
-    body.registers *= 2;
+    *body = Function { blocks: Vec::new(), registers: 2 * source.registers, ..source.clone() };
     Builder::edit(body, |b| write::write_kernel(b, &plan));
     simplify(body);
     Some(plan.frame_bytes)
 }
 
-fn isolate_barriers(function: &mut Function) {
-    Builder::rewrite(function, |b, Instruction { result, op, .. }| {
+/// The form that [`Regions::of`] takes.
+fn with_isolated_barriers(mut function: Function) -> Function {
+    if !function.instructions().any(|instruction| instruction.op.is_block_barrier()) {
+        return function;
+    }
+    Builder::rewrite(&mut function, |b, Instruction { result, op, .. }| {
         if !op.is_block_barrier() {
             return b.push(result, op);
         }
@@ -48,4 +49,7 @@ fn isolate_barriers(function: &mut Function) {
         b.enter(after);
         result.zip(verdict).into_iter().for_each(|(result, verdict)| b.assign(result, verdict));
     });
+    order_blocks(&mut function);
+    split_webs(&mut function);
+    function
 }

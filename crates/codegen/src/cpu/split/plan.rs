@@ -32,39 +32,88 @@ pub struct Plan<'a> {
     /// Where each array starts, in bytes for each thread, and the size of its elements.
     pub frame: BTreeMap<Kept, (u64, u64)>,
     pub frame_bytes: u64,
+    /// By the start of a region: conditions, and the values that they have in just those threads that get there.
+    /// Such tests become loop bounds, where [`Kept::Alive`] would mask each access. A region without an entry needs that.
+    pub guards: BTreeMap<usize, Vec<(Reg, bool)>>,
+    definitions: Vec<Option<(usize, &'a Instruction)>>,
+    cycles: Vec<Option<usize>>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(source: &'a Function, regions: Regions, reserved: u64) -> Plan<'a> {
         let mut assigned = vec![false; source.registers as usize];
         source.instructions().flat_map(|instruction| instruction.result).for_each(|reg| assigned[reg.index()] = true);
-        let (recipes, frame) = (BTreeMap::new(), BTreeMap::new());
-        let mut plan = Plan { source, regions, live: Vec::new(), assigned, recipes, frame, frame_bytes: reserved };
+        let mut plan = Plan {
+            source,
+            regions,
+            live: Vec::new(),
+            assigned,
+            recipes: BTreeMap::new(),
+            frame: BTreeMap::new(),
+            frame_bytes: reserved,
+            guards: BTreeMap::new(),
+            definitions: sole_definitions(source),
+            cycles: Graph::of(source).cycles(),
+        };
         if plan.regions.list.len() > 1 {
             plan.live = live_in(source);
-            plan.lay_out_frame();
+            plan.keep_values();
+            plan.track_dropouts();
         }
         plan
     }
 
-    fn lay_out_frame(&mut self) {
+    fn keep_values(&mut self) {
         let crossing = self.regions.list[1..].iter().flat_map(|region| &self.live[region.blocks[0]]);
         let varying: BTreeSet<Reg> = crossing.copied().filter(|&reg| self.regions.is_varying(reg.into())).collect();
-        let (definitions, cycles) = (sole_definitions(self.source), Graph::of(self.source).cycles());
         for reg in varying {
-            let mut recipe = Vec::new();
-            match self.find_recipe(reg, &definitions, &cycles, &mut recipe, RECOMPUTE_LIMIT) {
-                Some(()) => drop(self.recipes.insert(reg, recipe)),
-                None => self.keep(Kept::Register(reg), reg.ty().bytes()),
+            if self.add_recipe(reg).is_none() {
+                self.keep(Kept::Register(reg), reg.ty().bytes());
             }
         }
         for id in self.lasting_slots() {
             let slot = &self.source.slots[id.index()];
             self.keep(Kept::Slot(id), slot.bytes.next_multiple_of(slot.align.into()));
         }
-        if self.regions.list.iter().any(|region| self.regions.has_dropouts(self.source, region)) {
+    }
+
+    fn track_dropouts(&mut self) {
+        let regions = &self.regions;
+        let dropouts: BTreeSet<usize> =
+            regions.list.iter().flat_map(|region| regions.dropouts(self.source, region)).collect();
+        let starts: Vec<usize> = regions.list[1..].iter().map(|region| region.blocks[0]).collect();
+        if !dropouts.is_empty() {
             self.keep(Kept::Alive, 1);
         }
+        let graph = Graph::of(self.source);
+        self.guards = starts.iter().map(|&start| (start, Vec::new())).collect();
+        for block in dropouts {
+            let (guard, follows) = (self.repeatable_test(block), graph.reachable([block]));
+            let mut bypassed = vec![false; graph.len()];
+            bypassed[block] = true;
+            graph.postorder_of_unseen([0], &mut bypassed);
+            for &start in starts.iter().filter(|&&start| follows[start]) {
+                match guard.filter(|_| !bypassed[start]) {
+                    Some(guard) => self.guards.get_mut(&start).into_iter().for_each(|guards| guards.push(guard)),
+                    None => drop(self.guards.remove(&start)),
+                }
+            }
+        }
+    }
+
+    /// The condition that a block branches on, if that never changes in a thread, and its value in those that stay.
+    fn repeatable_test(&mut self, block: usize) -> Option<(Reg, bool)> {
+        let Terminator::Branch { condition, then, .. } = self.source.blocks[block].terminator else { return None };
+        let condition = condition.as_reg().filter(|_| self.regions.is_varying(condition))?;
+        self.add_recipe(condition)?;
+        Some((condition, self.regions.ahead[then.index()]))
+    }
+
+    fn add_recipe(&mut self, reg: Reg) -> Option<()> {
+        let mut recipe = Vec::new();
+        self.find_recipe(reg, &mut recipe, RECOMPUTE_LIMIT)?;
+        self.recipes.insert(reg, recipe);
+        Some(())
     }
 
     /// The stack slots whose contents may cross a barrier. The others stay on the stack, where LLVM can put them in
@@ -99,26 +148,19 @@ impl<'a> Plan<'a> {
 
     /// Succeeds for integer and address arithmetic on indices and on values that never change. LLVM must see how
     /// subscripts follow the thread's index, or it would gather where it could load.
-    fn find_recipe(
-        &self,
-        reg: Reg,
-        definitions: &[Option<(usize, &'a Instruction)>],
-        cycles: &[Option<usize>],
-        recipe: &mut Vec<&'a Instruction>,
-        depth: usize,
-    ) -> Option<()> {
+    fn find_recipe(&self, reg: Reg, recipe: &mut Vec<&'a Instruction>, depth: usize) -> Option<()> {
         if !self.assigned[reg.index()] || recipe.iter().any(|step| step.result == Some(reg)) {
             return Some(());
         }
-        let (block, definition) = definitions[reg.index()]?;
-        if !self.regions.is_varying(reg.into()) && cycles[block].is_none() {
+        let (block, definition) = self.definitions[reg.index()]?;
+        if !self.regions.is_varying(reg.into()) && self.cycles[block].is_none() {
             return Some(());
         }
         let is_cheap =
             matches!(definition.op, Op::Index(..)) || (definition.op.is_arithmetic() && !reg.ty().is_float());
         let depth = depth.checked_sub(1).filter(|_| is_cheap && recipe.len() < RECOMPUTE_LIMIT)?;
         for operand in definition.op.operands().into_iter().filter_map(Operand::as_reg) {
-            self.find_recipe(operand, definitions, cycles, recipe, depth)?;
+            self.find_recipe(operand, recipe, depth)?;
         }
         recipe.push(definition);
         Some(())

@@ -19,6 +19,8 @@ pub struct Regions {
     cut: Graph,
     /// By block: whether it ends in a barrier or can reach one.
     pub ahead: Vec<bool>,
+    /// By block: whether it can return before any barrier.
+    returns: Vec<bool>,
     /// By block: where all paths from it to a barrier first meet, unless they reach different barriers.
     meeting: Vec<Option<usize>>,
     /// By block: whether only some of the threads may run it.
@@ -50,6 +52,9 @@ impl Regions {
         let mut regions = Regions {
             list: [0].into_iter().chain(after_barriers).map(region).collect(),
             ahead: cut.reversed().reachable(barriers.iter().copied()),
+            returns: cut.reversed().reachable(
+                (0..cut.len()).filter(|&block| matches!(function.blocks[block].terminator, Terminator::Return(_))),
+            ),
             meeting: meeting_points(&cut, barriers),
             divergent: vec![false; cut.len()],
             varying: vec![false; function.registers as usize],
@@ -73,14 +78,18 @@ impl Regions {
         block.terminator.operand().is_some_and(|condition| self.is_varying(condition))
     }
 
-    /// Whether, in this region, some threads may return while others go on to a barrier.
-    pub fn has_dropouts(&self, function: &Function, region: &Region) -> bool {
-        let splits = |&&block: &&usize| {
+    /// The blocks of a region where some threads may turn off to return, while others go on to a barrier.
+    pub fn dropouts<'a>(&'a self, function: &'a Function, region: &'a Region) -> impl Iterator<Item = usize> {
+        let splits = |&block: &usize| {
             self.ahead[block] && (self.divergent[block] || self.branches_on_varying(&function.blocks[block]))
         };
-        let exits = region.blocks.iter().filter(splits).flat_map(|&block| &self.cut.successors[block]);
-        let reached = self.cut.postorder(exits.copied().filter(|&target| !self.ahead[target]));
-        reached.into_iter().any(|block| matches!(function.blocks[block].terminator, Terminator::Return(_)))
+        let turns_off =
+            |&block: &usize| self.cut.successors[block].iter().any(|&next| !self.ahead[next] && self.returns[next]);
+        region.blocks.iter().copied().filter(splits).filter(turns_off)
+    }
+
+    pub fn has_dropouts(&self, function: &Function, region: &Region) -> bool {
+        self.dropouts(function, region).next().is_some()
     }
 
     /// A load is uniform only if nothing in its region can change what it reads. Then it does not matter when in the

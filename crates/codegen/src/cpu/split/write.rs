@@ -100,12 +100,8 @@ impl Writer<'_> {
         let (source, next_thread) = (self.plan.source, b.new_block());
         let alive = thread.kept.get(&Kept::Alive).copied();
         if region.blocks[0] != 0 {
-            if let Some(alive) = alive {
-                let (is_alive, resume) = (load_flag(b, alive), b.new_block());
-                b.branch(is_alive, resume, next_thread);
-                b.switch_to(resume);
-            }
-            self.restore(b, region.blocks[0], thread);
+            self.skip_if_returned(b, region.blocks[0], thread, next_thread);
+            self.plan.live[region.blocks[0]].iter().for_each(|&reg| self.restore(b, reg, thread));
         }
         let instructions = region.blocks.iter().flat_map(|&block| &source.blocks[block].instructions);
         let changed: BTreeSet<Reg> = instructions.flat_map(|instruction| instruction.result).collect();
@@ -149,26 +145,35 @@ impl Writer<'_> {
         b.push(instruction.result, op);
     }
 
-    /// Gives the registers that are live after a barrier their values back.
-    fn restore(&self, b: &mut Builder, start: usize, thread: &Thread) {
-        let plan = self.plan;
-        let from_leader = |b: &mut Builder, reg: Reg| {
-            if !plan.regions.is_varying(reg.into()) && plan.leaders(reg) != reg {
-                b.assign(reg, plan.leaders(reg));
-            }
+    fn skip_if_returned(&self, b: &mut Builder, start: usize, thread: &Thread, next_thread: BlockId) {
+        let require = |b: &mut Builder, condition, wanted| {
+            let resume = b.new_block();
+            let (then, otherwise) = if wanted { (resume, next_thread) } else { (next_thread, resume) };
+            b.branch(condition, then, otherwise);
+            b.switch_to(resume);
         };
-        for &reg in &plan.live[start] {
-            if let Some(recipe) = plan.recipes.get(&reg) {
-                let is_step = |reg: &Reg| recipe.iter().any(|step| step.result == Some(*reg));
-                let operands = recipe.iter().flat_map(|step| step.op.operands()).filter_map(Operand::as_reg);
-                operands.filter(|reg| !is_step(reg)).for_each(|reg| from_leader(b, reg));
-                recipe.iter().for_each(|step| self.write_instruction(b, step, thread));
-            } else if let Some(&address) = thread.kept.get(&Kept::Register(reg)) {
-                let value = if reg.ty() == Type::I1 { load_flag(b, address) } else { b.load(reg.ty(), address) };
-                b.assign(reg, value);
-            } else {
-                from_leader(b, reg);
-            }
+        let Some(guards) = self.plan.guards.get(&start) else {
+            let is_alive = load_flag(b, thread.kept[&Kept::Alive]);
+            return require(b, is_alive, true);
+        };
+        for &(condition, wanted) in guards {
+            self.restore(b, condition, thread);
+            require(b, condition.into(), wanted);
+        }
+    }
+
+    /// Gives a register the value that it had before the barrier.
+    fn restore(&self, b: &mut Builder, reg: Reg, thread: &Thread) {
+        if let Some(recipe) = self.plan.recipes.get(&reg) {
+            let is_step = |reg: &Reg| recipe.iter().any(|step| step.result == Some(*reg));
+            let operands = recipe.iter().flat_map(|step| step.op.operands()).filter_map(Operand::as_reg);
+            operands.filter(|reg| !is_step(reg)).for_each(|reg| self.restore(b, reg, thread));
+            recipe.iter().for_each(|step| self.write_instruction(b, step, thread));
+        } else if let Some(&address) = thread.kept.get(&Kept::Register(reg)) {
+            let value = if reg.ty() == Type::I1 { load_flag(b, address) } else { b.load(reg.ty(), address) };
+            b.assign(reg, value);
+        } else if self.plan.leaders(reg) != reg {
+            b.assign(reg, self.plan.leaders(reg));
         }
     }
 
