@@ -114,6 +114,9 @@ pub(super) fn binary(op: BinaryOp, left: &Constant, right: &Constant, ty: Type) 
         }
         (Power, Complex(..), &Integer(exponent @ 0..=64)) => (0..exponent)
             .try_fold(Complex(1.0, 0.0), |product, _| binary(Multiply, &product, left, Type::Complex(8)))?,
+        (Power, Complex(..), &Integer(exponent @ -64..0)) => {
+            binary(Divide, &Complex(1.0, 0.0), &binary(Power, left, &Integer(-exponent), Type::Complex(8))?, ty)?
+        }
         _ => return None,
     };
     fit(result, ty)

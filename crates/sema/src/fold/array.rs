@@ -1,10 +1,11 @@
 //! Constant shapes, and the inquiry and transformational intrinsic functions.
 
-use super::arithmetic::{LONGEST_TEXT, binary, convert, fit, wrap};
-use super::{Evaluator, element_count, elemental, shaped, trip_count};
-use crate::Constant::{self, Character, Integer, Logical, Real};
+use super::arithmetic::{LONGEST_TEXT, convert, fit, wrap};
+use super::transform::Reference;
+use super::{Evaluator, trip_count};
+use crate::Constant::{self, Character, Integer, Real};
 use crate::intrinsic::{Class, Intrinsic};
-use crate::{ANY_RANK, BinaryOp, Designator, Expr, ExprKind, Program, SelectorKind, Shape, Subscript, Type};
+use crate::{ANY_RANK, Designator, Expr, ExprKind, Program, SelectorKind, Shape, Subscript, Type};
 
 /// The extents of an expression, where declarations and constants settle them.
 pub fn constant_shape(program: &Program, expr: &Expr) -> Option<Vec<i64>> {
@@ -24,6 +25,13 @@ pub fn constant_shape(program: &Program, expr: &Expr) -> Option<Vec<i64>> {
         ExprKind::Intrinsic(intrinsic, _) if intrinsic.class == Class::Elemental => of_operands(),
         ExprKind::Intrinsic(intrinsic, arguments) if matches!(intrinsic.name, "shape" | "lbound" | "ubound") => {
             Some(vec![arguments.first()?.as_ref().map(|array| array.rank).filter(|&rank| rank != ANY_RANK)? as i64])
+        }
+        ExprKind::Intrinsic(intrinsic, arguments) if matches!(intrinsic.name, "cshift" | "eoshift" | "transpose") => {
+            let mut extents = constant_shape(program, arguments.first()?.as_ref()?)?;
+            if intrinsic.name == "transpose" {
+                extents.reverse();
+            }
+            Some(extents)
         }
         ExprKind::Array(items) => Some(vec![item_count(program, items)?]),
         _ => None,
@@ -118,8 +126,8 @@ impl Evaluator<'_> {
         fit(value, result)
     }
 
-    fn bounds_inquiry(&self, name: &str, array: &Expr, dimension: Option<usize>) -> Option<Constant> {
-        let extents = constant_shape(self.program, array)?;
+    fn bounds_inquiry(&mut self, name: &str, array: &Expr, dimension: Option<usize>) -> Option<Constant> {
+        let extents = constant_shape(self.program, array).or_else(|| Some(self.value(array)?.extents().to_vec()))?;
         let declared =
             self.program.whole(array).filter(|whole| whole.rank() > 0).and_then(|whole| whole.shape.constant_bounds());
         let of = |at: usize| {
@@ -139,7 +147,7 @@ impl Evaluator<'_> {
 }
 
 /// The properties of a kind of number.
-fn model_inquiry(name: &str, ty: Type) -> Option<Constant> {
+pub(super) fn model_inquiry(name: &str, ty: Type) -> Option<Constant> {
     if let Type::Integer(kind @ ..=8) = ty {
         let bits = 8 * i64::from(kind);
         let huge = i64::MAX >> (64 - bits);
@@ -202,58 +210,11 @@ pub(super) fn transformational(
                 _ => Some(Integer(if text.trim().eq_ignore_ascii_case("iso_10646") { 4 } else { 1 })),
             }
         }
-        "reshape" => reshape(subject?, get("shape")?, get("pad"), get("order")),
-        "transpose" => {
-            let &[rows, columns] = subject?.extents() else { return None };
-            let list = |values: [i64; 2]| Constant::list(values.map(Integer).into());
-            reshape(subject?, &list([columns, rows]), None, Some(&list([2, 1])))
-        }
-        "dot_product" if !matches!(first, Type::Complex(_)) => {
-            let mut pairs = subject?.elements().iter().zip(get("vector_b")?.elements());
-            pairs.try_fold(convert(&Integer(0), result)?, |total, (a, b)| {
-                binary(BinaryOp::Add, &total, &binary(BinaryOp::Multiply, a, b, result)?, result)
-            })
-        }
         "transfer" if get("size").is_none() && get("mold")?.extents().is_empty() => {
             reinterpret(subject?, first, result)
         }
-        name if values.iter().flatten().count() == 1 => reduce(name, subject?.elements(), result),
-        _ => None,
+        _ => Reference { intrinsic, values, result }.fold(),
     }
-}
-
-fn reduce(name: &str, elements: &[Constant], ty: Type) -> Option<Constant> {
-    let trues = || elements.iter().filter(|each| **each == Logical(true)).count();
-    let fold = |op: BinaryOp, start: i64| {
-        elements.iter().try_fold(convert(&Integer(start), ty)?, |total, next| binary(op, &total, next, ty))
-    };
-    match name {
-        "sum" => fold(BinaryOp::Add, 0),
-        "product" => fold(BinaryOp::Multiply, 1),
-        "maxval" | "minval" => elemental::apply(&name[..3], &elements.iter().collect::<Vec<_>>(), ty, ty),
-        "all" => Some(Logical(trues() == elements.len())),
-        "any" => Some(Logical(trues() > 0)),
-        "count" => Some(Integer(trues() as i64)),
-        _ => None,
-    }
-}
-
-fn reshape(source: &Constant, shape: &Constant, pad: Option<&Constant>, order: Option<&Constant>) -> Option<Constant> {
-    let integers = |list: &Constant| list.elements().iter().map(Constant::integer).collect::<Option<Vec<i64>>>();
-    let extents = integers(shape)?;
-    let order = order.map_or_else(|| Some((1..=extents.len() as i64).collect()), integers)?;
-    let mut values = source.elements().iter().chain(pad.map_or(&[][..], Constant::elements).iter().cycle());
-    let mut elements = vec![None; element_count(&extents)?];
-    for position in 0..elements.len() as i64 {
-        let (mut rest, mut offset) = (position, 0);
-        for &dimension in &order {
-            let (extent, below) = extents.get(..usize::try_from(dimension).ok()?)?.split_last()?;
-            offset += rest % extent * product(below)?;
-            rest /= extent;
-        }
-        *elements.get_mut(offset as usize)? = values.next().cloned();
-    }
-    Some(shaped(extents, elements.into_iter().collect::<Option<_>>()?))
 }
 
 /// `transfer` between an integer and a real of one size.

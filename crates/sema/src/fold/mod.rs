@@ -3,6 +3,7 @@
 mod arithmetic;
 mod array;
 mod elemental;
+mod transform;
 
 pub(crate) use arithmetic::{convert, wrap};
 pub use array::constant_shape;
@@ -165,7 +166,14 @@ impl<'a> Evaluator<'a> {
                         letters.get(first..last)?.iter().collect()
                     })
                 }
-                SelectorKind::Parent(_) | SelectorKind::RealPart | SelectorKind::ImaginaryPart => return None,
+                part @ (SelectorKind::RealPart | SelectorKind::ImaginaryPart) => {
+                    elementwise(&[&value], &|each| match (each[0], part) {
+                        (&Constant::Complex(re, _), SelectorKind::RealPart) => Some(Constant::Real(re)),
+                        (&Constant::Complex(_, im), _) => Some(Constant::Real(im)),
+                        _ => None,
+                    })?
+                }
+                SelectorKind::Parent(_) => return None,
             };
         }
         Some(value)
