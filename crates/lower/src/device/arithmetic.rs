@@ -125,7 +125,7 @@ impl Emitter {
             _ => {
                 let root = self.unrolled_power(base, one, exponent / 2);
                 let square = self.wrapping_product(root, root);
-                if exponent % 2 == 0 { square } else { self.wrapping_product(square, base) }
+                if exponent.is_multiple_of(2) { square } else { self.wrapping_product(square, base) }
             }
         }
     }

@@ -88,7 +88,7 @@ impl<'a> Lowerer<'a> {
 
     /// Refuses valid Fortran. `what` is a noun phrase.
     pub fn unsupported<T>(&self, what: impl std::fmt::Display) -> Result<T> {
-        Err(Diagnostic::unsupported(self.span, format!("{what} is not supported in device code")))
+        Err(Diagnostic::unsupported(self.span, format!("{what} in device code")))
     }
 
     pub fn invalid<T>(&self, message: impl Into<String>) -> Result<T> {

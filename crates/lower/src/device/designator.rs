@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use cufc_ir::Access;
-use cufc_sema::{Component, Designator, Range, SelectorKind, Subscript};
+use cufc_sema::{BinaryOp, Component, Designator, Range, SelectorKind, Subscript};
 
 use super::holder::{Descriptor, Holder, has_descriptor};
 use super::prelude::*;
@@ -36,6 +36,7 @@ impl<'a> Lowerer<'a> {
         // The array whose elements' parts are being selected. The selectors act on its first element.
         let mut array: Option<View> = None;
         for selector in &designator.path {
+            let origin = if let Object::Holder(holder) = &object { self.origin(holder) } else { None };
             let mut view = match (object, &selector.kind) {
                 (Object::Registers(Type::Complex(kind), real, Some(imaginary)), part) => {
                     let register = if matches!(part, SelectorKind::RealPart) { real } else { imaginary };
@@ -49,7 +50,7 @@ impl<'a> Lowerer<'a> {
                 let first = self.element_of(&view, &[])?;
                 array = Some(std::mem::replace(&mut view, first));
             }
-            object = self.select(designator.base, view, &selector.kind)?;
+            object = self.select(designator.base, view, origin, &selector.kind)?;
         }
         Ok(match (object, array) {
             (Object::Memory(part), Some(array)) => {
@@ -60,11 +61,17 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn select(&mut self, base: SymbolId, view: View, selector: &'a SelectorKind) -> Result<Object<'a>> {
+    fn select(
+        &mut self,
+        base: SymbolId,
+        view: View,
+        origin: Option<Operand>,
+        selector: &'a SelectorKind,
+    ) -> Result<Object<'a>> {
         let e = self.e;
         let part = |base, element| Object::Memory(View { access: view.access, ..View::scalar(base, element) });
         Ok(match selector {
-            SelectorKind::Subscripts(subscripts) => Object::Memory(self.section(base, &view, subscripts)?),
+            SelectorKind::Subscripts(subscripts) => Object::Memory(self.section(base, &view, origin, subscripts)?),
             SelectorKind::Component(owner, index) => self.component(&view, &self.program[*owner].components[*index])?,
             SelectorKind::Parent(parent) => part(view.base, self.element(Type::Derived(*parent), None)?),
             SelectorKind::Substring(first, last) => {
@@ -99,15 +106,27 @@ impl<'a> Lowerer<'a> {
         Ok(Object::Memory(View { access, ..self.explicit_view(at, data, element)? }))
     }
 
-    fn section(&mut self, base: SymbolId, array: &View, subscripts: &'a [Subscript]) -> Result<View> {
+    /// `origin`, if it is at hand, is minus the sum of the lower bounds times their strides.
+    fn section(
+        &mut self,
+        base: SymbolId,
+        array: &View,
+        origin: Option<Operand>,
+        subscripts: &'a [Subscript],
+    ) -> Result<View> {
         if subscripts.len() != array.dimensions.len() {
             return self.invalid("the number of subscripts differs from the array's rank");
         }
         let e = self.e;
-        let (mut dimensions, mut units) = (Vec::new(), ZERO);
+        // The constants of `a(i+1,j-1)` are added last, so that the points of a stencil share one address.
+        let (mut dimensions, mut units, mut displacement) = (Vec::new(), origin.unwrap_or(ZERO), ZERO);
         for (dimension, subscript) in array.dimensions.iter().zip(subscripts) {
             let first = match subscript {
-                Subscript::Index(index) if index.rank == 0 => self.index(index)?,
+                Subscript::Index(index) if index.rank == 0 => {
+                    let (varying, shift) = split_constant(index);
+                    displacement = e.add(displacement, e.mul(Operand::i64(shift), dimension.stride));
+                    self.index(varying)?
+                }
                 Subscript::Index(indices) => {
                     let vector = self.vector_subscript(base, indices)?;
                     let extent = e.product(&vector.extents());
@@ -120,11 +139,12 @@ impl<'a> Lowerer<'a> {
                     first
                 }
             };
-            units = e.add(units, e.mul(e.sub(first, dimension.lower), dimension.stride));
+            let index = if origin.is_some() { first } else { e.sub(first, dimension.lower) };
+            units = e.add(units, e.mul(index, dimension.stride));
         }
         let open_ended = matches!(subscripts.last(), Some(Subscript::Range(range)) if range.upper.is_none());
         Ok(View {
-            base: e.offset(array.base, units, array.scale),
+            base: e.offset(e.offset(array.base, units, array.scale), displacement, array.scale),
             contiguous: dimensions.is_empty() || (array.contiguous && keeps_contiguity(subscripts)),
             assumed_size: array.assumed_size && open_ended,
             dimensions,
@@ -158,19 +178,22 @@ impl<'a> Lowerer<'a> {
     }
 }
 
+/// An integer expression as a sum of an expression and a constant.
+fn split_constant(expr: &Expr) -> (&Expr, i64) {
+    let split = match &expr.kind {
+        ExprKind::Binary(BinaryOp::Add, a, b) => {
+            b.integer().map(|shift| (&**a, shift)).or(a.integer().map(|shift| (&**b, shift)))
+        }
+        ExprKind::Binary(BinaryOp::Subtract, a, b) => b.integer().and_then(i64::checked_neg).map(|shift| (&**a, shift)),
+        _ => None,
+    };
+    split.unwrap_or((expr, 0))
+}
+
 /// The distance between bounds such as those of `i-1:i+1`. Knowing it keeps temporaries small and loops unrolled.
 fn constant_distance(range: &Range) -> Option<i64> {
-    fn split(expr: &Expr) -> (&Expr, i64) {
-        match &expr.kind {
-            ExprKind::Binary(cufc_sema::BinaryOp::Add, left, right) => right.integer().map(|shift| (&**left, shift)),
-            ExprKind::Binary(cufc_sema::BinaryOp::Subtract, left, right) => {
-                right.integer().and_then(i64::checked_neg).map(|shift| (&**left, shift))
-            }
-            _ => None,
-        }
-        .unwrap_or((expr, 0))
-    }
-    let ((low, low_shift), (high, high_shift)) = (split(range.lower.as_ref()?), split(range.upper.as_ref()?));
+    let (low, low_shift) = split_constant(range.lower.as_ref()?);
+    let (high, high_shift) = split_constant(range.upper.as_ref()?);
     high_shift.checked_sub(low_shift).filter(|_| super::overlap::same_value(low, high))
 }
 

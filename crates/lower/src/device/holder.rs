@@ -35,15 +35,9 @@ pub fn has_descriptor(data: &Variable) -> bool {
 impl<'a> Lowerer<'a> {
     /// The data that an allocatable or pointer stands for now. Its base is null if there is none.
     pub fn contents(&self, holder: &Holder) -> View {
-        let e = self.e;
         let mut view = match &holder.descriptor {
             Descriptor::Passed(view) => view.clone(),
-            Descriptor::Memory(at) => {
-                self.decode(holder, &|index, ty, _| e.load(ty, e.field(*at, index as u64 * WORD)))
-            }
-            Descriptor::Host(name) => self.decode(holder, &|index, ty, facts| {
-                e.value(ty, Op::DescriptorWord { variable: name.clone(), word: index as u32, facts })
-            }),
+            Descriptor::Memory(_) | Descriptor::Host(_) => self.decode(holder),
         };
         view.access = match holder.data {
             Variable { volatile: true, .. } => Access::Volatile,
@@ -53,8 +47,28 @@ impl<'a> Lowerer<'a> {
         view
     }
 
-    fn decode(&self, holder: &Holder, read: &dyn Fn(usize, ir::Type, Facts) -> Operand) -> View {
+    fn word(&self, holder: &Holder, index: usize, ty: ir::Type, facts: Facts) -> Option<Operand> {
+        let e = self.e;
+        match &holder.descriptor {
+            Descriptor::Memory(at) => Some(e.load(ty, e.field(*at, index as u64 * WORD))),
+            Descriptor::Host(name) => {
+                Some(e.value(ty, Op::DescriptorWord { variable: name.clone(), word: index as u32, facts }))
+            }
+            Descriptor::Passed(_) => None,
+        }
+    }
+
+    /// The descriptor's offset, where it counts in the units of [`Lowerer::contents`]. With it, addressing an element
+    /// reads one word in place of all lower bounds.
+    pub fn origin(&self, holder: &Holder) -> Option<Operand> {
+        let in_elements =
+            (holder.data.allocatable || holder.data.contiguous) && holder.element.scale_and_stride().1 == ONE;
+        if in_elements && holder.data.rank() > 0 { self.word(holder, word::OFFSET, I64, Facts::NONE) } else { None }
+    }
+
+    fn decode(&self, holder: &Holder) -> View {
         let (e, data) = (self.e, holder.data);
+        let read = |index, ty, facts| self.word(holder, index, ty, facts).unwrap_or(Operand::zero(ty));
         let integer = |index| read(index, I64, Facts::NONE);
         let exclusive = data.allocatable && !data.target && !data.volatile;
         let base = read(word::BASE, Ptr, if exclusive { Facts::NO_ALIAS } else { Facts::NONE });

@@ -99,7 +99,7 @@ pub fn machine_type(ty: Type) -> Option<ir::Type> {
 
 impl<'a> Lowerer<'a> {
     pub fn machine(&self, ty: Type) -> Result<ir::Type> {
-        machine_type(ty).map_or_else(|| self.unsupported(format!("{} in this place", self.program.type_name(ty))), Ok)
+        machine_type(ty).map_or_else(|| self.unsupported(format!("this use of {}", self.program.type_name(ty))), Ok)
     }
 
     /// A small whole number as a value of a numeric or logical type.

@@ -70,7 +70,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn inquiry(&mut self, reference: Reference<'a>) -> Result<Value> {
         let (e, name) = (self.e, reference.name());
         let Some(subject) = reference.arguments.first().and_then(Option::as_ref) else {
-            return self.unsupported(format!("`{name}` in this place"));
+            return self.unsupported(format!("this use of `{name}`"));
         };
         Ok(Value::Simple(match name {
             "size" => {

@@ -90,11 +90,13 @@ impl<'a> Lowerer<'a> {
             }
             ("int" | "real" | "dble" | "logical", &[value, ..])
             | ("cmplx" | "dcmplx", &[value, None, ..] | &[value]) => value,
-            (_, &[Some(Value::Complex(real, imaginary))]) => match name {
-                "abs" => Some(Value::Simple(e.math(MathFunction::Hypot, &[real, imaginary]))),
-                "aimag" => Some(Value::Simple(imaginary)),
-                _ => e.complex_function(name, (real, imaginary)),
-            },
+            (_, &[Some(Value::Complex(real, imaginary))] | &[Some(Value::Complex(real, imaginary)), None]) => {
+                match name {
+                    "abs" => Some(Value::Simple(e.math(MathFunction::Hypot, &[real, imaginary]))),
+                    "aimag" => Some(Value::Simple(imaginary)),
+                    _ => e.complex_function(name, (real, imaginary)),
+                }
+            }
             ("cmplx" | "dcmplx", &[Some(Value::Simple(real)), Some(Value::Simple(imaginary)), ..]) => {
                 Some(Value::Complex(real, imaginary))
             }
