@@ -104,6 +104,10 @@ pub struct Kernel {
     pub name: *const c_char,
     /// The name of the entry in the PTX.
     pub symbol: *const c_char,
+    /// The words of the parameter block that the entry `symbol` takes to be 1: the first strides of arrays.
+    pub unit_words: List<u64>,
+    /// The entry to launch if any of those is not 1. It takes every block that `symbol` does. Null if there are none.
+    pub general_symbol: *const c_char,
     /// A launch that passes another number of bytes has an interface that does not match the kernel.
     pub passed_bytes: u64,
     pub captures: List<Capture>,

@@ -128,31 +128,60 @@ impl Kernel {
         self.inputs.extend(values);
     }
 
-    /// Writes the call of the body, for a body with no parameters but its inputs. `provide` gets their values.
-    ///
-    /// If some inputs are likely to be 1 there are two calls, so that LLVM compiles a version for that case.
-    pub fn call_body(
+    /// The body's arguments, for a body with no parameters but its inputs. `provide` gets their values.
+    pub fn arguments(
         &self,
         b: &mut Builder,
-        body: &Function,
         mut provide: impl FnMut(&mut Builder, &Ambient) -> Operand,
-    ) {
-        let general: Vec<Operand> = self.inputs.iter().map(|input| provide(b, input)).collect();
-        let mut special = general.clone();
-        let mut applies = Operand::bool(true);
-        for (argument, parameter) in special.iter_mut().zip(&body.parameters) {
-            if parameter.facts.likely_one && argument.ty().is_integer() {
-                let one = Operand::int(argument.ty(), 1);
-                let is_one = b.compare(Comparison::Eq, std::mem::replace(argument, one), one);
-                applies = b.binary(BinaryOp::And, applies, is_one);
-            }
+    ) -> Vec<Operand> {
+        self.inputs.iter().map(|input| provide(b, input)).collect()
+    }
+
+    /// The words of the parameter block that are likely to be 1.
+    pub fn unit_words(&self, body: &Function) -> Vec<u64> {
+        let likely = self.inputs.iter().zip(&body.parameters).filter(|(_, parameter)| is_likely_one(parameter));
+        likely.filter_map(|(input, _)| Some(self.offset_of(&input.op)? / 8)).collect()
+    }
+}
+
+pub fn is_likely_one(parameter: &Parameter) -> bool {
+    parameter.facts.likely_one && parameter.reg.ty() == Type::I64
+}
+
+/// A copy of a kernel's body for any strides, if the body has some that are likely to be 1. The body itself is then
+/// called only with the constant 1 for those, which LLVM makes use of. Both take the same parameters.
+pub fn general_version(body: &Function) -> Option<Function> {
+    let mut general = body.parameters.iter().any(is_likely_one).then(|| body.clone())?;
+    general.name = general_name(&body.name);
+    // It seldom runs, and vector code could only gather.
+    for instruction in general.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+        if let Op::Internal(Internal::LoopHint(hint)) = &mut instruction.op {
+            *hint = LoopHint::Short;
         }
-        let call = |arguments| Op::Call { callee: body.name.clone(), arguments };
-        if special == general {
-            b.effect(call(general));
-        } else {
-            b.if_else(applies, |b| b.effect(call(special)), |b| b.effect(call(general)));
+    }
+    Some(general)
+}
+
+pub fn general_name(kernel: &str) -> String {
+    format!("{kernel} #strided")
+}
+
+/// The call of a body where all that is likely to be 1 is.
+pub fn unit_call(body: &Function, arguments: &[Operand]) -> Op {
+    let argument = |(parameter, &value)| if is_likely_one(parameter) { Operand::i64(1) } else { value };
+    Op::Call { callee: body.name.clone(), arguments: body.parameters.iter().zip(arguments).map(argument).collect() }
+}
+
+/// Calls the body, or its general version where that is needed.
+pub fn call_either_version(b: &mut Builder, body: &Function, arguments: Vec<Operand>) {
+    let likely = body.parameters.iter().zip(&arguments).filter(|(parameter, _)| is_likely_one(parameter));
+    let tests: Vec<Operand> = likely.map(|(_, &value)| b.compare(Comparison::Eq, value, Operand::i64(1))).collect();
+    let unit = unit_call(body, &arguments);
+    match tests.into_iter().reduce(|all, test| b.binary(BinaryOp::And, all, test)) {
+        Some(all) => {
+            b.if_else(all, |b| b.effect(unit), |b| b.effect(Op::Call { callee: general_name(&body.name), arguments }))
         }
+        None => b.effect(unit),
     }
 }
 

@@ -28,6 +28,7 @@ use inkwell::context::Context;
 use crate::cpu::CpuKernel;
 use crate::cpu::processor::Processor;
 pub use crate::error::Error;
+use crate::gpu::GpuKernel;
 use crate::llvm::ModuleWriter;
 use crate::llvm::compile::{ARCHITECTURES, Compiler};
 use crate::llvm::image::Contents;
@@ -82,11 +83,16 @@ pub fn device_object(module: &Module, options: &Options, markers: &[String]) -> 
             cpu_kernels: &cpu.kernels,
             cpu_features: &cpu.processor.needs,
             ptx: warnings.first().map_or(Ok(&gpu.ptx), |reason| Err(reason)),
-            iterations_per_thread: &gpu.iterations_per_thread,
+            gpu_kernels: &gpu.kernels,
             markers,
         },
     );
     Ok(Object { bytes: cpu.compiler()?.emit_with(&context, &optimised, &image)?, warnings })
+}
+
+/// All that the output depends on, other than the arguments and this crate: LLVM's version, and what `native` means.
+pub fn environment() -> String {
+    format!("{:?} {:?}", inkwell::support::get_llvm_version(), Processor::native())
 }
 
 /// Our code uses nothing that is special to one architecture, so PTX for those in between would add only build time.
@@ -95,11 +101,11 @@ fn newest_architecture(options: &Options) -> u32 {
     ARCHITECTURES.into_iter().rfind(|&known| known <= wanted).unwrap_or(ARCHITECTURES[0])
 }
 
-/// Unoptimised LLVM IR, and each kernel's iterations for a thread.
-fn gpu_text(module: &Module, options: &Options) -> Result<(String, Vec<u64>), Error> {
+/// Unoptimised LLVM IR, and what the image needs to know of it.
+fn gpu_text(module: &Module, options: &Options) -> Result<(String, Vec<GpuKernel>), Error> {
     let mut program = Program::prepare(module, Device::Gpu)?;
-    let (entries, iterations_per_thread) = gpu::lower(&mut program);
-    Ok((ModuleWriter::write(&program, &entries, options, Device::Gpu), iterations_per_thread))
+    let (entries, kernels) = gpu::lower(&mut program);
+    Ok((ModuleWriter::write(&program, &entries, options, Device::Gpu), kernels))
 }
 
 fn compile_ptx(text: &str, options: &Options, architecture: u32) -> Result<String, Error> {
@@ -111,19 +117,16 @@ fn compile_ptx(text: &str, options: &Options, architecture: u32) -> Result<Strin
 #[derive(Default)]
 struct GpuCode {
     ptx: Vec<(u32, String)>,
-    iterations_per_thread: Vec<u64>,
+    kernels: Vec<GpuKernel>,
 }
 
 impl GpuCode {
     fn new(module: &Module, options: &Options) -> Result<GpuCode, Error> {
-        let (text, iterations_per_thread) = gpu_text(module, options)?;
+        let (text, kernels) = gpu_text(module, options)?;
         let mut architectures = vec![ARCHITECTURES[0], newest_architecture(options)];
         architectures.dedup();
         let compile = |architecture| Ok((architecture, compile_ptx(&text, options, architecture)?));
-        Ok(GpuCode {
-            ptx: architectures.into_iter().map(compile).collect::<Result<_, Error>>()?,
-            iterations_per_thread,
-        })
+        Ok(GpuCode { ptx: architectures.into_iter().map(compile).collect::<Result<_, Error>>()?, kernels })
     }
 }
 

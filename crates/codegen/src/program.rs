@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use cufc_ir::*;
 
 use crate::analysis::calls::{CallGraph, is_launched, waits};
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, general_version};
 use crate::passes::{ambient, facts, inline};
 use crate::{Device, Error};
 
@@ -61,6 +61,12 @@ impl Program {
         facts::restrict_facts(&mut program.functions);
         program.functions[..launched].iter_mut().for_each(copy_parameters);
         Ok(program)
+    }
+
+    /// To be done last, when the bodies are final.
+    pub fn add_general_versions(&mut self) {
+        let versions: Vec<Function> = self.functions[..self.kernels.len()].iter().filter_map(general_version).collect();
+        self.functions.extend(versions);
     }
 
     fn bind_captures(&mut self, is_captured: impl Fn(&Op) -> bool) {

@@ -20,7 +20,7 @@ use cufc_ir::*;
 
 use crate::Options;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
-use crate::kernel::{Kernel, companion};
+use crate::kernel::{Kernel, call_either_version, companion};
 use crate::llvm::Entry;
 use crate::passes::ambient;
 use crate::passes::unroll::{Unroll, unroll_loops};
@@ -61,7 +61,9 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
             calls.graph.postorder([index]).into_iter().map(|reached| stack_bytes(&functions[reached])).sum();
         CpuKernel { mode, entry, combine, frame_bytes, stack_bytes }
     };
-    program.kernels.iter_mut().enumerate().map(lower_kernel).collect()
+    let kernels = program.kernels.iter_mut().enumerate().map(lower_kernel).collect();
+    program.add_general_versions();
+    kernels
 }
 
 /// Whether a kernel waits in a way or place that rules out splitting it.
@@ -135,7 +137,7 @@ fn entry(kernel: &Kernel, body: &Function) -> Entry {
         let shared = load_at(b, Type::Ptr, context, offset_of!(Context, shared) as u64);
         b.field(shared, offset)
     };
-    kernel.call_body(&mut b, body, |b, input| match input.op {
+    let arguments = kernel.arguments(&mut b, |b, input| match input.op {
         // The iterations of a loop kernel are as if run by a single thread.
         Op::Index(index, _) if kernel.is_loop() => {
             Operand::i32(matches!(index, Index::BlockSize | Index::GridSize).into())
@@ -150,6 +152,7 @@ fn entry(kernel: &Kernel, body: &Function) -> Entry {
         Op::Internal(Internal::Launch(LaunchValue::ParameterAddress(offset))) => b.field(block, offset),
         _ => load_at(b, input.ty, block, kernel.offset_of(&input.op).unwrap_or_default()),
     });
+    call_either_version(&mut b, body, arguments);
     b.ret(None);
     Entry::Kernel(b.finish())
 }

@@ -4,6 +4,7 @@ use inkwell::targets::TargetMachine;
 
 use crate::{Error, Options};
 
+#[derive(Debug)]
 pub struct Processor {
     pub name: String,
     /// Further features for LLVM: `+avx2,-sse4a`.
@@ -39,7 +40,7 @@ impl Processor {
         Ok(Processor { name: name.to_owned(), features: String::new(), needs })
     }
 
-    fn native() -> Processor {
+    pub fn native() -> Processor {
         let features = TargetMachine::get_host_cpu_features().to_string();
         let checked = |feature: &&str| LEVELS.iter().any(|level| level.0.split(',').any(|known| known == *feature));
         let needs: Vec<&str> =

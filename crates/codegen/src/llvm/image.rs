@@ -7,7 +7,8 @@ use cufc_ir::{DataAttribute, StopKind, Variable};
 
 use super::{Names, syntax};
 use crate::cpu::CpuKernel;
-use crate::kernel::Kernel;
+use crate::gpu::GpuKernel;
+use crate::kernel::{Kernel, general_name};
 use crate::program::{Message, Program};
 use crate::reduction::record_bytes;
 
@@ -21,7 +22,7 @@ pub struct Contents<'a> {
     /// By architecture, or why there is none.
     pub ptx: Result<&'a [(u32, String)], &'a str>,
     /// By kernel; may be empty if there is no PTX.
-    pub iterations_per_thread: &'a [u64],
+    pub gpu_kernels: &'a [GpuKernel],
     pub markers: &'a [String],
 }
 
@@ -62,7 +63,7 @@ impl ImageWriter {
             .map(|(architecture, text)| vec![number((*architecture).into()), self.string(text)])
             .collect();
         let kernels = program.kernels.iter().zip(contents.cpu_kernels).enumerate().map(|(index, (kernel, cpu))| {
-            self.kernel(kernel, cpu, contents.iterations_per_thread.get(index).copied().unwrap_or(1))
+            self.kernel(kernel, cpu, &contents.gpu_kernels.get(index).cloned().unwrap_or_default())
         });
         let kernels = kernels.collect();
         let variables = program.variables.iter().map(|variable| self.variable(variable)).collect();
@@ -85,19 +86,25 @@ impl ImageWriter {
         }
     }
 
-    fn kernel(&mut self, kernel: &Kernel, cpu: &CpuKernel, iterations_per_thread: u64) -> Vec<Field> {
+    fn kernel(&mut self, kernel: &Kernel, cpu: &CpuKernel, gpu: &GpuKernel) -> Vec<Field> {
         let symbol = self.names.public(&kernel.name);
         let captures =
             kernel.captures.iter().map(|(name, word)| vec![self.string(name), number(*word as u64)]).collect();
         let reductions = kernel.nest.reductions.iter().map(|reduction| vec![number(reduction.bytes())]).collect();
-        let mut fields = vec![self.string(&kernel.name), self.string(&symbol), number(kernel.passed_bytes)];
+        let mut fields = vec![self.string(&kernel.name), self.string(&symbol)];
+        fields.extend(self.list(gpu.unit_words.iter().map(|&word| vec![number(word)]).collect()));
+        let general = self.names.public(&general_name(&kernel.name));
+        fields.extend([
+            if gpu.unit_words.is_empty() { null() } else { self.string(&general) },
+            number(kernel.passed_bytes),
+        ]);
         fields.extend(self.list(captures));
         let (max_threads, cooperative) = (kernel.attributes.max_threads.unwrap_or(0), kernel.attributes.cooperative);
         fields.extend(
             [max_threads.into(), kernel.shared_bytes, cooperative.into(), kernel.nest.depth.into()].map(number),
         );
         fields.extend(self.list(reductions));
-        fields.extend([record_bytes(&kernel.nest.reductions), iterations_per_thread, cpu.mode as u64].map(number));
+        fields.extend([record_bytes(&kernel.nest.reductions), gpu.iterations_per_thread, cpu.mode as u64].map(number));
         fields.push(self.function(&symbol));
         fields.push(if cpu.combine.is_some() { self.function(&Names::combine(&symbol)) } else { null() });
         fields.extend([cpu.frame_bytes, cpu.stack_bytes].map(number));

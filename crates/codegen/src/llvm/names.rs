@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::kernel::general_name;
 use crate::program::Program;
 
 /// Symbols are valid in PTX, and readable in a profiler. The final underscore, which other Fortran compilers add too,
@@ -17,7 +18,9 @@ impl Names {
     pub fn of(program: &Program) -> Names {
         let mut names = Names::default();
         let kernels = program.kernels.iter().map(|kernel| &kernel.name);
+        let general: Vec<String> = kernels.clone().map(|name| general_name(name)).collect();
         kernels
+            .chain(&general)
             .chain(program.variables.iter().map(|variable| &variable.name))
             .for_each(|name| drop(names.public(name)));
         names

@@ -72,7 +72,7 @@ pub fn object(contents: &mut [Contents], command: &crate::options::Options) -> R
         .flat_map(|contents| &contents.undefined);
     let markers: BTreeSet<String> = undefined.filter(|name| name.starts_with(MARKER)).cloned().collect();
     options.libdevice = libdevice::find()?;
-    let object = cufc_codegen::device_object(&module, &options, &Vec::from_iter(markers))?;
+    let object = super::reuse::device_object(&module, &options, &Vec::from_iter(markers))?;
     object.warnings.iter().for_each(failure::warn);
     Ok(Some(object.bytes))
 }

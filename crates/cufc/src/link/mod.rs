@@ -2,6 +2,7 @@
 
 mod contents;
 mod device;
+mod reuse;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;

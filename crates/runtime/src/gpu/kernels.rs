@@ -175,9 +175,26 @@ pub fn function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<us
     Ok(known.load(Ordering::Acquire))
 }
 
+/// The version of a kernel for arrays with any strides, if it has one. It is too seldom used to be worth remembering.
+pub fn general_function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<Option<usize>> {
+    if kernel.code.general_symbol.is_null() {
+        return Ok(None);
+    }
+    let module = module(gpu, ordinal, kernel.image)?;
+    get(|function| gpu.driver.module_function(function, module, kernel.code.general_symbol)).map(Some)
+}
+
+fn function_for(gpu: &Gpu, ordinal: usize, launch: &Launch) -> Result<usize> {
+    // SAFETY: the list is part of an image.
+    let unit_words = unsafe { launch.kernel.code.unit_words.as_slice() };
+    let is_strided = unit_words.iter().any(|&word| launch.parameters.get(word as usize) != Some(&1));
+    let general = if is_strided { general_function(gpu, ordinal, launch.kernel)? } else { None };
+    general.map_or_else(|| function(gpu, ordinal, launch.kernel), Ok)
+}
+
 pub fn launch(gpu: &Gpu, ordinal: usize, launch: Launch) -> Result {
     let (driver, device, code) = (&gpu.driver, &gpu.devices[ordinal].code, launch.kernel.code);
-    let function = function(gpu, ordinal, launch.kernel)?;
+    let function = function_for(gpu, ordinal, &launch)?;
     if device.can_print.load(Ordering::Relaxed) {
         output::expect_driver_output();
     }

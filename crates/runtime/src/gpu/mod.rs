@@ -109,6 +109,11 @@ impl Gpu {
         self.with_device(|ordinal, _| call(kernels::function(self, ordinal, kernel)?))
     }
 
+    fn with_each_function(&self, kernel: &'static Kernel, call: impl Fn(usize) -> Result) -> Result {
+        self.with_function(kernel, &call)?;
+        self.with_device(|ordinal, _| kernels::general_function(self, ordinal, kernel)?.map_or(Ok(()), call))
+    }
+
     fn hint_target(&self, device: i32) -> Result<i32> {
         usize::try_from(device).map_or(Ok(device), |device| self.handle(device))
     }
@@ -278,11 +283,11 @@ impl Backend for Gpu {
     }
 
     fn set_kernel_attribute(&self, kernel: &'static Kernel, attribute: i32, value: i32) -> Result {
-        self.with_function(kernel, |function| self.driver.set_function_attribute(function, attribute, value))
+        self.with_each_function(kernel, |function| self.driver.set_function_attribute(function, attribute, value))
     }
 
     fn set_kernel_cache(&self, kernel: &'static Kernel, preference: i32) -> Result {
-        self.with_function(kernel, |function| self.driver.set_function_cache(function, preference))
+        self.with_each_function(kernel, |function| self.driver.set_function_cache(function, preference))
     }
 
     fn occupancy(&self, kernel: &'static Kernel, threads: u32, shared_bytes: usize) -> Result<u32> {

@@ -75,6 +75,8 @@ fn launch(cpu: &Cpu, blocks: u32, threads: u32, body: fn(&Call)) -> Result<[u32;
     let code = abi::Kernel {
         name: std::ptr::null(),
         symbol: std::ptr::null(),
+        unit_words: List::EMPTY,
+        general_symbol: std::ptr::null(),
         passed_bytes: 16,
         captures: List::EMPTY,
         max_threads: 0,
