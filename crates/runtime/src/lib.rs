@@ -19,6 +19,7 @@ mod gpu;
 mod image;
 mod launch;
 mod memory;
+mod mpi;
 mod nvtx;
 mod order;
 mod output;

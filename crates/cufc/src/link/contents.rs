@@ -80,6 +80,18 @@ fn read_object(name: String, bytes: &[u8], kind: Kind) -> Result<Option<Contents
     Ok(Some(Contents { name, kind, device, notes, defined, undefined }))
 }
 
+/// The start of the name of each function that the runtime offers in place of a library's.
+pub const STAND_IN: &str = "cufc_interposed_";
+
+/// The names of the functions that an archive has stand-ins for.
+pub fn stand_ins(archive: &[u8]) -> impl Iterator<Item = &str> {
+    let symbols = ArchiveFile::parse(archive).and_then(|archive| archive.symbols()).ok().flatten();
+    symbols
+        .into_iter()
+        .flatten()
+        .filter_map(|symbol| std::str::from_utf8(symbol.ok()?.name()).ok()?.strip_prefix(STAND_IN))
+}
+
 /// Keeps device names apart from host symbols, which may be spelt the same.
 fn device_name(name: &str) -> String {
     format!("device {name}")

@@ -14,7 +14,7 @@ use crate::driver::Session;
 use crate::failure::{Failure, Result};
 use crate::options::{Input, Mode, Options, Stage};
 use crate::{bundled, scratch};
-use contents::{Contents, Kind};
+use contents::{Contents, Kind, STAND_IN};
 pub use device::text as device_text;
 
 /// Libraries that build files name, and that the runtime replaces or loads by itself. They are
@@ -104,6 +104,7 @@ impl<'a> Linker<'a> {
         let mut command = self.session.gfortran.command();
         if self.options.mode == Mode::DeviceLink {
             command.args(["-r", "-nostdlib"]).args(ours).args(&self.bundled).args(whole_runtime()?);
+            self.add_stand_ins(&mut command);
         } else {
             // The device object comes first, so that its constructor runs before any other of ours.
             command.args(&self.options.host_flags).args(self.options.shared.then_some("-shared")).args(ours);
@@ -135,44 +136,40 @@ impl<'a> Linker<'a> {
     }
 
     fn add_runtime(&self, command: &mut Command) -> Result<()> {
-        let wants_runtime = |name: &String| name.starts_with("cufc_") || name.starts_with("nvtx");
-        if !self
-            .contents
-            .iter()
-            .any(|contents| contents.notes.is_some() || contents.undefined.iter().any(wants_runtime))
-        {
+        let wants_runtime = self.needs(|name| name.starts_with("cufc_") || name.starts_with("nvtx"));
+        if !wants_runtime && self.contents.iter().all(|contents| contents.notes.is_none()) {
             return Ok(());
         }
         if self.options.shared {
             // Every library exports all the entry points, so the first one loaded serves them all.
             command.args(whole_runtime()?).arg("-Wl,-z,nodelete");
         } else {
-            let has_own_allocator = self.options.has_host_flag("-fsanitize")
-                || self.options.host_flags.iter().any(|flag| flag == "-static")
-                || self
-                    .contents
-                    .iter()
-                    .any(|contents| contents.kind != Kind::SharedLibrary && contents.defines("free"));
-            if !has_own_allocator {
-                // Code that cufc never saw may free a managed or pinned array that it was handed.
-                command.arg(self.interposer()?);
-            }
             command.arg(bundled::runtime()?);
         }
         command.args(["-Wl,--gc-sections", "-ldl", "-lpthread", "-lm"]);
+        self.add_stand_ins(command);
         Ok(())
     }
 
-    /// Assembly that defines `free` and `realloc` for the whole process.
-    fn interposer(&self) -> Result<PathBuf> {
-        let jump = if cfg!(target_arch = "aarch64") { "b {}" } else { "jmp {}@PLT" };
-        let mut text = String::from("\t.section .note.GNU-stack,\"\",%progbits\n\t.text\n");
-        for name in ["free", "realloc"] {
-            let jump = jump.replace("{}", &format!("cufc_interposed_{name}"));
-            text += &format!("\t.globl {name}\n\t.type {name},%function\n{name}:\n\t{jump}\n");
+    fn needs(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.contents.iter().flat_map(|contents| &contents.undefined).any(|name| test(name))
+    }
+
+    /// Puts functions of the runtime in place of the shared libraries' own, for the whole process:
+    /// `free`, since code that cufc never saw may free a managed array, and those of MPI, to stage
+    /// device buffers.
+    fn add_stand_ins(&self, command: &mut Command) {
+        let is_static = self.options.host_flags.iter().any(|flag| flag == "-static");
+        let is_program = self.options.mode != Mode::DeviceLink && !self.options.shared;
+        let has_own =
+            |name| self.contents.iter().any(|contents| contents.kind != Kind::SharedLibrary && contents.defines(name));
+        let takes_heap = is_program && !self.options.has_host_flag("-fsanitize") && !has_own("free");
+        let takes_mpi = self.needs(|name| name.starts_with("mpi_")) && !has_own("PMPI_Send");
+        for name in contents::stand_ins(bundled::RUNTIME) {
+            if !is_static && if name.starts_with("PMPI_") { takes_mpi } else { takes_heap } {
+                command.arg(format!("-Wl,--undefined={STAND_IN}{name},--defsym={name}={STAND_IN}{name}"));
+            }
         }
-        let path = self.session.scratch.folder()?.join("interposer.s");
-        scratch::write(&path, text.as_bytes()).map(|()| path)
     }
 }
 

@@ -73,3 +73,11 @@ fn c_sources_and_nvidias_libraries_need_no_toolkit() {
     let project = Project::new(&[("work.c", c), ("main.cuf", "call work\nend")]);
     project.run("cufc run main.cuf work.c -lnvToolsExt -cudalib=cublas");
 }
+
+#[test]
+fn an_mpi_call_that_cannot_be_staged_says_so() {
+    let main = "include 'mpif.h'\nreal, device :: a(4)\ncall MPI_Init(i)
+                call MPI_Send_init(a, 4, MPI_REAL, 0, 0, MPI_COMM_WORLD, j, i)\nend";
+    Project::new(&[("main.cuf", main)])
+        .refuses("OMPI_FC=cufc mpif90 main.cuf; ./a.out", "MPI_Send_init cannot use its buffer");
+}
