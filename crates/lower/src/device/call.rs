@@ -251,6 +251,7 @@ impl<'a> Lowerer<'a> {
         let (form, length) = match actual {
             Actual::Variable(Object::Holder(holder)) => {
                 let at = match holder.descriptor {
+                    _ if dummy.intent == Some(Intent::Out) => self.changeable(&holder)?,
                     Descriptor::Memory(at) => at,
                     Descriptor::Host(_) | Descriptor::Passed(_) => self.descriptor_of(&self.contents(&holder)),
                 };

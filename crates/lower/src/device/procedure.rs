@@ -135,7 +135,7 @@ impl<'a> Lowerer<'a> {
         let mut found: Vec<&Expr> = Vec::new();
         let is_holder = |expr: &&Expr| program.whole(expr).is_some_and(has_descriptor);
         for body in inner.map(|id| &program[id].body) {
-            walk_statements(body, &mut |statement| found.extend(changed_by(statement).into_iter().filter(is_holder)));
+            walk_statements(body, &mut |each| found.extend(changed_by(program, each).into_iter().filter(is_holder)));
             walk_expressions(body, &mut |expr| match &expr.kind {
                 ExprKind::Intrinsic(intrinsic, arguments) if matches!(intrinsic.name, "loc" | "c_loc") => {
                     found.extend(arguments.iter().flatten());
@@ -148,8 +148,14 @@ impl<'a> Lowerer<'a> {
 }
 
 /// The expressions whose allocation or association a statement may change, and some others.
-fn changed_by(statement: &Stmt) -> Vec<&Expr> {
+fn changed_by<'a>(program: &Program, statement: &'a Stmt) -> Vec<&'a Expr> {
     match &statement.kind {
+        StmtKind::Call(call) => {
+            let dummies = program.signature(call.procedure).into_iter().flat_map(|callee| &callee.dummies);
+            let pairs =
+                dummies.zip(&call.arguments).filter(|(dummy, _)| program.variable(**dummy).is_some_and(has_descriptor));
+            pairs.filter_map(|(_, actual)| actual.as_ref()).collect()
+        }
         StmtKind::PointerAssign { pointer, .. } => vec![pointer],
         StmtKind::Allocate(_) | StmtKind::Deallocate { .. } | StmtKind::Nullify(_) | StmtKind::Intrinsic(..) => {
             statement.expressions()

@@ -135,6 +135,9 @@ pub(super) static CUDA: &[Intrinsic] = table! { true;
     Transformational Same, "mem comp val": atomiccas;
     Transformational Same, "mem": __ldca __ldcg __ldcs __ldlu __ldcv __ldg;
     Subroutine Special, "mem value": __stwb __stcg __stcs __stwt;
+    Subroutine Special, "dst src": pipelinememcpyasync;
+    Subroutine Special, "": pipelinecommit;
+    Subroutine Special, "n": pipelinewaitprior;
     Subroutine Special, "x y z": sincos sincospi __sincosf;
 
     Elemental Same, "x": rsqrt rsqrtf cbrt exp2 exp10 expm1 log2 log1p erfinv erfcinv normcdf normcdfinv;

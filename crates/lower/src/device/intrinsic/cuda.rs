@@ -29,6 +29,9 @@ impl<'a> Lowerer<'a> {
             "threadfence_block" => Op::Fence(Scope::Block),
             "threadfence" => Op::Fence(Scope::Device),
             "threadfence_system" => Op::Fence(Scope::System),
+            // A copy that is complete at once is a valid way to run an asynchronous one.
+            "pipelinememcpyasync" => return self.copy_now(reference),
+            "pipelinecommit" | "pipelinewaitprior" => return Ok(()),
             "sincos" => return self.sine_and_cosine(reference, [MathFunction::Sin, MathFunction::Cos]),
             "sincospi" => return self.sine_and_cosine(reference, [MathFunction::SinPi, MathFunction::CosPi]),
             "__sincosf" => return self.sine_and_cosine(reference, [MathFunction::FastSin, MathFunction::FastCos]),
@@ -42,6 +45,14 @@ impl<'a> Lowerer<'a> {
         };
         self.e.effect(op);
         Ok(())
+    }
+
+    fn copy_now(&mut self, reference: Reference<'a>) -> Result<()> {
+        let (target, source) = (self.required(reference, 0)?, self.required(reference, 1)?);
+        if (target.ty, target.rank) != (source.ty, source.rank) {
+            return self.unsuitable(reference.name());
+        }
+        self.assign(target, source)
     }
 
     fn sine_and_cosine(&mut self, reference: Reference<'a>, functions: [MathFunction; 2]) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Fortran's elemental functions of reals and integers.
 
-use std::f64::consts::PI;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, PI, SQRT_2};
 
 use cufc_ir::MathFunction as Math;
 
@@ -53,14 +53,45 @@ fn of_real(e: &Emitter, name: &str, x: Operand, rest: &[Operand]) -> Option<Oper
         ("tand", []) => e.div(e.math(Math::SinPi, &[half_turns()]), e.math(Math::CosPi, &[half_turns()])),
         ("cotan", []) => e.div(like(x, 1), e.math(Math::Tan, &[x])),
         ("normcdf", []) => {
-            let complement = e.math(Math::Erfc, &[e.mul(x, Operand::float(ty, -std::f64::consts::FRAC_1_SQRT_2))]);
+            let complement = e.math(Math::Erfc, &[e.mul(x, Operand::float(ty, -FRAC_1_SQRT_2))]);
             e.mul(complement, Operand::float(ty, 0.5))
         }
+        ("erfinv", []) => inverse_erf(e, x),
+        ("erfcinv", []) => inverse_erfc(e, x),
+        ("normcdfinv", []) => e.mul(inverse_erfc(e, e.add(x, x)), Operand::float(ty, -SQRT_2)),
         ("isnan" | "ieee_is_nan", []) => e.compare(Ne, x, x),
         ("ieee_is_finite", []) => e.compare(Lt, e.abs(x), Operand::float(ty, f64::INFINITY)),
         // What follows the first argument of these is a kind.
         _ => e.math(function(name)?, &[x]),
     })
+}
+
+/// Improves an estimate of where `erf` or `erfc` equals `wanted` by Halley's method, which triples the correct digits.
+fn refine(e: &Emitter, function: Math, wanted: Operand, estimate: Operand) -> Operand {
+    let slope_at_zero =
+        Operand::float(wanted.ty(), if function == Math::Erf { FRAC_2_SQRT_PI } else { -FRAC_2_SQRT_PI });
+    (0..3).fold(estimate, |x, _| {
+        let excess = e.sub(e.math(function, &[x]), wanted);
+        let slope = e.mul(slope_at_zero, e.math(Math::Exp, &[e.negate(e.mul(x, x))]));
+        e.sub(x, e.div(excess, e.add(slope, e.mul(x, excess))))
+    })
+}
+
+/// Starts from Hastings's approximation to the normal distribution's quantile.
+fn inverse_erfc(e: &Emitter, q: Operand) -> Operand {
+    let c = |value| Operand::float(q.ty(), value);
+    let tail = e.min(q, e.sub(c(2.0), q));
+    let t = e.math(Math::Sqrt, &[e.mul(c(-2.0), e.math(Math::Log, &[e.mul(tail, c(0.5))]))]);
+    let divisor = e.add(c(1.0), e.mul(t, e.add(c(0.99229), e.mul(t, c(0.04481)))));
+    let quantile = e.sub(t, e.div(e.add(c(2.30753), e.mul(t, c(0.27061))), divisor));
+    let x = e.select(e.test(Eq, tail), t, refine(e, Math::Erfc, tail, e.mul(quantile, c(FRAC_1_SQRT_2))));
+    e.select(e.compare(Gt, q, c(1.0)), e.negate(x), x)
+}
+
+fn inverse_erf(e: &Emitter, y: Operand) -> Operand {
+    let near_zero = refine(e, Math::Erf, y, e.div(y, Operand::float(y.ty(), FRAC_2_SQRT_PI)));
+    let elsewhere = e.math(Math::CopySign, &[inverse_erfc(e, e.sub(like(y, 1), e.abs(y))), y]);
+    e.select(e.compare(Lt, e.abs(y), Operand::float(y.ty(), 0.5)), near_zero, elsewhere)
 }
 
 fn function(name: &str) -> Option<Math> {
