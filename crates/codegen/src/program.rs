@@ -6,7 +6,7 @@ use cufc_ir::*;
 
 use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, general_version};
-use crate::passes::{ambient, facts, inline};
+use crate::passes::{addresses, ambient, facts, inline};
 use crate::{Device, Error};
 
 pub struct Program {
@@ -60,6 +60,7 @@ impl Program {
         program.bind_captures(is_captured);
         facts::restrict_facts(&mut program.functions);
         program.functions[..launched].iter_mut().for_each(copy_parameters);
+        program.functions.iter_mut().for_each(addresses::split_addresses);
         Ok(program)
     }
 

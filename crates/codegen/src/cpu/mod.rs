@@ -23,7 +23,6 @@ use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, call_either_version, companion};
 use crate::llvm::Entry;
 use crate::passes::ambient;
-use crate::passes::unroll::{Unroll, unroll_loops};
 use crate::program::Program;
 use crate::reduction;
 
@@ -42,7 +41,6 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
     let calls = CallGraph::of(functions);
     let needs_coroutines = needs_coroutines(functions, &calls);
     for function in functions.iter_mut() {
-        unroll_loops(function, Unroll::All);
         arithmetic::legalise(function);
         hooks::legalise(function);
         if !is_launched(function) {

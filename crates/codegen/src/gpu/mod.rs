@@ -54,7 +54,8 @@ fn add_entries(kernel: &Kernel, body: &Function, entries: &mut Vec<Entry>) -> Ve
         b.effect(unit_call(body, &arguments))
     }));
     let name = general_name(&kernel.name);
-    let any_block = KernelAttributes { max_threads: attributes.max_threads.or(Some(MAX_THREADS)), ..attributes };
+    let widest = KernelAttributes { max_threads: Some(MAX_THREADS), min_blocks: Some(1), ..attributes };
+    let any_block = if attributes.max_threads.is_some() { attributes } else { widest };
     entries.push(entry(kernel, body, name.clone(), any_block, |b, arguments| {
         b.effect(Op::Call { callee: name, arguments })
     }));

@@ -5,7 +5,7 @@
 
 use cufc_ir::{BlockId, Builder, Function, Instruction, Location, Op, Operand, Reg, SlotId, Terminator};
 
-use super::unroll::{Unroll, unroll_loops};
+use super::unroll::unroll_loops;
 use crate::analysis::calls::{CallGraph, waits};
 
 /// In instructions.
@@ -33,7 +33,7 @@ pub fn inline_calls(functions: &mut [Function]) {
                 None => b.push(result, op),
             }
         });
-        unroll_loops(&mut function, Unroll::OverLocalArrays);
+        unroll_loops(&mut function);
         sizes[index] = function.instructions().count();
         functions[index] = function;
     }

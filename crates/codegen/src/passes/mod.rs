@@ -2,6 +2,7 @@
 //!
 //! LLVM does the real optimisation. These passes do only what our own analyses need beforehand.
 
+pub mod addresses;
 pub mod ambient;
 pub mod facts;
 pub mod inline;

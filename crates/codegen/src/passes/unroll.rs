@@ -1,7 +1,8 @@
 //! Unrolls short loops with constant bounds completely.
 //!
 //! A local array can live in registers only once all its subscripts are constant, and LLVM's limits on unrolling
-//! are too low for the small arrays of real kernels.
+//! are too low for the small arrays of real kernels. On the CPU, an inner loop also keeps the threads from being
+//! vectorised.
 
 use std::collections::HashMap;
 
@@ -17,42 +18,29 @@ const MAX_TRIPS: usize = 64;
 /// No function grows past this many instructions.
 const MAX_FUNCTION: usize = 50_000;
 
-/// Which loops to unroll, and into how many instructions at most.
-#[derive(Clone, Copy)]
-pub enum Unroll {
-    OverLocalArrays,
-    /// For the CPU, where LLVM vectorises no loop that has another inside.
-    All,
-}
-
-impl Unroll {
-    fn budget(self) -> usize {
-        match self {
-            Unroll::OverLocalArrays => 3000,
-            Unroll::All => 600,
-        }
-    }
-}
+/// How many instructions a loop may become; and one that indexes a local array.
+const BUDGET: usize = 600;
+const ARRAY_BUDGET: usize = 3000;
 
 /// Also promotes slots, and simplifies the function.
-pub fn unroll_loops(function: &mut Function, which: Unroll) {
+pub fn unroll_loops(function: &mut Function) {
     promote_slots(function);
-    while unroll_innermost(function, which) {
+    while unroll_innermost(function) {
         super::simplify::order_blocks(function);
         split_webs(function);
         promote_slots(function);
     }
 }
 
-fn unroll_innermost(function: &mut Function, which: Unroll) -> bool {
+fn unroll_innermost(function: &mut Function) -> bool {
     let pointers = Pointers::of(function);
     let mut room = MAX_FUNCTION.saturating_sub(function.instructions().count());
     let mut chosen = Vec::new();
     for candidate in innermost_loops(function) {
-        let is_wanted = matches!(which, Unroll::All) || uses_local_array(function, &candidate, &pointers);
+        let budget = if uses_local_array(function, &candidate, &pointers) { ARRAY_BUDGET } else { BUDGET };
         let size = candidate.instructions(function).count().max(1);
-        let limit = MAX_TRIPS.min(which.budget().min(room) / size);
-        if let Some((test, trips)) = is_wanted.then(|| candidate.constant_trips(function, limit)).flatten() {
+        let limit = MAX_TRIPS.min(budget.min(room) / size);
+        if let Some((test, trips)) = candidate.constant_trips(function, limit) {
             room -= trips * size;
             chosen.push((candidate, test, trips));
         }

@@ -171,6 +171,12 @@ impl<'a> Plan<'a> {
         if self.assigned[reg.index()] { Reg(reg.0 + self.source.registers, reg.ty()) } else { reg }
     }
 
+    /// In the first region threads start as returned, and mark themselves alive at its barrier. Those that leave at once
+    /// then have nothing to do, so the loop can pass over them.
+    pub fn marks_survivors(&self, region: &Region) -> bool {
+        region.blocks[0] == 0 && self.regions.has_dropouts(self.source, region)
+    }
+
     pub fn has_barrier(&self, region: &Region) -> bool {
         self.regions.ahead[region.blocks[0]]
     }

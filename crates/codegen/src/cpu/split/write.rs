@@ -54,7 +54,12 @@ impl Writer<'_> {
     fn write_block(&self, b: &mut Builder) {
         if let Some(&alive) = self.arrays.get(&Kept::Alive) {
             let bytes = b.convert(Type::I64, self.threads);
-            b.effect(Op::FillMemory { to: alive, value: Operand::int(Type::I8, 1), bytes, align: 1 });
+            b.effect(Op::FillMemory {
+                to: alive,
+                value: Operand::int(Type::I8, (!self.plan.marks_survivors(&self.plan.regions.list[0])).into()),
+                bytes,
+                align: 1,
+            });
         }
         b.jump(self.starts[&0]);
         for region in &self.plan.regions.list {
@@ -116,11 +121,14 @@ impl Writer<'_> {
                     let ballot = hooks::ballot(b, &barrier.op);
                     b.push(Some(self.votes), Op::Binary(BinaryOp::Add, self.votes.into(), ballot));
                 }
+                if let Some(alive) = alive.filter(|_| self.plan.marks_survivors(region)) {
+                    b.store(alive, Operand::int(Type::I8, 1));
+                }
                 self.save(b, block.terminator.successors()[0].index(), &changed, thread);
                 terminator = Terminator::Jump(next_thread);
             } else if let Terminator::Return(_) = terminator {
                 alive
-                    .filter(|_| self.plan.has_barrier(region))
+                    .filter(|_| self.plan.has_barrier(region) && !self.plan.marks_survivors(region))
                     .into_iter()
                     .for_each(|alive| b.store(alive, Operand::zero(Type::I8)));
                 terminator = Terminator::Jump(next_thread);
