@@ -95,7 +95,6 @@ pub fn environment() -> String {
     format!("{:?} {:?}", inkwell::support::get_llvm_version(), Processor::native())
 }
 
-/// Our code uses nothing that is special to one architecture, so PTX for those in between would add only build time.
 fn newest_architecture(options: &Options) -> u32 {
     let wanted = options.architectures.iter().copied().max().unwrap_or(0);
     ARCHITECTURES.into_iter().rfind(|&known| known <= wanted).unwrap_or(ARCHITECTURES[0])
@@ -121,12 +120,10 @@ struct GpuCode {
 }
 
 impl GpuCode {
+    /// Our code uses nothing that is special to a newer architecture, so PTX for one would add only build time.
     fn new(module: &Module, options: &Options) -> Result<GpuCode, Error> {
         let (text, kernels) = gpu_text(module, options)?;
-        let mut architectures = vec![ARCHITECTURES[0], newest_architecture(options)];
-        architectures.dedup();
-        let compile = |architecture| Ok((architecture, compile_ptx(&text, options, architecture)?));
-        Ok(GpuCode { ptx: architectures.into_iter().map(compile).collect::<Result<_, Error>>()?, kernels })
+        Ok(GpuCode { ptx: vec![(ARCHITECTURES[0], compile_ptx(&text, options, ARCHITECTURES[0])?)], kernels })
     }
 }
 

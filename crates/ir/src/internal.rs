@@ -44,7 +44,7 @@ pub enum LoopHint {
     Independent,
     /// The same, and runs too few times to gain from more than one vector at once.
     Threads,
-    /// Seldom runs twice, so unrolling would only cost registers.
+    /// Runs too seldom to be worth any copy of its body.
     Short,
 }
 

@@ -63,6 +63,7 @@ pub fn for_each_in_range(
         b.push(Some(counter), Op::Select(wraps, Operand::i64(0), next));
         carry = b.convert(Type::I64, wraps);
     }
+    b.effect(Op::Internal(Internal::LoopHint(LoopHint::Short)));
     b.jump(row);
     b.switch_to(done);
 }

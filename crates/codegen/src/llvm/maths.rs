@@ -4,6 +4,7 @@ use cufc_ir::MathFunction::{self, *};
 use cufc_ir::{BinaryOp, Operand, Type};
 
 use super::function::FunctionWriter;
+use super::syntax::type_name;
 use crate::Device;
 
 impl FunctionWriter<'_, '_> {
@@ -22,12 +23,35 @@ impl FunctionWriter<'_, '_> {
             }
             (FastDivide, &[left, right]) if !fast => return self.float_binary(BinaryOp::Div, left, right),
             _ if fast && has_fast_version(name) => format!("__nv_fast_{name}"),
+            (Exp | FastExp | Log | FastLog | Sin | FastSin | Cos | FastCos | Pow | FastPow, _)
+                if self.module.has_vector_maths() =>
+            {
+                return self.vectorisable(name, operands, ty);
+            }
             _ if on_gpu => format!("__nv_{name}"),
             _ => name.to_owned(),
         } + if ty == Type::F32 { "f" } else { "" };
         // Nobody reads `errno`.
         self.declare(&symbol, operands, Some(ty), if on_gpu { "" } else { "memory(none) willreturn speculatable" });
         self.call(&format!("@{symbol}"), operands, Some(ty), "").unwrap_or_default()
+    }
+
+    /// Tells the vectoriser of the SSE and AVX2 versions in glibc's libmvec, which `-lm` links. gfortran uses them too.
+    fn vectorisable(&mut self, name: &str, operands: &[Operand], ty: Type) -> String {
+        let (scalar, suffix) = (format!("llvm.{name}.{ty}"), if ty == Type::F32 { "f" } else { "" });
+        let variants = [('b', 16), ('d', 32)].map(|(instruction_set, bytes)| {
+            let lanes = bytes / ty.bytes();
+            let (shape, vector) =
+                (format!("N{lanes}{}", "v".repeat(operands.len())), format!("<{lanes} x {}>", type_name(ty)));
+            let symbol = format!("_ZGV{instruction_set}{shape}_{name}{suffix}");
+            let parameters = vec![vector.as_str(); operands.len()].join(", ");
+            let declaration = format!("declare {vector} @{symbol}({parameters}) nounwind memory(none) willreturn\n");
+            self.module.globals.insert(format!("@{symbol}"), declaration);
+            self.module.retained.insert(format!("ptr @{symbol}"));
+            format!("_ZGV_LLVM_{shape}_{scalar}({symbol})")
+        });
+        let attribute = format!("\"vector-function-abi-variant\"=\"{}\"", variants.join(","));
+        self.call(&format!("@{scalar}"), operands, Some(ty), &attribute).unwrap_or_default()
     }
 }
 

@@ -3,22 +3,25 @@
 //! Text states attributes, metadata and inline assembly directly, where LLVM's C interface needs many calls or has
 //! none; and LLVM's parser checks all of it.
 
+mod arithmetic;
 pub mod compile;
 mod debug;
 mod function;
 pub mod image;
 mod instruction;
 mod maths;
+mod memory;
 mod names;
 mod syntax;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cufc_ir::{DataAttribute, Function, Type, Variable};
 
 use self::debug::LineTables;
 use self::function::{FunctionWriter, Role};
 use self::names::Names;
+use crate::cpu::processor::Processor;
 use crate::program::Program;
 use crate::{Device, Options};
 
@@ -42,6 +45,8 @@ pub struct ModuleWriter<'a> {
     text: String,
     /// Declarations and definitions of what functions refer to, by name, so that each is written once.
     globals: BTreeMap<String, String>,
+    /// Declarations that must outlast the optimiser's first passes, though nothing uses them yet.
+    retained: BTreeSet<String>,
     metadata: Vec<String>,
     /// The entries of `llvm.module.flags`.
     flags: Vec<String>,
@@ -68,6 +73,7 @@ impl<'a> ModuleWriter<'a> {
             names: Names::of(program),
             text: [support, include_str!("reduce.ll")].concat(),
             globals: BTreeMap::new(),
+            retained: BTreeSet::new(),
             metadata: Vec::new(),
             flags: Vec::new(),
             lines: None,
@@ -99,6 +105,11 @@ impl<'a> ModuleWriter<'a> {
         }
     }
 
+    fn has_vector_maths(&self) -> bool {
+        let has_avx2 = || Processor::choose(self.options).is_ok_and(|processor| processor.needs.contains("avx2"));
+        self.device == Device::Cpu && cfg!(target_env = "gnu") && has_avx2()
+    }
+
     fn add_text(&mut self, text: &str) {
         self.text += text;
     }
@@ -118,6 +129,12 @@ impl<'a> ModuleWriter<'a> {
     }
 
     fn finish(mut self) -> String {
+        if !self.retained.is_empty() {
+            let (count, list) = (self.retained.len(), Vec::from_iter(std::mem::take(&mut self.retained)).join(", "));
+            self.text += &format!(
+                "@llvm.compiler.used = appending global [{count} x ptr] [{list}], section \"llvm.metadata\"\n"
+            );
+        }
         let flags: Vec<String> =
             std::mem::take(&mut self.flags).iter().map(|flag| self.node(|_| format!("!{{{flag}}}"))).collect();
         self.text.extend(self.globals.into_values().chain(self.metadata));
