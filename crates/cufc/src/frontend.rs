@@ -1,10 +1,11 @@
 //! The calls into the front end: from a syntax tree to host text and device IR.
 
+use cufc_sema::{ModuleLoader, ModuleText};
 use cufc_syntax::{Sources, ast};
 
-use crate::failure::Result;
+use crate::failure::{self, Result};
 use crate::loader::Loader;
-use crate::options::Options;
+use crate::options::{Mode, Options, Stage};
 
 pub struct Translation {
     pub fortran: Vec<u8>,
@@ -22,33 +23,41 @@ pub struct Translation {
 pub fn translate(
     sources: &mut Sources,
     file: &ast::File,
-    _cuda: bool,
-    _options: &Options,
+    cuda: bool,
+    options: &Options,
     loader: &mut Loader,
 ) -> Result<Translation> {
-    let _ = loader.module("none");
-    let mut text = String::new();
-    for line in file.statements.iter().filter(|line| line.kind != ast::LineKind::OwnDirective) {
-        let place = sources.locate(line.span);
-        let margin = if line.kind == ast::LineKind::Code {
-            format!("{:<6}", line.label.map_or(String::new(), |label| label.to_string()))
-        } else {
-            String::new()
-        };
-        text += &format!("# {} \"{}\"\n{margin}{}\n", place.line, place.file, sources.text(line.span));
-    }
-    let fortran = cufc_syntax::to_latin1(&text);
-    Ok(Translation {
-        fortran,
-        aliases: Vec::new(),
-        constructors: Vec::new(),
-        is_rewritten: false,
-        payloads: file
-            .units
+    let meaning = cufc_sema::Options {
+        cuda,
+        default_real_8: options.default_real_8,
+        default_integer_8: options.default_integer_8,
+        managed_allocatables: options.managed,
+        openmp: options.syntax.openmp,
+        no_reallocation: options
+            .host_flags
             .iter()
-            .filter_map(|unit| Some((unit.name.as_ref()?.text.clone(), String::new())))
-            .collect(),
-        device: Default::default(),
-        listing: String::new(),
+            .rfind(|flag| flag.to_string_lossy().ends_with("realloc-lhs"))
+            .is_some_and(|last| last == "-fno-realloc-lhs"),
+        bundled: options.is_bundled,
+    };
+    let (mut program, diagnostics) = cufc_sema::analyse(sources, file, &meaning, loader);
+    failure::report(&diagnostics, sources, !options.quiet)?;
+    let (unit, diagnostics) = cufc_lower::lower(&mut program, sources);
+    failure::report(&diagnostics, sources, !options.quiet)?;
+    let output = cufc_host::write(sources, &file.statements, &unit.host, cuda || !unit.host.is_empty());
+    Ok(Translation {
+        fortran: output.fortran,
+        aliases: output.aliases,
+        constructors: output.constructors,
+        is_rewritten: !unit.host.is_empty(),
+        payloads: program.module_payloads,
+        listing: if options.mode == Mode::Emit(Stage::Ir) { unit.to_string() } else { String::new() },
+        device: unit.device,
     })
+}
+
+impl ModuleLoader for Loader<'_> {
+    fn load(&mut self, name: &str) -> std::result::Result<Option<ModuleText>, String> {
+        self.module(name)
+    }
 }

@@ -1,6 +1,6 @@
 //! The state that all steps of the analysis share.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use cufc_syntax::{Diagnostic, Sources, Span, ast};
 
@@ -23,7 +23,6 @@ pub(crate) struct Analyser<'a> {
     pub in_device_code: bool,
     /// The external procedures that this file defines.
     pub externals: HashMap<String, SymbolId>,
-    pub explicitly_typed: HashSet<SymbolId>,
     pub separate_interfaces: HashMap<SymbolId, ast::Unit>,
     /// Names in generics, bindings and procedure declarations, which may be declared further down.
     pub forward_references: Vec<crate::declaration::Forward>,
@@ -51,7 +50,6 @@ impl<'a> Analyser<'a> {
             scope: ScopeId(0),
             in_device_code: false,
             externals: HashMap::new(),
-            explicitly_typed: HashSet::new(),
             separate_interfaces: HashMap::new(),
             forward_references: Vec::new(),
             pending_shapes: HashMap::new(),

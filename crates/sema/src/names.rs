@@ -89,7 +89,7 @@ impl Program {
         Some(&self[ty].name).filter(names_it).or_else(renamed).cloned()
     }
 
-    pub(crate) fn type_named(&self, scope: ScopeId, name: &str) -> Option<TypeId> {
+    pub fn type_named(&self, scope: ScopeId, name: &str) -> Option<TypeId> {
         self.meanings(scope, name).into_iter().find_map(|id| match self[id].kind {
             SymbolKind::Type(ty) => Some(ty),
             _ => None,

@@ -60,7 +60,7 @@ impl Analyser<'_> {
 
     fn check_device_variable(&mut self, symbol: SymbolId, variable: &Variable) {
         let (name, span) = (self.program[symbol].name.clone(), self.program[symbol].span);
-        if variable.ty == Type::Unknown && !self.explicitly_typed.contains(&symbol) && !variable.associate {
+        if variable.ty == Type::Unknown && !self.program.explicitly_typed.contains(&symbol) && !variable.associate {
             self.report(Diagnostic::error(span, format!("`{name}` has no type")));
         }
         if let Shape::Explicit(bounds) = &variable.shape {

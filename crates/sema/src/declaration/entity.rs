@@ -29,7 +29,7 @@ impl Analyser<'_> {
         for entity in &declaration.entities {
             let symbol = self.shaped_entity(entity, dimension_attribute(&declaration.attributes));
             self.program[symbol].span = entity.name.span;
-            if self.explicitly_typed.contains(&symbol) {
+            if self.program.explicitly_typed.contains(&symbol) {
                 self.refuse(Diagnostic::error(entity.name.span, format!("`{}` is declared twice", entity.name.text)));
             }
             let length = entity.length.clone().or_else(|| declared.length.clone());
@@ -109,7 +109,7 @@ impl Analyser<'_> {
     }
 
     pub(crate) fn set_type(&mut self, symbol: SymbolId, declared: &DeclaredType) {
-        self.explicitly_typed.insert(symbol);
+        self.program.explicitly_typed.insert(symbol);
         let mut ty = declared.ty;
         if let (Type::Character { length, .. }, Some(written)) = (&mut ty, &declared.length) {
             *length = None;

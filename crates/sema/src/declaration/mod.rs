@@ -149,7 +149,7 @@ impl Analyser<'_> {
     /// Dummies are declared before the IMPLICIT statements that type them.
     fn retype_implicitly(&mut self) {
         for symbol in self.program[self.scope].symbols.clone() {
-            if !self.explicitly_typed.contains(&symbol) {
+            if !self.program.explicitly_typed.contains(&symbol) {
                 let implied = self.implicit_variable(&self.program[symbol].name);
                 self.update(symbol, |variable| (variable.ty, variable.type_name) = (implied.ty, implied.type_name));
             }
@@ -192,7 +192,7 @@ impl Analyser<'_> {
                 next = self.constant_integer(value);
             }
             let symbol = self.entity(&enumerator.name);
-            self.explicitly_typed.insert(symbol);
+            self.program.explicitly_typed.insert(symbol);
             self.update(symbol, |variable| {
                 (variable.ty, variable.parameter) = (Type::Integer(4), true);
                 variable.initial = next.map(Constant::Integer);
@@ -203,7 +203,7 @@ impl Analyser<'_> {
 
     fn cray_pointer(&mut self, address: &ast::Name, pointee: &ast::Entity) {
         let pointer = self.entity(address);
-        if self.explicitly_typed.insert(pointer) {
+        if self.program.explicitly_typed.insert(pointer) {
             self.update(pointer, |variable| variable.ty = Type::Integer(8));
         }
         let symbol = self.shaped_entity(pointee, None);

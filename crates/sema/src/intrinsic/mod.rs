@@ -73,7 +73,7 @@ impl Intrinsic {
         arguments.get(self.position(keyword)?)?.as_ref()
     }
 
-    pub(crate) fn arity(&self) -> usize {
+    pub fn arity(&self) -> usize {
         self.keywords.split_whitespace().filter(|keyword| *keyword != "...").count()
     }
 

@@ -133,7 +133,7 @@ pub struct Case {
     pub body: Block,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Allocate {
     pub objects: Vec<Allocation>,
     /// The type before `::`.

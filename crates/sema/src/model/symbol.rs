@@ -30,6 +30,12 @@ pub struct Scope {
     pub(crate) names: Names,
 }
 
+impl Scope {
+    pub fn new(kind: ScopeKind, name: String, parent: ScopeId) -> Scope {
+        Scope { kind, name, parent: Some(parent), ..Scope::default() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ScopeKind {
     /// Also a submodule.

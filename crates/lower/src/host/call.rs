@@ -1,0 +1,246 @@
+//! References to procedures in host code.
+
+use cufc_ir::host::{self, Allocator, Operation, Passed, ResultShape};
+use cufc_sema::intrinsic::Intrinsic;
+use cufc_sema::{Call, Expr, Intent, Route, Type, Variable};
+use cufc_syntax::{Diagnostic, Span};
+
+use super::expression::is_plain_section;
+use super::generic::binding_alias;
+use super::operand::Temporaries;
+use super::{Lowerer, Result};
+
+impl Lowerer<'_> {
+    /// Rewrites a reference in place. `span` is the whole of it, which for a `statement` includes CALL.
+    pub(super) fn call(&mut self, call: &Call, span: Span, statement: bool) -> Result<()> {
+        let dummies = self.dummies(call);
+        if let Route::Binding { object, .. } = &call.route {
+            self.refer(object)?;
+        }
+        for (actual, dummy) in call.arguments.iter().zip(&dummies) {
+            if let Some(actual) = actual {
+                self.argument(call, actual, dummy.as_ref())?;
+            }
+        }
+        if dummies.iter().flatten().any(|dummy| dummy.takes_object) {
+            return self.pass_own_descriptor(call, &dummies, span);
+        }
+        // In a host and device procedure, gfortran finds the host's counterpart of a device specific by itself.
+        let device_only =
+            self.program.signature(call.procedure).is_some_and(|own| own.target == cufc_sema::Target::Device);
+        if self.program.is_hidden_from_gfortran(call.procedure) && !device_only {
+            self.name_specific(call, span, statement);
+        }
+        Ok(())
+    }
+
+    fn dummies(&self, call: &Call) -> Vec<Option<Variable>> {
+        let declared = self.program.signature(call.procedure).map_or(&[][..], |own| &own.dummies);
+        (0..call.arguments.len()).map(|place| self.program.variable(*declared.get(place)?).cloned()).collect()
+    }
+
+    fn is_bundled(&self, call: &Call) -> bool {
+        self.program.procedure(call.procedure).is_some() && self.program[self.program[call.procedure].scope].bundled
+    }
+
+    /// Whether a dummy receives the value of device data rather than its place.
+    fn takes_value(&self, call: &Call, dummy: &Variable) -> bool {
+        let for_host =
+            self.program.signature(call.procedure).is_some_and(|own| own.target.on_host()) && !self.is_bundled(call);
+        let takes_any_memory = dummy.memory.is_some() || dummy.ignore.contains('d') || dummy.ty == Type::Assumed;
+        dummy.value
+            || (for_host
+                && !takes_any_memory
+                && dummy.rank() == 0
+                && dummy.intent == Some(Intent::In)
+                && !dummy.ty.is_polymorphic())
+    }
+
+    fn argument(&mut self, call: &Call, actual: &Expr, dummy: Option<&Variable>) -> Result<()> {
+        if dummy.is_some_and(|dummy| self.takes_value(call, dummy)) {
+            self.read(actual)?;
+        } else if self.needs_copy(actual) {
+            let problem = Diagnostic::unsupported(
+                actual.span,
+                "a vector subscript or a part of each element of a device array cannot be passed to a function",
+            );
+            return self.refuse(problem.hint("assign it to a device array first"));
+        } else {
+            self.refer(actual)?;
+        }
+        match (dummy.filter(|_| self.is_bundled(call)), actual.ty) {
+            (Some(dummy), Type::Integer(own)) if dummy.value && dummy.ty != actual.ty => {
+                let (text, kind) = (self.text(actual.span), dummy.ty.kind().unwrap_or(own));
+                self.splice(
+                    actual.span,
+                    if kind > own { format!("({text}) + 0_{kind}") } else { format!("int({text}, {kind})") },
+                );
+            }
+            (Some(dummy), _)
+                if dummy.ty == Type::Assumed
+                    && self.is_device_address(actual)
+                    && self.program[call.procedure].name != "c_devloc" =>
+            {
+                self.unwrap_device_address(actual)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Whether an expression is a `c_devptr` in host memory.
+    fn is_device_address(&self, expr: &Expr) -> bool {
+        let is_ours =
+            |id: cufc_sema::TypeId| self.program[id].name == "c_devptr" && self.program[self.program[id].scope].bundled;
+        expr.rank == 0 && expr.ty.derived().is_some_and(is_ours) && !self.program.is_device_data(expr)
+    }
+
+    fn needs_copy(&self, actual: &Expr) -> bool {
+        actual.rank > 0 && self.program.is_device_data(actual) && !is_plain_section(self, actual)
+    }
+
+    /// Rewrites a CALL. Arguments that gfortran would copy on the host are copied on the device instead.
+    pub(super) fn call_statement(&mut self, call: &Call, span: Span) -> Result<Option<Vec<Operation>>> {
+        let (mut temporaries, mut afterwards) = (Temporaries::default(), Vec::new());
+        let mut call = call.clone();
+        let (dummies, elemental) =
+            (self.dummies(&call), self.program.signature(call.procedure).is_some_and(|own| own.elemental));
+        let mut copies = Vec::new();
+        for (argument, dummy) in call.arguments.iter_mut().zip(dummies).filter(|_| !elemental) {
+            let Some(actual) = argument.take_if(|actual| self.needs_copy(actual)) else { continue };
+            let copy = self.temporary(&mut temporaries, &actual, self.memory_of(&actual))?;
+            temporaries.setup.extend(self.assign(&copy, &actual, span)?.unwrap_or_default());
+            let only_read = dummy.is_some_and(|own| own.intent == Some(Intent::In))
+                || actual.designator().is_some_and(|own| own.has_vector_subscript());
+            if !only_read {
+                afterwards.extend(self.assign(&actual, &copy, span)?.unwrap_or_default());
+            }
+            copies.push((actual.span, self.text(copy.span)));
+            *argument = Some(copy);
+        }
+        copies.iter().for_each(|(actual, copy)| self.splice(*actual, copy));
+        self.call(&call, span, true)?;
+        Ok((!copies.is_empty())
+            .then(|| temporaries.around([vec![Operation::Fortran(self.text(span))], afterwards].concat())))
+    }
+
+    fn name_specific(&mut self, call: &Call, span: Span, statement: bool) {
+        let alias = match &call.route {
+            Route::Direct | Route::Binding { generic: false, .. } => return,
+            Route::Generic(generic) | Route::Operator(generic) => self.reach_specific(*generic, call.procedure),
+            Route::Binding { name, operator: false, .. } => binding_alias(name),
+            Route::Binding { object, name, .. } => format!("{}%{}", self.text(object.span), binding_alias(name)),
+        };
+        let object = match &call.route {
+            Route::Operator(_) => None,
+            Route::Binding { object, operator: true, .. } => Some(object.span),
+            _ => return self.splice(call.name, alias),
+        };
+        let operands = call.arguments.iter().flatten().filter(|operand| Some(operand.span) != object);
+        let operands: Vec<String> = operands.map(|operand| self.text(operand.span)).collect();
+        self.splice(span, format!("{}{alias}({})", if statement { "call " } else { "" }, operands.join(", ")));
+    }
+
+    /// `cudaMalloc` and its like set an allocatable's or pointer's descriptor, so they need an interface for its type.
+    fn pass_own_descriptor(&mut self, call: &Call, dummies: &[Option<Variable>], span: Span) -> Result<()> {
+        let (mut arguments, mut forms) = (Vec::new(), Vec::new());
+        for (actual, dummy) in call.arguments.iter().flatten().zip(dummies.iter().flatten()) {
+            let ty = || host::Type::Intrinsic(self.program.type_name(dummy.ty));
+            let passed = if !dummy.takes_object {
+                if dummy.value {
+                    Passed::ByValue(ty())
+                } else {
+                    Passed::Address { ty: ty(), array: false, changed: true }
+                }
+            } else if self.program.whole(actual).is_some_and(|own| own.allocatable || own.pointer) {
+                let object = self.object(actual)?;
+                forms.push((Passed::Numbers, object.form()));
+                object.passed()
+            } else {
+                return self
+                    .refuse(Diagnostic::error(actual.span, "this must be allocatable, a pointer or a `c_devptr`"));
+            };
+            arguments.push((passed, self.text(actual.span)));
+        }
+        let symbol = format!("{}_", self.program[call.procedure].name);
+        let reference = self.function_reference(
+            &symbol,
+            [arguments, forms].concat(),
+            (host::Type::Intrinsic("integer(4)".into()), ResultShape::Scalar),
+        );
+        self.splice(span, reference);
+        Ok(())
+    }
+
+    pub(super) fn intrinsic_statement(
+        &mut self,
+        intrinsic: &Intrinsic,
+        arguments: &[Option<Expr>],
+    ) -> Result<Option<Vec<Operation>>> {
+        match (intrinsic.name, arguments) {
+            ("move_alloc", [Some(from), Some(to), ..]) => {
+                self.refer(from)?;
+                self.refer(to)?;
+                self.move_alloc(from, to)
+            }
+            ("c_f_pointer", [Some(address), Some(pointer), extents]) => {
+                self.c_f_pointer(address, pointer, extents.as_ref())
+            }
+            _ => arguments.iter().flatten().try_for_each(|argument| self.set_on_host(argument)).map(|()| None),
+        }
+    }
+
+    /// A block keeps its allocator when it moves, so the two variables must agree on it.
+    fn move_alloc(&mut self, from: &Expr, to: &Expr) -> Result<Option<Vec<Operation>>> {
+        let [source, destination] =
+            [from, to].map(|side| super::operand::allocator(self.program, self.memory_of(side), from.ty));
+        let suits = source == destination || destination == Allocator::Default && source != Allocator::Device;
+        if suits || (destination == Allocator::Device && matches!(source, Allocator::Managed | Allocator::Unified)) {
+            return Ok(None);
+        }
+        let message = format!(
+            "`move_alloc` cannot move {} memory to `{}`, which is {} data",
+            source.name(),
+            self.sources.text(to.span),
+            destination.name()
+        );
+        self.refuse(Diagnostic::error(from.span, message).hint("assign it instead, and deallocate the source"))
+    }
+
+    fn c_f_pointer(
+        &mut self,
+        address: &Expr,
+        pointer: &Expr,
+        extents: Option<&Expr>,
+    ) -> Result<Option<Vec<Operation>>> {
+        [address].into_iter().chain(extents).try_for_each(|input| self.read(input))?;
+        self.refer(pointer)?;
+        if self.program.whole(pointer).is_some_and(|own| own.allocatable) && self.memory_of(pointer).is_some() {
+            let (object, address) = (self.object(pointer)?, self.value(address)?);
+            return Ok(Some(vec![Operation::Borrow {
+                object,
+                address,
+                extents: extents.map(|each| self.text(each.span)),
+            }]));
+        }
+        if self.is_device_address(address) {
+            self.unwrap_device_address(address)?;
+        }
+        Ok(None)
+    }
+
+    /// Rewrites a variable that gfortran's own code may set.
+    pub(super) fn set_on_host(&mut self, variable: &Expr) -> Result<()> {
+        if let cufc_sema::ExprKind::ImpliedDo(_, items) = &variable.kind {
+            return items.iter().try_for_each(|item| self.set_on_host(item));
+        }
+        if self.program.is_device_data(variable) {
+            let problem = Diagnostic::unsupported(
+                variable.span,
+                format!("this statement cannot set `{}`, which is in device memory", self.sources.text(variable.span)),
+            );
+            return self.refuse(problem.hint("use a host variable here, and assign that"));
+        }
+        self.refer(variable)
+    }
+}

@@ -1,0 +1,286 @@
+//! Declarations. CUDA's attributes go, and a variable that needs the runtime's storage becomes allocatable.
+
+use cufc_ir::host::{Operation, Part};
+use cufc_sema::intrinsic::Class;
+use cufc_sema::{DataAttribute, Expr, ExprKind, Intent, ScopeKind, ScopeText, Shape, SymbolId, Variable};
+use cufc_syntax::ast::{self, AttributeKind, SpecKind};
+use cufc_syntax::{Diagnostic, Span};
+
+use super::text::colons;
+use super::{Lowerer, Result};
+
+impl Lowerer<'_> {
+    pub(super) fn specification_part(&mut self, text: &ScopeText) {
+        let mut twins = Vec::new();
+        text.expressions.iter().for_each(|expr| _ = self.specification_expression(expr, &mut twins));
+        for spec in &text.specification {
+            let rewritten = match &spec.kind {
+                SpecKind::Use(statement) => self.use_statement(statement),
+                SpecKind::Declaration(declaration) => self.declaration(declaration, &twins),
+                SpecKind::Attribute { attribute, entities, common_blocks } => {
+                    self.attribute_statement(attribute, entities, common_blocks)
+                }
+                SpecKind::Generic { attributes, name, specifics } => {
+                    self.generic_statement(attributes, name, specifics)
+                }
+                SpecKind::Interface(interface) => self.interface_block(interface, spec.span),
+                SpecKind::Type(definition) => self.type_definition(definition),
+                SpecKind::Data(sets) => {
+                    sets.iter().flat_map(|set| &set.objects).for_each(|object| self.data_object(object));
+                    None
+                }
+                SpecKind::Namelist(groups) => {
+                    groups.iter().flat_map(|(_, names)| names).for_each(|name| self.namelist_item(name));
+                    None
+                }
+                _ => None,
+            };
+            if let Some(statements) = rewritten {
+                self.replace_declaration(spec.span, statements);
+            }
+        }
+        let saves_all = text.specification.iter().any(|spec| {
+            matches!(&spec.kind, SpecKind::Attribute { attribute, entities, common_blocks }
+                if matches!(attribute.kind, AttributeKind::Save) && entities.is_empty() && common_blocks.is_empty())
+        });
+        let symbols = self.program[self.scope].symbols.clone();
+        let added = symbols
+            .into_iter()
+            .flat_map(|symbol| self.added_attributes(symbol, saves_all))
+            .map(Operation::Fortran)
+            .collect();
+        self.insert(text.execution_start.start, Part::Declarations, added);
+    }
+
+    pub(super) fn replace_declaration(&mut self, span: Span, statements: Vec<String>) {
+        self.replace(span, Part::Prologue, statements.into_iter().map(Operation::Fortran).collect());
+    }
+
+    /// Drops the names that device code has built in, since no module file holds them.
+    pub(super) fn use_statement(&mut self, statement: &ast::Use) -> Option<Vec<String>> {
+        let kept: Vec<String> = statement
+            .items
+            .iter()
+            .filter(|item| !self.program.built_in_imports.contains(&item.span))
+            .map(|item| self.text(item.span))
+            .collect();
+        let ours =
+            statement.intrinsic == Some(true) && ["cudafor", "cudadevice"].contains(&statement.module.text.as_str());
+        let list = if statement.only {
+            format!(", only: {}", kept.join(", "))
+        } else {
+            kept.iter().map(|item| format!(", {item}")).collect()
+        };
+        (ours || kept.len() < statement.items.len()).then(|| vec![format!("use {}{list}", statement.module.text)])
+    }
+
+    fn declared(&self, name: &ast::Name) -> Option<(SymbolId, Variable)> {
+        let mut meanings = self.program.meanings(self.scope, &name.text).into_iter();
+        meanings.find_map(|id| Some((id, self.program.variable(id)?.clone())))
+    }
+
+    /// Whether an attribute stays on a variable.
+    ///
+    /// gfortran would copy an argument to make it contiguous, and would write default values into it, on the host.
+    fn keeps(&self, attribute: &ast::Attribute, declared: Option<&(SymbolId, Variable)>) -> bool {
+        let converted = declared.is_some_and(|(symbol, _)| self.is_converted(*symbol));
+        let variable = declared.map(|(_, variable)| variable);
+        match attribute.kind {
+            AttributeKind::Cuda(_) => false,
+            AttributeKind::Dimension(_) | AttributeKind::Save | AttributeKind::Target | AttributeKind::Automatic => {
+                !converted
+            }
+            AttributeKind::Contiguous => variable
+                .is_none_or(|own| own.pointer || own.memory.is_none_or(|memory| memory == DataAttribute::Pinned)),
+            AttributeKind::Intent(Intent::Out) => variable.is_none_or(|own| !self.is_reset_by_transfer(own)),
+            _ => true,
+        }
+    }
+
+    /// Whether this is an INTENT(OUT) dummy whose default value has to be copied to the device.
+    pub(super) fn is_reset_by_transfer(&self, variable: &Variable) -> bool {
+        let has = |test: &dyn Fn(&Variable) -> bool| self.program.has_component(variable.ty, test);
+        let in_place =
+            variable.on_device() && !variable.allocatable && !variable.pointer && variable.intent == Some(Intent::Out);
+        in_place && has(&|part| part.initialised) && !has(&|part| part.allocatable || part.pointer)
+    }
+
+    fn declaration(&mut self, declaration: &ast::Declaration, twins: &[SymbolId]) -> Option<Vec<String>> {
+        let declared: Vec<_> = declaration.entities.iter().map(|entity| self.declared(&entity.name)).collect();
+        let is_changed = |own: &Option<(SymbolId, Variable)>| {
+            own.as_ref().is_some_and(|(symbol, _)| self.is_converted(*symbol))
+                || !declaration.attributes.iter().all(|each| self.keeps(each, own.as_ref()))
+        };
+        if !declared.iter().any(is_changed) {
+            return None;
+        }
+        let ty = self.text(declaration.type_spec.span);
+        let mut statements = Vec::new();
+        for (entity, own) in declaration.entities.iter().zip(declared) {
+            let kept = declaration.attributes.iter().filter(|each| self.keeps(each, own.as_ref()));
+            let attributes: String = kept.map(|each| format!(", {}", self.text(each.span))).collect();
+            let Some((symbol, variable)) = own.filter(|(symbol, _)| self.is_converted(*symbol)) else {
+                statements.push(format!("{ty}{attributes} :: {}", self.text(entity.span)));
+                continue;
+            };
+            let name = &entity.name.text;
+            let length = match variable.ty {
+                cufc_sema::Type::Character { length: Some(length), .. } => format!("*{length}"),
+                _ => String::new(),
+            };
+            statements.push(format!("{ty}{attributes} :: {name}{}{length}", colons(variable.rank())));
+            let bounds = self.declared_bounds(&variable);
+            let shape = if bounds.is_empty() {
+                String::new()
+            } else {
+                format!("({})", bounds.chunks(2).map(|pair| pair.join(":")).collect::<Vec<_>>().join(", "))
+            };
+            if variable.initialised && !(self.program.is_module_data(symbol) && entity.initializer.is_some()) {
+                let after_shape = entity.shape.as_ref().map_or(entity.name.span, |shape| shape.span).end;
+                let separator = if matches!(entity.initializer, Some(ast::Initializer::Data(_))) { "" } else { "::" };
+                statements.push(format!(
+                    "{ty} {separator} {}{shape}{}",
+                    initial_twin(name),
+                    self.text(Span::new(after_shape, entity.span.end))
+                ));
+            }
+            if twins.contains(&symbol) {
+                statements.push(format!("{ty} :: {}{shape}{length}", shape_twin(name)));
+                statements.push(format!("pointer (cufc_nowhere_{}, {})", symbol.0, shape_twin(name)));
+            }
+        }
+        Some(statements)
+    }
+
+    /// The lower and upper bound of each dimension of an explicit shape.
+    pub(super) fn declared_bounds(&self, variable: &Variable) -> Vec<String> {
+        let Shape::Explicit(bounds) = &variable.shape else { return Vec::new() };
+        bounds
+            .iter()
+            .flat_map(|each| [&each.lower].into_iter().chain(&each.upper))
+            .map(|limit| self.number(limit))
+            .collect()
+    }
+
+    fn attribute_statement(
+        &mut self,
+        attribute: &ast::Attribute,
+        entities: &[ast::Entity],
+        blocks: &[ast::Name],
+    ) -> Option<Vec<String>> {
+        let is_kept = |entity: &&ast::Entity| self.keeps(attribute, self.declared(&entity.name).as_ref());
+        let (kept, dropped): (Vec<&ast::Entity>, Vec<&ast::Entity>) = entities.iter().partition(is_kept);
+        if dropped.is_empty() {
+            return None;
+        }
+        let items = kept
+            .iter()
+            .map(|entity| self.text(entity.span))
+            .chain(blocks.iter().map(|block| format!("/{}/", block.text)));
+        let mut statements: Vec<String> =
+            items.map(|item| format!("{} :: {item}", self.text(attribute.span))).collect();
+        for entity in dropped
+            .into_iter()
+            .filter(|entity| matches!(attribute.kind, AttributeKind::Cuda(_)) && entity.shape.is_some())
+        {
+            if self.declared(&entity.name).is_none_or(|(symbol, _)| !self.is_converted(symbol)) {
+                statements.push(format!("dimension :: {}", self.text(entity.span)));
+            }
+        }
+        Some(statements)
+    }
+
+    /// What a converted variable needs beyond its type declaration, which it may not even have.
+    fn added_attributes(&self, symbol: SymbolId, saves_all: bool) -> Vec<String> {
+        let Some(variable) = self.program.variable(symbol).filter(|_| self.is_converted(symbol)) else {
+            return Vec::new();
+        };
+        let name = &self.program[symbol].name;
+        let shape =
+            if self.program.explicitly_typed.contains(&symbol) { String::new() } else { colons(variable.rank()) };
+        let mut statements = vec![format!("allocatable :: {name}{shape}"), format!("target :: {name}")];
+        let in_procedure = matches!(self.program[self.scope].kind, ScopeKind::Subprogram | ScopeKind::Block);
+        statements.extend((variable.save && in_procedure && !saves_all).then(|| format!("save :: {name}")));
+        statements
+    }
+
+    fn type_definition(&mut self, definition: &ast::TypeDefinition) -> Option<Vec<String>> {
+        for component in &definition.components {
+            let SpecKind::Declaration(declaration) = &component.kind else { continue };
+            let mut previous = declaration.type_spec.span;
+            for attribute in &declaration.attributes {
+                if matches!(attribute.kind, AttributeKind::Cuda(_)) {
+                    self.splice(Span::new(previous.end, attribute.span.end), "");
+                }
+                previous = attribute.span;
+            }
+        }
+        self.generic_bindings(definition);
+        None
+    }
+
+    /// DATA initialises the twin from which a converted variable gets its first value.
+    fn data_object(&mut self, object: &ast::Expr) {
+        match &object.kind {
+            ast::ExprKind::ImpliedDo(implied) => implied.items.iter().for_each(|item| self.data_object(item)),
+            ast::ExprKind::Designator(designator) => {
+                let name = &designator.parts[0].name;
+                match self.declared(name).filter(|(symbol, _)| self.is_converted(*symbol)) {
+                    Some((symbol, _)) if self.program.explicitly_typed.contains(&symbol) => {
+                        self.splice(name.span, initial_twin(&name.text))
+                    }
+                    Some(_) => {
+                        _ = self.refuse::<()>(Diagnostic::unsupported(
+                            name.span,
+                            "CUDA data in a DATA statement needs a type declaration",
+                        ))
+                    }
+                    None => {}
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn namelist_item(&mut self, name: &ast::Name) {
+        if self.declared(name).is_some_and(|(symbol, variable)| variable.on_device() || self.is_converted(symbol)) {
+            let problem = Diagnostic::unsupported(
+                name.span,
+                format!("`{}` is CUDA data, which cannot be in a namelist", name.text),
+            );
+            _ = self.refuse::<()>(problem.hint("read into a host variable, and assign that"));
+        }
+    }
+
+    /// A converted variable has no storage yet while declarations are evaluated. An inquiry about its shape is put
+    /// to a twin of the same shape that needs none, a Cray pointee.
+    fn specification_expression(&mut self, expr: &Expr, twins: &mut Vec<SymbolId>) -> Result<()> {
+        let mut operands = expr.operands();
+        if let ExprKind::Intrinsic(intrinsic, _) = &expr.kind
+            && intrinsic.class == Class::Inquiry
+            && let Some(subject) = operands.first().and_then(|first| first.designator())
+        {
+            if self.is_converted(subject.base) && self.program[subject.base].scope == self.scope {
+                twins.push(subject.base);
+                self.splice(subject.name, shape_twin(&self.program[subject.base].name));
+            }
+            operands.splice(..1, subject.operands());
+        } else if self.program.is_device_data(expr) || expr.designator().is_some_and(|own| self.is_converted(own.base))
+        {
+            let problem = Diagnostic::unsupported(
+                expr.span,
+                "a declaration or statement function in host code cannot read CUDA data",
+            );
+            return self.refuse(problem.hint("copy the value to a host variable, and use that"));
+        }
+        operands.into_iter().try_for_each(|operand| self.specification_expression(operand, twins))
+    }
+}
+
+pub(super) fn initial_twin(name: &str) -> String {
+    format!("cufc_first_{name:.50}")
+}
+
+fn shape_twin(name: &str) -> String {
+    format!("cufc_shape_{name:.50}")
+}

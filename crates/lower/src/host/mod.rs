@@ -1,0 +1,184 @@
+//! Host code: whatever touches CUDA data becomes CUF operations, and everything else stays as it is written.
+//!
+//! gfortran must never read device memory, nor move managed data to its heap. So every statement is searched for
+//! such data, and either rewritten into a form that is known to be safe, or refused.
+
+mod allocate;
+mod assignment;
+mod call;
+mod declaration;
+mod deep;
+mod expression;
+mod generic;
+mod openmp;
+mod operand;
+mod outline;
+mod statement;
+mod storage;
+mod stub;
+mod text;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use cufc_ir::host::{Context, Edit, Operation, Part, Passed, Plan, ResultShape, Routine};
+use cufc_sema::{Program, ScopeId, ScopeKind, ScopeText, Spelling, Stmt};
+use cufc_syntax::{Diagnostic, Sources, Span};
+pub(crate) use storage::back_descriptors_with_managed_memory;
+use text::Splices;
+
+/// A refusal that has been reported.
+struct Refused;
+
+type Result<T> = std::result::Result<T, Refused>;
+
+struct Lowerer<'a> {
+    program: &'a mut Program,
+    sources: &'a Sources,
+    plan: Plan,
+    diagnostics: Vec<Diagnostic>,
+    splices: Splices,
+    /// Those that wrap an expression, and so wait until it has been rewritten.
+    respellings: HashMap<Span, Spelling>,
+    /// The expressions that have been rewritten.
+    rewritten: HashSet<Span>,
+    /// The innermost scope that has a specification part.
+    scope: ScopeId,
+    context: Context,
+    /// Sets this file's generated symbols apart from those of every other.
+    tag: String,
+    counter: u32,
+    imports: HashMap<(Context, String, Vec<Passed>, (cufc_ir::host::Type, ResultShape)), String>,
+    /// How many kernels of each name have been outlined from each scope.
+    outlined: HashMap<(ScopeId, String), u32>,
+    /// The USE statements that generated code has added to each scope.
+    uses: BTreeSet<(ScopeId, String)>,
+    /// What the module at hand registers when the program starts, and what the rest of the file does.
+    module_startup: Vec<Operation>,
+    file_startup: Vec<Operation>,
+}
+
+pub(crate) fn lower(program: &mut Program, sources: &Sources) -> (Plan, Vec<Diagnostic>) {
+    let units = program.units.clone();
+    let names: Vec<&str> = units.iter().map(|&unit| program[unit].name.as_str()).collect();
+    let mut lowerer = Lowerer {
+        tag: text::digest(&names.join(" ")),
+        program,
+        sources,
+        plan: Plan::default(),
+        diagnostics: Vec::new(),
+        splices: Splices::default(),
+        respellings: HashMap::new(),
+        rewritten: HashSet::new(),
+        scope: ScopeId(0),
+        context: Context::default(),
+        counter: 0,
+        imports: HashMap::new(),
+        outlined: HashMap::new(),
+        uses: BTreeSet::new(),
+        module_startup: Vec::new(),
+        file_startup: Vec::new(),
+    };
+    lowerer.respell();
+    units.into_iter().for_each(|unit| lowerer.unit(unit));
+    lowerer.finish()
+}
+
+impl Lowerer<'_> {
+    /// A program unit, subprogram or interface body, with all that it contains.
+    fn unit(&mut self, scope: ScopeId) {
+        let signature = self.program[scope].signature.clone().unwrap_or_default();
+        let body = std::mem::take(&mut self.program[scope].body);
+        self.within(scope, signature.pure && signature.target.on_host(), |this, text| {
+            if signature.target.on_host() {
+                this.blank_cuda_prefixes(text);
+                this.scope_contents(text, &body);
+                this.program[scope].subprograms.clone().into_iter().for_each(|inner| this.unit(inner));
+            } else {
+                let _ = this.stub(text, &signature);
+            }
+            if this.program[scope].kind == ScopeKind::Module {
+                this.start_module(text);
+            }
+        });
+        self.program[scope].body = body;
+    }
+
+    fn within(&mut self, scope: ScopeId, pure: bool, work: impl FnOnce(&mut Self, &ScopeText)) {
+        let Some(text) = self.program[scope].text.take() else { return };
+        let outer = (self.scope, self.context);
+        (self.scope, self.context) = (scope, Context { declarations_end: text.execution_start.start, pure });
+        work(self, &text);
+        let uses = self
+            .uses
+            .extract_if(.., |(user, _)| *user == scope)
+            .map(|(_, statement)| Operation::Fortran(statement))
+            .collect();
+        self.insert(text.header.map_or(text.span.start, |header| header.end), Part::Uses, uses);
+        (self.scope, self.context) = outer;
+        self.program[scope].text = Some(text);
+    }
+
+    fn scope_contents(&mut self, text: &ScopeText, body: &[Stmt]) {
+        self.specification_part(text);
+        self.provide_storage(text, body);
+        self.statements(body);
+    }
+
+    fn start_module(&mut self, text: &ScopeText) {
+        let body = std::mem::take(&mut self.module_startup);
+        if !body.is_empty() {
+            let symbol = self.fresh_symbol("start");
+            self.plan.constructors.push(symbol.clone());
+            let contains = text.contains.is_none().then(|| Operation::Fortran("contains".into()));
+            self.insert(
+                text.end.start,
+                Part::Statements,
+                contains.into_iter().chain([Operation::Subroutine { symbol, body }]).collect(),
+            );
+        }
+    }
+
+    fn finish(mut self) -> (Plan, Vec<Diagnostic>) {
+        let body = std::mem::take(&mut self.file_startup);
+        if !body.is_empty() {
+            let name = self.fresh_symbol("start");
+            self.plan.constructors.push(name.clone());
+            self.plan.routines.push(Routine { name, body, ..Routine::default() });
+        }
+        self.plan.splices = self.splices.into_outermost();
+        (self.plan, self.diagnostics)
+    }
+
+    fn insert(&mut self, position: u32, part: Part, operations: Vec<Operation>) {
+        if !operations.is_empty() {
+            self.replace(Span::new(position, position), part, operations);
+        }
+    }
+
+    fn replace(&mut self, span: Span, part: Part, operations: Vec<Operation>) {
+        self.plan.edits.push(Edit { range: span.start..span.end, part, operations, context: self.context });
+    }
+
+    fn refuse<T>(&mut self, diagnostic: Diagnostic) -> Result<T> {
+        if !self.diagnostics.contains(&diagnostic) {
+            self.diagnostics.push(diagnostic);
+        }
+        Err(Refused)
+    }
+
+    fn fresh_number(&mut self) -> u32 {
+        self.counter += 1;
+        self.counter
+    }
+
+    fn fresh_symbol(&mut self, purpose: &str) -> String {
+        let number = self.fresh_number();
+        format!("cufc_{purpose}_{}_{number}", self.tag)
+    }
+
+    /// Programs number their labels upwards, so the highest are free.
+    fn fresh_label(&mut self) -> u32 {
+        const HIGHEST_FREE_LABEL: u32 = 98_765;
+        HIGHEST_FREE_LABEL - self.fresh_number()
+    }
+}

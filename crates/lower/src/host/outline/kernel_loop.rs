@@ -1,0 +1,277 @@
+//! `!$cuf kernel do` loops.
+
+use std::collections::{HashMap, HashSet};
+
+use cufc_ir::host::{Operation, Parameter, Passed, Start, Value};
+use cufc_sema::{
+    BinaryOp, Expr, ExprKind, KernelLoop, LoopRange, ReductionOp, Stmt, StmtKind, SymbolId, Type, Variable,
+};
+use cufc_sema::{walk_expressions, walk_statements};
+use cufc_syntax::{Diagnostic, Span};
+
+use super::capture::Captures;
+use super::scalars::{EarlyRead, Flow, accumulations, definitions};
+use super::{Outline, assignment, binary, scalar};
+use crate::host::operand::intrinsic_type;
+use crate::host::text::integer_literal;
+use crate::host::{Lowerer, Result};
+
+impl Lowerer<'_> {
+    pub(in crate::host) fn kernel_loop(&mut self, nest: &KernelLoop, span: Span) -> Result<Vec<Operation>> {
+        let place = nest.configuration.span;
+        let mut outline = self.begin_outline("loop", nest.ranges.len(), place);
+        let mut captures = self.survey(nest, span);
+        let (mut body, mut trips) = (Vec::new(), Vec::new());
+        for (range, counter) in nest.ranges.iter().rev().zip(outline.counters.clone()) {
+            let (index, count) = self.map_range(&mut outline, &mut captures, range, counter)?;
+            body.push(index);
+            trips.push(count);
+        }
+        let reductions = self.reductions(nest, &captures);
+        for (variable, op) in &reductions {
+            self.capture_reduction(&mut outline, &mut captures, variable, *op)?;
+        }
+        self.privatise(&outline, &mut captures, nest, &reductions)?;
+        let mut iteration = nest.body.clone();
+        self.capture_all(&mut outline, &mut captures, &mut iteration)?;
+        body.extend(iteration);
+        let (symbol, arguments) = self.finish_outline(outline, body, Start::Loop(trips), Vec::new());
+        Ok(vec![self.launch(&nest.configuration, Operation::Call { symbol, arguments }, place)?])
+    }
+
+    fn survey(&self, nest: &KernelLoop, span: Span) -> Captures {
+        let indices: HashSet<SymbolId> = nest.ranges.iter().map(|range| range.variable).collect();
+        let mut captures = Captures {
+            span,
+            varying: indices.clone(),
+            indices,
+            private: HashSet::new(),
+            calls: false,
+            roots: HashMap::new(),
+        };
+        walk_statements(&nest.body, &mut |statement| {
+            captures.calls |= matches!(statement.kind, StmtKind::Call(_));
+            let through_device_data =
+                matches!(&statement.kind, StmtKind::Assign { target, .. } if self.is_reachable(target));
+            captures.varying.extend(
+                definitions(self.program, statement)
+                    .into_iter()
+                    .filter(|_| !through_device_data)
+                    .map(|(symbol, _)| symbol),
+            );
+        });
+        walk_expressions(&nest.body, &mut |expr| captures.calls |= matches!(expr.kind, ExprKind::Call(_)));
+        captures
+    }
+
+    /// The statement that sets a loop's variable from its counter, and the loop's trip count in the stub.
+    fn map_range(
+        &mut self,
+        outline: &mut Outline,
+        captures: &mut Captures,
+        range: &LoopRange,
+        counter: SymbolId,
+    ) -> Result<(Stmt, String)> {
+        let span = outline.place;
+        let one = Expr::from_integer(1, span);
+        let (first, first_text) = self.limit(outline, &range.first, true)?;
+        let (step, step_text) = self.limit(outline, range.step.as_ref().unwrap_or(&one), true)?;
+        let (_, last_text) = self.limit(outline, &range.last, false)?;
+        let declared = self.program[range.variable].clone();
+        let index = self.local(outline, &declared.name, scalar(self.program.reference(range.variable, span).ty));
+        captures.roots.insert((range.variable, String::new()), index);
+        let value =
+            binary(BinaryOp::Add, first, binary(BinaryOp::Multiply, self.program.reference(counter, span), step));
+        Ok((
+            assignment(self.program.reference(index, span), value),
+            format!("max(0_8, ({last_text} - {first_text} + {step_text}) / {step_text})"),
+        ))
+    }
+
+    /// A limit of a mapped loop as an `integer(8)`: for the kernel if it `needs` it, and for the stub.
+    fn limit(&mut self, outline: &mut Outline, limit: &Expr, needed: bool) -> Result<(Expr, String)> {
+        if let Some(value) = limit.integer() {
+            return Ok((Expr::from_integer(value, limit.span), integer_literal(value, 8)));
+        }
+        let text = outline.receive(Passed::Number, format!("({}) + 0_8", self.read_text(limit)?), 0).text;
+        if !needed {
+            return Ok((limit.clone(), text));
+        }
+        outline.pass(Parameter::Value {
+            data: Value { text: text.clone(), ty: intrinsic_type("integer(8)"), rank: 0 },
+            bytes: 8,
+        });
+        let dummy = self.dummy(outline, limit.span, Variable { value: true, ..scalar(Type::Integer(8)) });
+        Ok((self.program.reference(dummy, limit.span), text))
+    }
+
+    /// Those that a clause names, and the scalars that the body does nothing with but accumulate into.
+    fn reductions(&self, nest: &KernelLoop, captures: &Captures) -> Vec<(Expr, ReductionOp)> {
+        let found = accumulations(&nest.body, &|span| self.key(span));
+        let mut reductions = nest.reductions.clone();
+        for candidate in &found {
+            let key = self.key(candidate.variable.span);
+            let Some(designator) = candidate.variable.designator().filter(|own| self.is_outer(captures, own.base))
+            else {
+                continue;
+            };
+            let alike =
+                found.iter().filter(|each| self.key(each.variable.span) == key && each.op == candidate.op).count();
+            let (mut mentions, mut overlapping) = (0, false);
+            walk_expressions(&nest.body, &mut |expr| {
+                let Some(other) = expr.designator().filter(|other| other.base == designator.base) else { return };
+                let same = self.key(expr.span) == key;
+                mentions += usize::from(same);
+                let is_constant =
+                    |own: &cufc_sema::Designator| own.operands().iter().all(|each| each.constant().is_some());
+                overlapping |= !same
+                    && (key.starts_with(&self.key(expr.span))
+                        || !(designator.operands().is_empty()
+                            || is_constant(designator) && is_constant(other) && expr.rank == 0));
+            });
+            let fixed = designator.operands().into_iter().all(|each| self.is_invariant(captures, each));
+            let is_new = !reductions.iter().any(|(known, _)| self.key(known.span) == key);
+            if mentions == 2 * alike && !overlapping && fixed && is_new {
+                reductions.push((candidate.variable.clone(), candidate.op));
+            }
+        }
+        reductions
+    }
+
+    fn capture_reduction(
+        &mut self,
+        outline: &mut Outline,
+        captures: &mut Captures,
+        variable: &Expr,
+        op: ReductionOp,
+    ) -> Result<()> {
+        let is_number = variable.rank == 0 && (variable.ty.is_numeric() || matches!(variable.ty, Type::Logical(_)));
+        let Some(designator) = variable.designator().filter(|_| is_number) else {
+            return self.refuse(Diagnostic::unsupported(
+                variable.span,
+                "a kernel loop can reduce only into a numeric or logical scalar",
+            ));
+        };
+        self.refer(variable)?;
+        let value = self.value(variable)?;
+        let address = outline.receive(Passed::Address { ty: value.ty, array: false, changed: true }, value.text, 0);
+        outline.pass(Parameter::Reduction(address));
+        let total = self.local(outline, &self.key(variable.span), scalar(variable.ty));
+        outline.reductions.push((total, op));
+        captures.roots.insert(self.root_key(designator, designator.path.len()), total);
+        Ok(())
+    }
+
+    /// Gives each iteration its own copy of the host variables that the body sets, and refuses those that would
+    /// carry a value from one iteration to the next.
+    fn privatise(
+        &mut self,
+        outline: &Outline,
+        captures: &mut Captures,
+        nest: &KernelLoop,
+        reductions: &[(Expr, ReductionOp)],
+    ) -> Result<()> {
+        let mut assigned: Vec<(SymbolId, Span)> = Vec::new();
+        walk_statements(&nest.body, &mut |statement| {
+            let is_shared = |target: &Expr| {
+                self.is_reachable(target)
+                    || reductions.iter().any(|(total, _)| self.key(total.span) == self.key(target.span))
+            };
+            if !matches!(&statement.kind, StmtKind::Assign { target, .. } if is_shared(target)) {
+                let certain = definitions(self.program, statement)
+                    .into_iter()
+                    .filter(|&(symbol, certain)| certain && self.is_outer(captures, symbol));
+                assigned.extend(certain.map(|(symbol, _)| (symbol, statement.span)));
+            }
+        });
+        let mut flow =
+            Flow { program: self.program, maybe_set: HashSet::new(), early_reads: Vec::new(), read: HashSet::new() };
+        flow.follow(&nest.body, &mut captures.indices.clone());
+        let Flow { early_reads, read, .. } = flow;
+        let mut result = Ok(());
+        for (symbol, place) in assigned {
+            let whole = self.program.reference(symbol, self.program[symbol].span);
+            let (name, variable) =
+                (self.program[symbol].name.clone(), self.program.variable(symbol).cloned().unwrap_or_default());
+            let shared = self.is_reachable(&whole)
+                || whole.rank > 0
+                || self.program.has_component(whole.ty, &|part| part.memory.is_some());
+            if captures.indices.contains(&symbol) {
+                result = self.refuse(Diagnostic::error(
+                    place,
+                    format!("`{name}` is the variable of the kernel loop, so it cannot be changed"),
+                ));
+            } else if shared {
+                result = result.and(self.check_shared_target(&whole, place, nest));
+            } else if captures.private.insert(symbol) {
+                match early_reads.iter().find(|(own, _)| *own == symbol).map(|(_, early)| *early) {
+                    Some(EarlyRead::Certain(span)) => {
+                        let problem = Diagnostic::error(
+                            span,
+                            format!(
+                                "`{name}` carries a value from one iteration of this kernel loop to the next, and is no reduction"
+                            ),
+                        );
+                        result = self.refuse(
+                            problem
+                                .note(place, "it is set here")
+                                .hint("set it at the start of each iteration, or only accumulate into it"),
+                        );
+                    }
+                    Some(EarlyRead::Possible(span)) => {
+                        let message = format!(
+                            "an iteration that has not set `{name}` reads its value from before the kernel loop"
+                        );
+                        self.diagnostics.push(Diagnostic::warning(span, message).note(place, "it is set here"));
+                    }
+                    None => {
+                        if !read.contains(&symbol) && self.assigns_plainly(nest, place) {
+                            let problem = Diagnostic::warning(
+                                place,
+                                format!("each iteration sets its own `{name}`, so the host will not see this value"),
+                            );
+                            self.diagnostics.push(
+                                problem.hint("give it the `device` or `managed` attribute, or make it a reduction"),
+                            );
+                        }
+                        let own = self.local(outline, &name, scalar(variable.ty));
+                        captures.roots.insert((symbol, String::new()), own);
+                    }
+                }
+            }
+        }
+        result
+    }
+
+    /// Whether the statement at `place` assigns a constant, as one that raises a flag does.
+    fn assigns_plainly(&self, nest: &KernelLoop, place: Span) -> bool {
+        let mut plain = false;
+        walk_statements(&nest.body, &mut |statement| {
+            plain |= statement.span == place
+                && matches!(&statement.kind, StmtKind::Assign { value, .. } if value.constant().is_some());
+        });
+        plain
+    }
+
+    /// Refuses an assignment to host memory that cannot be private: an array, or a part of an owner of CUDA data.
+    fn check_shared_target(&mut self, whole: &Expr, place: Span, nest: &KernelLoop) -> Result<()> {
+        let mut target = None;
+        walk_statements(&nest.body, &mut |statement| match &statement.kind {
+            StmtKind::Assign { target: own, .. } if statement.span == place => target = Some(own),
+            _ => {}
+        });
+        let Some(target) = target.filter(|own| own.designator().is_some_and(|own| !self.program.may_be_managed(own)))
+        else {
+            return Ok(());
+        };
+        let problem = Diagnostic::error(
+            target.span,
+            format!("`{}` is in host memory, which a kernel loop cannot set", self.sources.text(target.span)),
+        );
+        self.refuse(
+            problem
+                .note(whole.span, "declared here")
+                .hint("give it the `device` or `managed` attribute, or declare it in a BLOCK inside the loop"),
+        )
+    }
+}
