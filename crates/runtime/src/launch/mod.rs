@@ -103,11 +103,7 @@ pub fn pass_array(view: View, lower: Option<&[i64]>, rank: usize, site: Site) {
     let is_visible = view.axes().all(|axis| axis.extent != 0) && inspect(view.base(), site);
     let element_bytes = view.element_bytes();
     if view.axes().any(|axis| stride_in_elements(axis, element_bytes).is_none()) {
-        let name = site.quote(0, "an argument");
-        report::fatal_at(
-            site,
-            format!("the stride of {name} is not a whole number of its elements, which is not supported"),
-        );
+        refuse_argument(site, "has a stride that is not a whole number of its elements, which is not supported");
     }
     with_arguments(|arguments| {
         arguments.is_visible |= is_visible;
@@ -148,6 +144,15 @@ fn inspect(address: usize, site: Site) -> bool {
         );
     }
     place.is_host()
+}
+
+/// The argument's own site may be the kernel's definition, so the report points at the launch.
+fn refuse_argument(argument: Site, problem: &str) -> ! {
+    let launch = PENDING.with_borrow(|pending| pending.stack.last().map(|(configuration, _)| configuration.site));
+    report::fatal_at(
+        launch.unwrap_or(argument),
+        format!("the kernel's argument {} {problem}", argument.quote(0, "here")),
+    )
 }
 
 /// Launches a written kernel. A launch that the device refuses waits for `cudaGetLastError`.

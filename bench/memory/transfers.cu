@@ -1,0 +1,34 @@
+#include <numeric>
+#include <vector>
+
+#include "measuring.cuh"
+
+static void both_ways(const std::string &size_name, int n, int repeats) {
+  Array<double> a_d(n), b_d(n, 1);
+  std::vector<double> a(n);
+  size_t bytes = n * sizeof(double);
+  double seconds = timed([&] { check(cudaMemcpy(a.data(), a_d, bytes, cudaMemcpyDeviceToHost)); }, repeats);
+  report(("download_" + size_name).c_str(), seconds, bytes, a.front() + a.back());
+  seconds = timed([&] { check(cudaMemcpy(b_d, a.data(), bytes, cudaMemcpyHostToDevice)); }, repeats);
+  report(("upload_" + size_name).c_str(), seconds, bytes, b_d.checksum());
+}
+
+static void face(int n) {
+  Array<double> a_d(n * n * n);
+  double *side;
+  size_t word = sizeof(double);
+  check(cudaMallocHost(&side, word * n * n));
+  auto copy = [&] { check(cudaMemcpy2D(side, word, a_d, word * n, word, n * n, cudaMemcpyDeviceToHost)); };
+  double seconds = timed(copy, 50);
+  report("face", seconds, word * n * n, std::accumulate(side, side + n * n, 0.0));
+  check(cudaFreeHost(side));
+}
+
+void run_transfers() {
+  both_ways("4KiB", 1 << 9, 500);
+  both_ways("1MiB", 1 << 17, 50);
+  both_ways("8MiB", 1 << 20, 10);
+  both_ways("64MiB", 1 << 23, 2);
+  both_ways("1GiB", 1 << 27, 1);
+  face(512);
+}
