@@ -137,11 +137,7 @@ fn inspect(address: usize, site: Site) -> bool {
     }
     let place = memory::locate(address).place;
     if is_strict && place.is_pageable() {
-        let name = site.quote(0, "an argument");
-        report::fatal_at(
-            site,
-            format!("{name} is passed to a kernel, but lies in host memory that a GPU cannot reach"),
-        );
+        refuse_argument(site, "lies in host memory that a GPU cannot reach");
     }
     place.is_host()
 }
