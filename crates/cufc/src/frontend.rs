@@ -39,6 +39,7 @@ pub fn translate(
             .rfind(|flag| flag.to_string_lossy().ends_with("realloc-lhs"))
             .is_some_and(|last| last == "-fno-realloc-lhs"),
         bundled: options.is_bundled,
+        foreign: false,
     };
     let (mut program, diagnostics) = cufc_sema::analyse(sources, file, &meaning, loader);
     failure::report(&diagnostics, sources, !options.quiet)?;

@@ -30,7 +30,7 @@ impl Interfaces {
     }
 
     pub fn import(&mut self, import: &Import) {
-        self.declare(import.context, &import.name, &import.symbol, &import.dummies, Some(&import.result));
+        self.declare(import.context, &import.name, &import.symbol, &import.dummies, import.result.as_ref());
     }
 
     fn declare(

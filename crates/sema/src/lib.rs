@@ -34,6 +34,8 @@ pub struct Options {
     pub no_reallocation: bool,
     /// The source is one of cufc's own modules.
     pub bundled: bool,
+    /// The source was made from a module file that gfortran wrote alone.
+    pub foreign: bool,
 }
 
 /// The interface of a module, as text.

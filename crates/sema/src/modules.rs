@@ -95,7 +95,12 @@ impl Analyser<'_> {
         }
         match self.loader.load(name)? {
             Some(ModuleText::Bundled(text)) => return Ok(Some(plain(text, true))),
-            Some(ModuleText::Foreign(text)) => return Ok(Some(plain(text, false))),
+            Some(ModuleText::Foreign(text)) => {
+                return Ok(Some(Record {
+                    options: Options { foreign: true, ..Options::default() },
+                    ..plain(text, false)
+                }));
+            }
             Some(ModuleText::Ours(payload)) => {
                 self.modules.records.remove(name);
                 for record in payload::decode(&payload)? {

@@ -337,13 +337,14 @@ pub enum Passed {
     Procedure,
 }
 
-/// A function that host expressions call under `name`.
-#[derive(Clone, Debug)]
+/// A procedure that rewritten text calls under `name`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Import {
     pub name: String,
     pub symbol: String,
     pub dummies: Vec<Passed>,
-    pub result: (Type, ResultShape),
+    /// Missing for a subroutine.
+    pub result: Option<(Type, ResultShape)>,
     pub context: Context,
 }
 

@@ -115,7 +115,7 @@ impl Lowerer<'_> {
         ])
     }
 
-    fn plain_allocate(
+    pub(super) fn plain_allocate(
         &self,
         statement: &Allocate,
         allocation: &Allocation,
@@ -128,7 +128,7 @@ impl Lowerer<'_> {
         let mold = model
             .filter(|_| takes_type || object.ty == Type::Unknown)
             .map(|model| format!(", mold={}", self.text(model.span)));
-        let shape = match model.filter(|model| allocation.bounds.is_empty() && model.rank > 0 && mold.is_none()) {
+        let shape = match model.filter(|model| allocation.bounds.is_empty() && model.rank > 0) {
             Some(model) => format!(
                 "({})",
                 self.bounds_of(model).chunks(2).map(|pair| pair.join(":")).collect::<Vec<_>>().join(", ")

@@ -1,6 +1,6 @@
 //! References to procedures in host code.
 
-use cufc_ir::host::{self, Allocator, Operation, Passed, ResultShape};
+use cufc_ir::host::{Allocator, Operation};
 use cufc_sema::intrinsic::Intrinsic;
 use cufc_sema::{Call, Expr, Intent, Route, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
@@ -22,8 +22,8 @@ impl Lowerer<'_> {
                 self.argument(call, actual, dummy.as_ref())?;
             }
         }
-        if dummies.iter().flatten().any(|dummy| dummy.takes_object) {
-            return self.pass_own_descriptor(call, &dummies, span);
+        if self.needs_own_interface(call, &dummies) {
+            return self.call_by_symbol(call, &dummies, span, statement);
         }
         // In a host and device procedure, gfortran finds the host's counterpart of a device specific by itself.
         let device_only =
@@ -139,37 +139,6 @@ impl Lowerer<'_> {
         let operands = call.arguments.iter().flatten().filter(|operand| Some(operand.span) != object);
         let operands: Vec<String> = operands.map(|operand| self.text(operand.span)).collect();
         self.splice(span, format!("{}{alias}({})", if statement { "call " } else { "" }, operands.join(", ")));
-    }
-
-    /// `cudaMalloc` and its like set an allocatable's or pointer's descriptor, so they need an interface for its type.
-    fn pass_own_descriptor(&mut self, call: &Call, dummies: &[Option<Variable>], span: Span) -> Result<()> {
-        let (mut arguments, mut forms) = (Vec::new(), Vec::new());
-        for (actual, dummy) in call.arguments.iter().flatten().zip(dummies.iter().flatten()) {
-            let ty = || host::Type::Intrinsic(self.program.type_name(dummy.ty));
-            let passed = if !dummy.takes_object {
-                if dummy.value {
-                    Passed::ByValue(ty())
-                } else {
-                    Passed::Address { ty: ty(), array: false, changed: true }
-                }
-            } else if self.program.whole(actual).is_some_and(|own| own.allocatable || own.pointer) {
-                let object = self.object(actual)?;
-                forms.push((Passed::Numbers, object.form()));
-                object.passed()
-            } else {
-                return self
-                    .refuse(Diagnostic::error(actual.span, "this must be allocatable, a pointer or a `c_devptr`"));
-            };
-            arguments.push((passed, self.text(actual.span)));
-        }
-        let symbol = format!("{}_", self.program[call.procedure].name);
-        let reference = self.function_reference(
-            &symbol,
-            [arguments, forms].concat(),
-            (host::Type::Intrinsic("integer(4)".into()), ResultShape::Scalar),
-        );
-        self.splice(span, reference);
-        Ok(())
     }
 
     pub(super) fn intrinsic_statement(

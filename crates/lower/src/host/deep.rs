@@ -149,7 +149,7 @@ impl Lowerer<'_> {
     fn allocate_like(&mut self, fresh: &Expr, model: &Expr, place: Span) -> Result<Vec<Operation>> {
         let objects = vec![cufc_sema::Allocation { object: fresh.clone(), bounds: Vec::new(), span: fresh.span }];
         let statement = cufc_sema::Allocate { objects, mold: Some(model.clone()), ..Default::default() };
-        let plain = Operation::Fortran(format!("allocate({}, mold={})", self.text(fresh.span), self.text(model.span)));
+        let plain = self.plain_allocate(&statement, &statement.objects[0], Some(model), None);
         Ok(self.allocate(&statement, place)?.unwrap_or(vec![plain]))
     }
 

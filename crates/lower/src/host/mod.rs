@@ -17,10 +17,11 @@ mod statement;
 mod storage;
 mod stub;
 mod text;
+mod unchecked;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use cufc_ir::host::{Context, Edit, Operation, Part, Passed, Plan, ResultShape, Routine};
+use cufc_ir::host::{Context, Edit, Import, Operation, Part, Plan, Routine};
 use cufc_sema::{Program, ScopeId, ScopeKind, ScopeText, Spelling, Stmt};
 use cufc_syntax::{Diagnostic, Sources, Span};
 pub(crate) use storage::back_descriptors_with_managed_memory;
@@ -47,7 +48,8 @@ struct Lowerer<'a> {
     /// Sets this file's generated symbols apart from those of every other.
     tag: String,
     counter: u32,
-    imports: HashMap<(Context, String, Vec<Passed>, (cufc_ir::host::Type, ResultShape)), String>,
+    /// The name of each import, by all else that describes it.
+    imports: HashMap<Import, String>,
     /// How many kernels of each name have been outlined from each scope.
     outlined: HashMap<(ScopeId, String), u32>,
     /// The USE statements that generated code has added to each scope.

@@ -192,12 +192,21 @@ impl Lowerer<'_> {
         arguments: Vec<(Passed, String)>,
         result: (host::Type, ResultShape),
     ) -> String {
+        self.procedure_reference(symbol, arguments, Some(result))
+    }
+
+    pub(super) fn procedure_reference(
+        &mut self,
+        symbol: &str,
+        arguments: Vec<(Passed, String)>,
+        result: Option<(host::Type, ResultShape)>,
+    ) -> String {
         let (dummies, actuals): (Vec<Passed>, Vec<String>) = arguments.into_iter().unzip();
+        let unnamed = Import { name: String::new(), symbol: symbol.to_owned(), dummies, result, context: self.context };
         let imports = &mut self.plan.imports;
-        let name = self.imports.entry((self.context, symbol.to_owned(), dummies, result)).or_insert_with_key(|key| {
-            let (context, symbol, dummies, result) = key.clone();
-            let name = format!("cufc_function_{}", imports.len() + 1);
-            imports.push(Import { name: name.clone(), symbol, dummies, result, context });
+        let name = self.imports.entry(unnamed).or_insert_with_key(|unnamed| {
+            let name = format!("cufc_import_{}", imports.len() + 1);
+            imports.push(Import { name: name.clone(), ..unnamed.clone() });
             name
         });
         format!("{name}({})", actuals.join(", "))

@@ -113,7 +113,7 @@ impl Lowerer<'_> {
         let site = Site { names: vec![name.clone()], ..self.site(self.program[symbol].span, &[]) };
         body.push(Operation::Start { stub: Procedure::Named(name.clone()), how: Start::Kernel });
         if self.program.procedure(symbol).is_some_and(|own| own.origin == Origin::External) {
-            let stub = Procedure::Symbol(signature.binding_name.clone().unwrap_or(format!("{name}_")));
+            let stub = Procedure::Symbol(self.linker_symbol(symbol).ok_or(super::Refused)?);
             self.file_startup.push(Operation::RegisterKernel { stub, device_name, site });
         } else {
             self.module_startup.push(Operation::RegisterKernel { stub: Procedure::Named(name), device_name, site });

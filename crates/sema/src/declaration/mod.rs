@@ -252,7 +252,16 @@ impl Analyser<'_> {
         let letters = letters.replace('a', "tkrdm");
         let dummies = self.program[self.scope].signature.as_ref().map(|own| own.dummies.clone()).unwrap_or_default();
         for dummy in dummies {
-            if name.is_none_or(|name| name.text == self.program[dummy].name) {
+            if name.is_some_and(|name| name.text != self.program[dummy].name) {
+                continue;
+            }
+            if self.options.foreign {
+                // This is gfortran's own NO_ARG_CHECK, under which it takes any argument by itself.
+                self.pending_shapes.remove(&dummy);
+                self.update(dummy, |variable| {
+                    (variable.ty, variable.shape) = (Type::Assumed, crate::Shape::AssumedRank)
+                });
+            } else {
                 self.update(dummy, |variable| variable.ignore.push_str(&letters));
             }
         }

@@ -103,7 +103,7 @@ impl Analyser<'_> {
             ExprKind::Constant(_) => false,
             ExprKind::Variable(designator) => named(&expr) && (expr.rank == 0 || !designator.path.is_empty()),
             ExprKind::Intrinsic(intrinsic, _) if intrinsic.class == Class::Inquiry => true,
-            _ => expr.operands().iter().all(|each| {
+            _ => expr.operands().into_iter().map(Expr::unconverted).all(|each| {
                 matches!(each.kind, ExprKind::Constant(_) | ExprKind::ImpliedDo(..)) || named(each) || is_null(each)
             }),
         };
@@ -274,7 +274,9 @@ impl Analyser<'_> {
             return expr;
         }
         let rank = expr.rank;
-        self.folded(Expr::new(ExprKind::Convert(Box::new(expr)), to, rank, span))
+        let converted = Expr::new(ExprKind::Convert(Box::new(expr)), to, rank, span);
+        // In host code an expression stands for its text, whose type is the one before the conversion.
+        if self.in_device_code { self.folded(converted) } else { converted }
     }
 
     /// A scalar integer.

@@ -36,8 +36,10 @@ impl Program {
 
     /// Whether a specific is taken out of its generics in host code, since only cufc can tell when it applies.
     pub fn is_hidden_from_gfortran(&self, procedure: SymbolId) -> bool {
-        let placed =
-            |data: &Variable| data.memory.is_some_and(|own| own != DataAttribute::Pinned) && !data.memory_implied;
+        let placed = |data: &Variable| {
+            (data.memory.is_some_and(|own| own != DataAttribute::Pinned) && !data.memory_implied)
+                || data.ignore.contains(['t', 'k', 'r'])
+        };
         self.signature(procedure).is_some_and(|own| {
             let mut dummies = own.dummies.iter().filter_map(|&id| self.variable(id));
             !own.target.on_host() || self[self[procedure].scope].bundled || dummies.any(placed)

@@ -90,7 +90,7 @@ impl Lowerer<'_> {
 
     /// A limit of a mapped loop as an `integer(8)`: for the kernel if it `needs` it, and for the stub.
     fn limit(&mut self, outline: &mut Outline, limit: &Expr, needed: bool) -> Result<(Expr, String)> {
-        if let Some(value) = limit.integer() {
+        if let Some(value) = limit.unconverted().integer() {
             return Ok((Expr::from_integer(value, limit.span), integer_literal(value, 8)));
         }
         let text = outline.receive(Passed::Number, format!("({}) + 0_8", self.read_text(limit)?), 0).text;

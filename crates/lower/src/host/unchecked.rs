@@ -1,0 +1,103 @@
+//! Calls that the callee's own interface would not let through.
+//!
+//! gfortran knows no `ignore_tkr` that leaves a dummy usable, and no dummy that takes the descriptor of an allocatable
+//! of any type, as `cudaMalloc` does. Such a call goes straight to the callee's symbol, through an interface that is
+//! made for its actual arguments.
+
+use cufc_ir::host::{Passed, ResultShape};
+use cufc_sema::{ANY_RANK, Call, Expr, Origin, Route, ScopeKind, Shape, SymbolId, Type, Variable};
+use cufc_syntax::{Diagnostic, Span};
+
+use super::{Lowerer, Result};
+
+impl Lowerer<'_> {
+    pub(super) fn needs_own_interface(&self, call: &Call, dummies: &[Option<Variable>]) -> bool {
+        let mut pairs =
+            call.arguments.iter().zip(dummies).filter_map(|(actual, dummy)| actual.as_ref().zip(dummy.as_ref()));
+        pairs.any(|(actual, dummy)| {
+            let same_rank =
+                actual.rank == dummy.rank() || (actual.rank > 0 && matches!(dummy.shape, Shape::Explicit(_)));
+            let suits = (actual.ty == dummy.ty || [Type::Assumed, Type::Unknown].contains(&dummy.ty))
+                && (same_rank || dummy.rank() == ANY_RANK);
+            dummy.takes_object || (dummy.ignore.contains(['t', 'k', 'r']) && !suits && actual.ty != Type::Unknown)
+        })
+    }
+
+    pub(super) fn call_by_symbol(
+        &mut self,
+        call: &Call,
+        dummies: &[Option<Variable>],
+        span: Span,
+        statement: bool,
+    ) -> Result<()> {
+        let signature = self.program.signature(call.procedure).cloned().unwrap_or_default();
+        let result = signature.result.map(|result| self.program.reference(result, span));
+        let described =
+            |dummy: &Variable| matches!(dummy.shape, Shape::Assumed(_) | Shape::Deferred(_) | Shape::AssumedRank);
+        let unusual = |dummy: &Variable| {
+            (dummy.optional && dummy.value) || (signature.binding_name.is_some() && described(dummy))
+        };
+        let plain = !matches!(call.route, Route::Binding { .. })
+            && result.iter().all(|own| own.rank == 0)
+            && !dummies.iter().flatten().any(unusual);
+        let Some(symbol) = self.linker_symbol(call.procedure).filter(|_| plain) else {
+            let problem =
+                Diagnostic::unsupported(call.name, "`ignore_tkr` cannot excuse an argument of this procedure");
+            return self.refuse(problem.hint("pass an argument of the dummy's own type and rank"));
+        };
+        let (mut arguments, mut forms) = (Vec::new(), Vec::new());
+        for (actual, dummy) in call.arguments.iter().zip(dummies) {
+            arguments.push(match (actual, dummy) {
+                (None, _) => (Passed::Number, "0_8".to_owned()),
+                (Some(actual), None) => (Passed::Procedure, self.text(actual.span)),
+                (Some(actual), Some(dummy)) => (self.passed_as_written(actual, dummy)?, self.text(actual.span)),
+            });
+            if let (Some(actual), Some(Variable { takes_object: true, .. })) = (actual, dummy) {
+                forms.push((Passed::Numbers, self.object(actual)?.form()));
+            }
+        }
+        let result = result.map(|own| self.exact_type(own.ty, span)).transpose()?.map(|ty| (ty, ResultShape::Scalar));
+        let reference = self.procedure_reference(&symbol, [arguments, forms].concat(), result);
+        self.splice(span, if statement { format!("call {reference}") } else { reference });
+        Ok(())
+    }
+
+    fn passed_as_written(&mut self, actual: &Expr, dummy: &Variable) -> Result<Passed> {
+        let own_type =
+            dummy.takes_object || dummy.ty == Type::Assumed || (!dummy.ignore.is_empty() && !dummy.ty.is_polymorphic());
+        let ty = self.dummy_type(if own_type { actual.ty } else { dummy.ty }, actual.span)?;
+        if dummy.takes_object || dummy.allocatable || dummy.pointer {
+            let Some(own) = self.program.whole(actual).filter(|own| own.allocatable || own.pointer) else {
+                return self.refuse(Diagnostic::error(actual.span, "this must be allocatable or a pointer"));
+            };
+            return Ok(Passed::Object { ty, rank: actual.rank, pointer: own.pointer });
+        }
+        Ok(match dummy.shape {
+            _ if dummy.value => Passed::ByValue(ty),
+            Shape::Assumed(_) if actual.rank != dummy.rank() => {
+                return self.refuse(Diagnostic::unsupported(
+                    actual.span,
+                    "`ignore_tkr` cannot change the rank of an assumed-shape dummy",
+                ));
+            }
+            Shape::Assumed(_) | Shape::AssumedRank => Passed::View { ty, rank: None, changed: true },
+            _ => Passed::Address { ty, array: actual.rank > 0, changed: true },
+        })
+    }
+
+    /// The symbol that gfortran gives an external or module procedure.
+    pub(super) fn linker_symbol(&self, procedure: SymbolId) -> Option<String> {
+        let symbol = &self.program[procedure];
+        if let Some(label) = self.program.signature(procedure).and_then(|own| own.binding_name.clone()) {
+            return Some(label);
+        }
+        let home = &self.program[symbol.scope];
+        match self.program.procedure(procedure)?.origin {
+            Origin::External => Some(format!("{}_", symbol.name)),
+            Origin::Contained if home.kind == ScopeKind::Module && home.parent.is_none() => {
+                Some(format!("__{}_MOD_{}", home.name, symbol.name))
+            }
+            _ => None,
+        }
+    }
+}
