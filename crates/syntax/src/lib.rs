@@ -41,7 +41,7 @@ pub struct Options {
     pub cuda: bool,
     /// Whether `!$` lines are code and `!$omp` lines are directives.
     pub openmp: bool,
-    /// Whether `!$acc` lines are directives.
+    /// Whether `!$acc` lines are directives, and so errors, since cufc has no OpenACC.
     pub openacc: bool,
     /// Whether a backslash in a string starts an escape, as in C.
     pub backslash_escapes: bool,

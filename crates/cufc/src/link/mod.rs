@@ -140,9 +140,13 @@ impl<'a> Linker<'a> {
         if !wants_runtime && self.contents.iter().all(|contents| contents.notes.is_none()) {
             return Ok(());
         }
+        let has_runtime = |contents: &Contents| contents.kind == Kind::SharedLibrary && contents.defines("cufc_free");
         if self.options.shared {
             // Every library exports all the entry points, so the first one loaded serves them all.
             command.args(whole_runtime()?).arg("-Wl,-z,nodelete");
+        } else if self.contents.iter().any(has_runtime) || self.needs(|name| name == "dlopen") {
+            // The program's own copy serves its libraries, those that it loads later too.
+            command.args(whole_runtime()?).arg("-Wl,--export-dynamic-symbol=cufc_*");
         } else {
             command.arg(bundled::runtime()?);
         }

@@ -236,15 +236,7 @@ impl Analyser<'_> {
                     self.update(symbol, |variable| variable.takes_object = true);
                 }
             }
-            Directive::OpenAcc(words) => self.refuse_openacc(words),
             Directive::General { .. } | Directive::OpenMp(_) | Directive::Gcc => {}
-        }
-    }
-
-    pub(crate) fn refuse_openacc(&mut self, words: &[ast::Name]) {
-        if let Some(word) = words.first() {
-            let problem = Diagnostic::unsupported(word.span, "OpenACC directives are not supported");
-            self.report(problem.hint("without `-acc` they are comments"));
         }
     }
 

@@ -96,9 +96,6 @@ impl Analyser<'_> {
             ast::StmtKind::Spec(spec) if matches!(spec.kind, ast::SpecKind::Entry { .. }) => StmtKind::Entry,
             ast::StmtKind::Spec(_) => StmtKind::Continue,
             ast::StmtKind::Directive(directive) => {
-                if let Directive::OpenAcc(words) = directive {
-                    self.refuse_openacc(words);
-                }
                 let words = if let Directive::OpenMp(words) = directive { words.as_slice() } else { &[] };
                 StmtKind::Directive(words.iter().map(|word| word.text.clone()).collect())
             }

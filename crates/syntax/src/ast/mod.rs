@@ -51,7 +51,7 @@ pub enum LineKind {
     /// `!$omp` (under OpenMP) or `!GCC$`. The text starts with the sentinel, and must be written
     /// from the first column.
     HostDirective,
-    /// `!$cuf`, `!dir$`, `!pgi$`, or `!$acc` under OpenACC: not for the host compiler.
+    /// `!$cuf`, `!dir$` or `!pgi$`: not for the host compiler.
     OwnDirective,
 }
 
@@ -147,13 +147,9 @@ pub enum Directive {
     /// `!dir$ ignore_tkr [(letters)] name, ...`; with no items it covers every dummy.
     IgnoreTkr(Vec<IgnoreTkr>),
     /// Any other `!dir$ word names`. What is not a name is skipped.
-    General {
-        word: Name,
-        names: Vec<Name>,
-    },
+    General { word: Name, names: Vec<Name> },
     /// The lower-cased words after `!$omp`, with all that is in parentheses left out.
     OpenMp(Vec<Name>),
-    OpenAcc(Vec<Name>),
     /// `!GCC$`.
     Gcc,
 }

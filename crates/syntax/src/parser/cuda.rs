@@ -63,15 +63,19 @@ impl Cursor<'_> {
         })
     }
 
-    /// A line that starts with a sentinel. Only `!$cuf` lines can be wrong: other compilers'
-    /// directives are comments to this one.
+    /// A line that starts with a sentinel. Other compilers' directives cannot be wrong: they are
+    /// comments to this one.
     pub fn directive(&mut self) -> Parsed<Item> {
         let start = self.start();
         self.blanks_dropped = false;
         let directive = match self.take(5).to_ascii_lowercase().as_str() {
             "!$cuf" if !self.at("end") => return self.kernel_directive(start),
             "!$omp" => Directive::OpenMp(self.words()),
-            "!$acc" => Directive::OpenAcc(self.words()),
+            "!$acc" => {
+                self.skip_rest();
+                let hint = "write the loop as a `!$cuf kernel do`, or leave out -acc to treat this line as a comment";
+                return Err(Box::new(Diagnostic::unsupported(self.since(start), "OpenACC directives").hint(hint)));
+            }
             "!gcc$" => Directive::Gcc,
             _ if self.keyword("ignore_tkr") => Directive::IgnoreTkr(self.ignore_tkr()),
             _ => {
