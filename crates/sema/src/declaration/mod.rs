@@ -4,7 +4,6 @@ mod derived;
 mod entity;
 mod procedure;
 
-use cufc_syntax::Diagnostic;
 use cufc_syntax::ast::{self, AttributeKind, Directive, SpecKind};
 pub(crate) use procedure::Forward;
 
