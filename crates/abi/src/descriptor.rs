@@ -7,6 +7,10 @@ use core::ffi::c_void;
 
 pub const MAX_RANK: usize = 15;
 
+/// A `c_ptr` or `c_devptr` goes to a `type(*)` dummy of a bundled procedure as an integer scalar of this kind, which
+/// CUDA Fortran's own data never has. gfortran's descriptor for a `c_ptr` would not do: it confuses address and value.
+pub const ADDRESS_KIND: u8 = 16;
+
 /// The fixed part of a descriptor. One [`Dimension`] for each rank follows it.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -68,8 +72,6 @@ pub mod type_code {
     pub const DERIVED: i8 = 5;
     pub const CHARACTER: i8 = 6;
     pub const CLASS: i8 = 7;
-    /// `type(c_ptr)`.
-    pub const ADDRESS: i8 = 10;
 }
 
 /// What the runtime must know of an allocatable or pointer, whose own descriptor says nothing until it is allocated.

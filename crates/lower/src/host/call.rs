@@ -78,10 +78,10 @@ impl Lowerer<'_> {
             }
             (Some(dummy), _)
                 if dummy.ty == Type::Assumed
-                    && self.is_device_address(actual)
-                    && self.program[call.procedure].name != "c_devloc" =>
+                    && (self.is_device_address(actual) || self.is_host_scalar_of(actual, "c_ptr"))
+                    && self.program[call.procedure].name != "cufc_devloc" =>
             {
-                self.unwrap_device_address(actual)?;
+                self.mark_address(actual)?;
             }
             _ => {}
         }
@@ -90,9 +90,13 @@ impl Lowerer<'_> {
 
     /// Whether an expression is a `c_devptr` in host memory.
     fn is_device_address(&self, expr: &Expr) -> bool {
-        let is_ours =
-            |id: cufc_sema::TypeId| self.program[id].name == "c_devptr" && self.program[self.program[id].scope].bundled;
-        expr.rank == 0 && expr.ty.derived().is_some_and(is_ours) && !self.program.is_device_data(expr)
+        self.is_host_scalar_of(expr, "c_devptr")
+            && expr.ty.derived().is_some_and(|id| self.program[self.program[id].scope].bundled)
+    }
+
+    fn is_host_scalar_of(&self, expr: &Expr, type_name: &str) -> bool {
+        let has_name = |id: cufc_sema::TypeId| self.program[id].name == type_name;
+        expr.rank == 0 && expr.ty.derived().is_some_and(has_name) && !self.program.is_device_data(expr)
     }
 
     fn needs_copy(&self, actual: &Expr) -> bool {

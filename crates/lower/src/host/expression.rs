@@ -140,22 +140,34 @@ impl Lowerer<'_> {
         name
     }
 
+    /// A function that takes a `c_ptr` or `c_devptr` by value, and gives it as an integer of this kind.
+    fn address_routine(&mut self, kind: u8) -> String {
+        let routine = Routine {
+            dummies: vec!["address".into()],
+            result: Some(format!("integer({kind})")),
+            body: vec![Operation::Fortran("cufc_result = address".into())],
+            ..Routine::default()
+        };
+        self.shared_routine(&format!("address{kind}"), routine)
+    }
+
+    /// Passes a `c_ptr` or `c_devptr` so that the runtime can tell it from typed data.
+    pub(super) fn mark_address(&mut self, address: &Expr) -> Result<()> {
+        let kind = cufc_abi::descriptor::ADDRESS_KIND;
+        let (value, widen) = (self.value(address)?, self.address_routine(kind));
+        let result = (intrinsic_type(&format!("integer({kind})")), ResultShape::Scalar);
+        let text = self.function_reference(&widen, vec![(Passed::ByValue(value.ty), value.text)], result);
+        self.splice(address.span, text);
+        Ok(())
+    }
+
     /// The `c_ptr` inside a `c_devptr`.
     pub(super) fn unwrap_device_address(&mut self, address: &Expr) -> Result<()> {
         let value = self.value(address)?;
         let text = if address.designator().is_some() {
             format!("{}%cptr", value.text)
         } else {
-            let body = vec![Operation::Fortran("cufc_result = address".into())];
-            let identity = self.shared_routine(
-                "address",
-                Routine {
-                    dummies: vec!["address".into()],
-                    result: Some("integer(8)".into()),
-                    body,
-                    ..Routine::default()
-                },
-            );
+            let identity = self.address_routine(8);
             let c_ptr =
                 host::Type::Derived { name: "c_ptr".into(), module: Some("iso_c_binding".into()), polymorphic: false };
             self.function_reference(

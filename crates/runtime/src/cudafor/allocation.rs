@@ -244,7 +244,7 @@ fn registered(kind: i32, procedure: &str) -> Allocator {
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_kind_of_(variable: View) -> i32 {
-    memory::kind(variable.base()) as i32
+    Buffer::new(variable).map_or(Allocator::Default, |buffer| memory::kind(buffer.address)) as i32
 }
 
 #[unsafe(no_mangle)]

@@ -10,7 +10,7 @@ mod devices;
 mod kernels;
 mod streams;
 
-use cufc_abi::descriptor::type_code;
+use cufc_abi::descriptor::{ADDRESS_KIND, type_code};
 
 use crate::error::{Code, Result};
 use crate::fortran::{View, assign_text};
@@ -44,13 +44,14 @@ struct Buffer {
 }
 
 impl Buffer {
-    /// The compiler passes a `c_devptr` that the host holds as the `c_ptr` inside it.
     fn new(view: View) -> Result<Self> {
         let header = view.header().ok_or(Code::INVALID_VALUE)?;
-        if header.type_code == type_code::ADDRESS && header.rank == 0 && !memory::locate(view.base()).place.is_device()
-        {
-            // SAFETY: it is an address, in memory that the host can read.
-            return Ok(Self { address: unsafe { header.base.cast::<usize>().read() }, element_bytes: None });
+        let is_marked =
+            (header.type_code, header.element_bytes, header.rank) == (type_code::INTEGER, ADDRESS_KIND.into(), 0);
+        if is_marked && !memory::locate(view.base()).place.is_device() {
+            // SAFETY: it is an integer of this size, in memory that the host can read.
+            let address = unsafe { header.base.cast::<u128>().read_unaligned() } as usize;
+            return Ok(Self { address, element_bytes: None });
         }
         Ok(Self { address: view.base(), element_bytes: Some(header.element_bytes) })
     }
