@@ -184,8 +184,13 @@ impl Lowerer<'_> {
                 assigned.extend(certain.map(|(symbol, _)| (symbol, statement.span)));
             }
         });
-        let mut flow =
-            Flow { program: self.program, maybe_set: HashSet::new(), early_reads: Vec::new(), read: HashSet::new() };
+        let mut flow = Flow {
+            program: self.program,
+            maybe_set: HashSet::new(),
+            early_reads: Vec::new(),
+            read: HashSet::new(),
+            carried: Vec::new(),
+        };
         flow.follow(&nest.body, &mut captures.indices.clone());
         let Flow { early_reads, read, .. } = flow;
         let mut result = Ok(());

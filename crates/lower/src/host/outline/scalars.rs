@@ -147,6 +147,8 @@ pub(super) struct Flow<'a> {
     pub maybe_set: HashSet<SymbolId>,
     pub early_reads: Vec<(SymbolId, EarlyRead)>,
     pub read: HashSet<SymbolId>,
+    /// What the inner loops around the current statement set, and so may carry from one trip to the next.
+    pub carried: Vec<SymbolId>,
 }
 
 impl Flow<'_> {
@@ -179,6 +181,15 @@ impl Flow<'_> {
             },
             _ => true,
         };
+        let outer = self.carried.len();
+        if matches!(&statement.kind, StmtKind::Construct(_, construct) if matches!(**construct, Construct::Do { .. })) {
+            walk_statements(std::slice::from_ref(statement), &mut |inner| {
+                self.carried.extend(definitions(self.program, inner).into_iter().map(|(symbol, _)| symbol));
+            });
+        } else if !statement.blocks().is_empty() {
+            // A branch may be taken on later trips only, as with `if (i > 1) d = x - previous`.
+            self.maybe_set.extend(&self.carried);
+        }
         let mut common: Option<HashSet<SymbolId>> = None;
         for block in statement.blocks() {
             let mut inner = set.clone();
@@ -190,6 +201,7 @@ impl Flow<'_> {
                 common = Some(common.map_or(inner.clone(), |others| &others & &inner));
             }
         }
+        self.carried.truncate(outer);
         set.extend(common.filter(|_| exhaustive).unwrap_or_default());
     }
 
