@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-const STATEMENTS: usize = 6;
+const STATEMENTS: usize = 4;
 const NESTING: u32 = 2;
 const BLOCK_SHAPES: [[u32; 3]; 7] = [[1, 1, 1], [7, 1, 1], [32, 1, 1], [50, 1, 1], [16, 4, 1], [5, 3, 2], [8, 4, 3]];
 

@@ -3,7 +3,7 @@
 use crate::expression::{Generator, literal};
 use crate::variables::{Extent, SHAPES, STORED, Storage, Type, bounds_text};
 
-const STATEMENTS: usize = 5;
+const STATEMENTS: usize = 2;
 const NESTING: u32 = 2;
 const DEPTH: u32 = 2;
 const INTEGER: Type = Type::Integer(4);

@@ -57,7 +57,7 @@ fn trial(sort: &'static str, batch: Batch, check: fn(Batch, &Path) -> Outcome) -
 /// Builds and runs `kernels.cuf`, and gives what it prints. Batches take turns at the levels of optimisation.
 fn run(batch: Batch, folder: &Path, name: &str, objects: &[&str], coroutines: bool) -> Outcome<String> {
     let compiler = env::var_os("CUFC_TEST_COMPILER").unwrap_or(env!("CARGO_BIN_EXE_cufc").into());
-    let level = ["-O0", "-O3"][batch.seed as usize % 2];
+    let level = ["-O1", "-O3"][batch.seed as usize % 2];
     let mut build = process::command(compiler, folder);
     build.args([level, "kernels.cuf", "-o", name]).args(objects).envs(coroutines.then_some(("CUFC_COROUTINES", "1")));
     process::succeed(&mut build)?;

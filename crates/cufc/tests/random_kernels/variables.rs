@@ -99,7 +99,8 @@ impl Generator {
     /// The name of the variable with this type and rank.
     pub fn name(&mut self, ty: Type, rank: usize) -> String {
         use Storage::{Allocatable, Automatic, Component, Local, Pointer};
-        let fresh = self.pick(&[Component, Component, Local, Local, Local, Automatic, Allocatable, Pointer]);
+        let rare = self.pick(&[Local, Local, Automatic, Allocatable, Pointer]);
+        let fresh = self.pick(&[Component, Component, Component, rare]);
         let owner = if let Component = self.used.entry((ty, rank)).or_insert(fresh) { "s%" } else { "" };
         format!("{owner}{}{}", ty.prefix(), SHAPES[rank].0)
     }
