@@ -227,6 +227,8 @@ pub enum Conversion {
     Signed,
     /// The same with unsigned integers.
     Unsigned,
+    /// Narrows a signed integer that is known to fit.
+    Fitting,
     /// Between types of one size, pointers included.
     Bits,
 }

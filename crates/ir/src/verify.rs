@@ -179,6 +179,7 @@ fn arithmetic_is_well_typed(op: &Op, types: &[Type], result: Type) -> bool {
         }
         (Op::Select(..), &[I1, a, b]) => a == result && b == result,
         (Op::Convert(Conversion::Bits, _), &[from]) => from.bits() == result.bits(),
+        (Op::Convert(Conversion::Fitting, _), &[from]) => from.is_integer() && result < from,
         (Op::Convert(..), &[from]) => from != Ptr && result != Ptr,
         (Op::Math(function, _), _) => result.is_float() && types == function.operand_types(result),
         (Op::Rounded(RoundedOp::Convert, ..), [F64 | I32 | I64])

@@ -136,6 +136,7 @@ impl FunctionWriter<'_, '_> {
             _ if from == to => return self.value(value),
             _ if from == Type::Ptr || to == Type::Ptr => return self.convert_pointer(value, to),
             _ if how == Conversion::Bits => "bitcast",
+            _ if how == Conversion::Fitting => "trunc nsw",
             (true, true) if from < to => "fpext",
             (true, true) => "fptrunc",
             (false, true) => by_sign("sitofp", "uitofp"),

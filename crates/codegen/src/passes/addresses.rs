@@ -72,6 +72,13 @@ impl Splitter {
                 let Parts { core, constant, .. } = self.parts(value);
                 Parts { core: b.convert(ty, core), strides: Operand::i64(0), constant }
             }
+
+            Op::Convert(Conversion::Fitting, value) => {
+                let Parts { core, strides, constant } = self.parts(value);
+                let core = (strides == Operand::i64(0) && constant >= 0)
+                    .then(|| b.value(ty, Op::Convert(Conversion::Fitting, core)))?;
+                Parts { core, strides: Operand::zero(ty), constant }
+            }
             Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), left, right) => return self.sum(b, op, left, right),
             Op::Binary(BinaryOp::Mul, left, right) => self.product(b, left, right)?,
             _ => return None,

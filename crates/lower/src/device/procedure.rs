@@ -90,7 +90,8 @@ impl<'a> Lowerer<'a> {
             this.declare_scope(scope, pending)?;
             this.reset_outputs(signature)?;
             let end = this.destination(Jump::Return);
-            this.statements(&this.program[scope].body)?;
+            let rest = this.set_loop_variables(signature, &this.program[scope].body)?;
+            this.statements(rest)?;
             this.e.enter(end);
             let Some(symbol) = signature.result else { return Ok(None) };
             let Some(ty) = returned_in_register(this.data(symbol)?) else { return Ok(None) };
@@ -100,6 +101,32 @@ impl<'a> Lowerer<'a> {
         self.active.pop();
         self.destinations = outer;
         Ok(result)
+    }
+
+    /// Lowers the statements that a loop body starts with, which compute the DO variables from its counters, and gives
+    /// the rest. Knowing that those values fit their kinds lets subscripts stay in 64 bits.
+    fn set_loop_variables(&mut self, signature: &Signature, body: &'a [Stmt]) -> Result<&'a [Stmt]> {
+        let Target::Loop { counters, .. } = &signature.target else { return Ok(body) };
+        let is_counter = |expr: &Expr| expr.symbol().is_some_and(|symbol| counters.contains(&symbol));
+        let is_steps = |expr: &Expr| matches!(&expr.kind, ExprKind::Binary(_, count, _) if is_counter(count));
+        let sets_variable = |statement: &&Stmt| {
+            let StmtKind::Assign { value, .. } = &statement.kind else { return false };
+            let value = if let ExprKind::Convert(value) = &value.kind { value } else { value };
+            matches!(&value.kind, ExprKind::Binary(_, _, steps) if is_steps(steps))
+        };
+        let (first, rest) = body.split_at(body.iter().take(counters.len()).take_while(sets_variable).count());
+        let block = self.e.builder().current_block().index();
+        let start = self.e.builder().function().blocks[block].instructions.len();
+        self.statements(first)?;
+        for instruction in &mut self.e.builder().function().blocks[block].instructions[start..] {
+            if let (Op::Convert(how, value), Some(result)) = (&mut instruction.op, instruction.result)
+                && value.ty() == I64
+                && result.ty() < I64
+            {
+                *how = ir::Conversion::Fitting;
+            }
+        }
+        Ok(rest)
     }
 
     /// Deallocates and default-initialises the INTENT(OUT) dummies, and starts a result that the caller stores.
