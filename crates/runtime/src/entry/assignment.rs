@@ -64,6 +64,13 @@ fn assign(to: &Section, from: &Section, site: Site) -> Result {
 }
 
 pub fn cufc_transfer(destination: View, source: View, site: Site) {
+    // A kernel faulted on a null pointer, the program knows, and there is nothing to copy: let it go on to say so.
+    if source.base() == 0 && report::fault_was_shown() {
+        let (destination, source) = (destination_name(site), source_name(site));
+        return report::note(format_args!(
+            "{site}: warning: {source} is not allocated, so {destination} is left as it was"
+        ));
+    }
     finish(conforming(destination, source, site).and_then(|(to, from)| assign(&to, &from, site)), site);
 }
 
