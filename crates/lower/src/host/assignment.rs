@@ -25,6 +25,13 @@ impl Lowerer<'_> {
             return self.refer(target).and_then(|()| self.read(value)).map(|()| None);
         }
         self.check_assignment(target, value, place)?;
+        if !to_device && target.rank > 0 && !is_plain_section(self, target) && value.rank > 0 {
+            // gfortran would pass a copy of the left side, and for a vector subscript would not copy it back.
+            let mut temporaries = Temporaries::default();
+            let fetched = self.evaluate(&mut temporaries, value, place)?;
+            self.refer(target)?;
+            return Ok(Some(temporaries.around(vec![self.plain_assignment(target, &fetched)])));
+        }
         let is_copy = value.designator().is_some() && value.rank > 0 && is_plain_section(self, value);
         let computes = (self.has_array_on_device(value) && !is_copy)
             || (to_device && target.rank > 0 && !is_plain_section(self, target));

@@ -135,7 +135,9 @@ impl Lowerer<'_> {
             } else {
                 format!("({})", bounds.chunks(2).map(|pair| pair.join(":")).collect::<Vec<_>>().join(", "))
             };
-            if variable.initialised && !(self.program.is_module_data(symbol) && entity.initializer.is_some()) {
+            // A device makes its instance of module data from the image, which holds the initial value.
+            let in_image = self.program.is_module_data(symbol) && variable.memory != Some(DataAttribute::Pinned);
+            if variable.initialised && !(in_image && entity.initializer.is_some()) {
                 let after_shape = entity.shape.as_ref().map_or(entity.name.span, |shape| shape.span).end;
                 let separator = if matches!(entity.initializer, Some(ast::Initializer::Data(_))) { "" } else { "::" };
                 statements.push(format!(

@@ -54,6 +54,8 @@ struct Lowerer<'a> {
     outlined: HashMap<(ScopeId, String), u32>,
     /// The USE statements that generated code has added to each scope.
     uses: BTreeSet<(ScopeId, String)>,
+    /// What is to be added to the module at hand.
+    module_procedures: Vec<Operation>,
     /// What the module at hand registers when the program starts, and what the rest of the file does.
     module_startup: Vec<Operation>,
     file_startup: Vec<Operation>,
@@ -77,6 +79,7 @@ pub(crate) fn lower(program: &mut Program, sources: &Sources) -> (Plan, Vec<Diag
         imports: HashMap::new(),
         outlined: HashMap::new(),
         uses: BTreeSet::new(),
+        module_procedures: Vec::new(),
         module_startup: Vec::new(),
         file_startup: Vec::new(),
     };
@@ -99,7 +102,7 @@ impl Lowerer<'_> {
                 let _ = this.stub(text, &signature);
             }
             if this.program[scope].kind == ScopeKind::Module {
-                this.start_module(text);
+                this.finish_module(text);
             }
         });
         self.program[scope].body = body;
@@ -126,18 +129,18 @@ impl Lowerer<'_> {
         self.statements(body);
     }
 
-    fn start_module(&mut self, text: &ScopeText) {
-        let body = std::mem::take(&mut self.module_startup);
+    fn finish_module(&mut self, text: &ScopeText) {
+        let (mut procedures, body) =
+            (std::mem::take(&mut self.module_procedures), std::mem::take(&mut self.module_startup));
         if !body.is_empty() {
             let symbol = self.fresh_symbol("start");
             self.plan.constructors.push(symbol.clone());
-            let contains = text.contains.is_none().then(|| Operation::Fortran("contains".into()));
-            self.insert(
-                text.end.start,
-                Part::Statements,
-                contains.into_iter().chain([Operation::Subroutine { symbol, body }]).collect(),
-            );
+            procedures.push(Operation::Subroutine { symbol, body });
         }
+        if !procedures.is_empty() && text.contains.is_none() {
+            procedures.insert(0, Operation::Fortran("contains".into()));
+        }
+        self.insert(text.end.start, Part::Statements, procedures);
     }
 
     fn finish(mut self) -> (Plan, Vec<Diagnostic>) {

@@ -10,6 +10,7 @@ use cufc_syntax::Span;
 
 use super::declaration::initial_twin;
 use super::operand::{Temporaries, allocator};
+use super::text::digest;
 use super::{Lowerer, Result};
 
 /// Moves static device data that holds descriptors to managed memory, as [`allocator`] does for all other.
@@ -36,10 +37,7 @@ impl Lowerer<'_> {
         self.program.variable(symbol).is_some_and(|own| {
             let has_storage =
                 !(own.allocatable || own.pointer || own.dummy || own.associate || own.cray_pointer.is_some());
-            // Pinning only speeds up copies, and other files could not see an initial value.
-            let stays_static =
-                own.memory == Some(DataAttribute::Pinned) && own.initialised && self.program.is_module_data(symbol);
-            own.memory.is_some() && has_storage && !stays_static
+            own.memory.is_some() && has_storage
         })
     }
 
@@ -80,6 +78,10 @@ impl Lowerer<'_> {
                     site: self.device_site(symbol, named.span),
                 };
                 self.module_startup.push(registration);
+            } else if self.is_converted(symbol) {
+                let named = self.named(symbol);
+                let body = self.first_storage(&named)?;
+                self.module_procedures.push(Operation::Subroutine { symbol: self.provider(symbol), body });
             }
         }
         let layouts = self.register_layouts()?;
@@ -93,6 +95,7 @@ impl Lowerer<'_> {
 
     fn prologue(&mut self, text: &ScopeText) -> Result<Vec<Operation>> {
         let mut operations = self.register_layouts()?;
+        let in_main = self.program[self.scope].kind == ScopeKind::Program;
         let mut variables = self.own_variables();
         variables.sort_by_key(|(symbol, _)| self.program[*symbol].span);
         for (symbol, variable) in variables {
@@ -111,6 +114,13 @@ impl Lowerer<'_> {
                     site,
                 });
                 operations.extend(self.give_default_value(&named, named.span)?);
+            } else if variable.pointer
+                && !variable.memory_implied
+                && !(variable.dummy || variable.result)
+                && (!variable.save || in_main && !variable.initialised)
+            {
+                // A kernel that is given an undefined pointer then faults, instead of writing to whatever it points at.
+                operations.push(Operation::Fortran(format!("nullify({})", self.text(named.span))));
             } else if self.is_reset_by_transfer(&variable) {
                 let then = self.give_default_value(&named, named.span)?;
                 let condition =
@@ -179,7 +189,25 @@ impl Lowerer<'_> {
         saved && is_visible(self.scope) && !(scope.kind == ScopeKind::Block && scope.parent.is_some_and(is_visible))
     }
 
+    /// The symbol of the procedure, in a module, that gives storage to one of its variables. The variable's type and
+    /// initial value may be private to the module.
+    fn provider(&self, symbol: SymbolId) -> String {
+        format!("cufc_provide_{}", digest(&self.program.device_name(symbol)))
+    }
+
     fn guard(&mut self, named: &Expr) -> Result<Operation> {
+        let then = match named.symbol().filter(|&symbol| self.program.is_module_data(symbol)) {
+            Some(symbol) => vec![Operation::Call { symbol: self.provider(symbol), arguments: Vec::new() }],
+            None => self.first_storage(named)?,
+        };
+        Ok(Operation::If {
+            condition: format!(".not. allocated({})", self.text(named.span)),
+            then,
+            otherwise: Vec::new(),
+        })
+    }
+
+    fn first_storage(&mut self, named: &Expr) -> Result<Vec<Operation>> {
         let symbol = named.symbol().ok_or(super::Refused)?;
         let variable = self.program.variable(symbol).cloned().unwrap_or_default();
         let mut temporaries = Temporaries::default();
@@ -192,9 +220,9 @@ impl Lowerer<'_> {
             let initial = if variable.initialised { Some(twin) } else { self.default_value(&mut temporaries, named)? };
             (Lifetime::Saved { initial }, self.site(named.span, &[named.span]))
         };
-        let condition = format!(".not. allocated({})", object.value.text);
+
         let alloc = Operation::Alloc { object, bounds: self.declared_bounds(&variable), lifetime, site };
-        Ok(Operation::If { condition, then: temporaries.around(vec![alloc]), otherwise: Vec::new() })
+        Ok(temporaries.around(vec![alloc]))
     }
 
     /// Repeats the prologue after an ENTRY statement, for the calls that start there.

@@ -20,14 +20,15 @@ impl Lowerer<'_> {
     pub(in crate::host) fn kernel_loop(&mut self, nest: &KernelLoop, span: Span) -> Result<Vec<Operation>> {
         let place = nest.configuration.span;
         let mut outline = self.begin_outline("loop", nest.ranges.len(), place);
-        let mut captures = self.survey(nest, span);
+        let reductions = self.reductions(nest, &self.survey(nest, span, &[]));
+        let mut captures = self.survey(nest, span, &reductions);
         let (mut body, mut trips) = (Vec::new(), Vec::new());
         for (range, counter) in nest.ranges.iter().rev().zip(outline.counters.clone()) {
             let (index, count) = self.map_range(&mut outline, &mut captures, range, counter)?;
             body.push(index);
             trips.push(count);
         }
-        let reductions = self.reductions(nest, &captures);
+
         for (variable, op) in &reductions {
             self.capture_reduction(&mut outline, &mut captures, variable, *op)?;
         }
@@ -39,7 +40,13 @@ impl Lowerer<'_> {
         Ok(vec![self.launch(&nest.configuration, Operation::Call { symbol, arguments }, place)?])
     }
 
-    fn survey(&self, nest: &KernelLoop, span: Span) -> Captures {
+    /// Whether a statement assigns to something that all iterations share: device data, or a reduction's variable.
+    fn sets_shared(&self, statement: &Stmt, reductions: &[(Expr, ReductionOp)]) -> bool {
+        let StmtKind::Assign { target, .. } = &statement.kind else { return false };
+        self.is_reachable(target) || reductions.iter().any(|(total, _)| self.key(total.span) == self.key(target.span))
+    }
+
+    fn survey(&self, nest: &KernelLoop, span: Span, reductions: &[(Expr, ReductionOp)]) -> Captures {
         let indices: HashSet<SymbolId> = nest.ranges.iter().map(|range| range.variable).collect();
         let mut captures = Captures {
             span,
@@ -51,14 +58,10 @@ impl Lowerer<'_> {
         };
         walk_statements(&nest.body, &mut |statement| {
             captures.calls |= matches!(statement.kind, StmtKind::Call(_));
-            let through_device_data =
-                matches!(&statement.kind, StmtKind::Assign { target, .. } if self.is_reachable(target));
-            captures.varying.extend(
-                definitions(self.program, statement)
-                    .into_iter()
-                    .filter(|_| !through_device_data)
-                    .map(|(symbol, _)| symbol),
-            );
+            let shared = self.sets_shared(statement, reductions);
+            captures
+                .varying
+                .extend(definitions(self.program, statement).into_iter().filter(|_| !shared).map(|(symbol, _)| symbol));
         });
         walk_expressions(&nest.body, &mut |expr| captures.calls |= matches!(expr.kind, ExprKind::Call(_)));
         captures
@@ -173,11 +176,7 @@ impl Lowerer<'_> {
     ) -> Result<()> {
         let mut assigned: Vec<(SymbolId, Span)> = Vec::new();
         walk_statements(&nest.body, &mut |statement| {
-            let is_shared = |target: &Expr| {
-                self.is_reachable(target)
-                    || reductions.iter().any(|(total, _)| self.key(total.span) == self.key(target.span))
-            };
-            if !matches!(&statement.kind, StmtKind::Assign { target, .. } if is_shared(target)) {
+            if !self.sets_shared(statement, reductions) {
                 let certain = definitions(self.program, statement)
                     .into_iter()
                     .filter(|&(symbol, certain)| certain && self.is_outer(captures, symbol));
