@@ -272,15 +272,18 @@ impl Lowerer<'_> {
         let declared = self.program.whole(array).cloned().unwrap_or_default();
         let variable = scalar(array.ty);
         let (name, ty) = (self.text(array.span), self.dummy_type(variable.ty, array.span)?);
+        if let (Shape::Explicit(mut bounds), true) = (declared.shape.clone(), declared.shape.is_assumed_size()) {
+            for (each, dimension) in bounds.iter_mut().zip(1..) {
+                self.capture_bound(outline, &mut each.lower, format!("lbound({name}, {dimension}, 8)"))?;
+                if let Some(upper) = &mut each.upper {
+                    self.capture_bound(outline, upper, format!("ubound({name}, {dimension}, 8)"))?;
+                }
+            }
+            let shape = Shape::Explicit(bounds);
+            return self.capture_address(outline, array, Variable { shape, target: aliased, ..variable });
+        }
         let lower = format!("lbound({name}, kind=8)");
-        // An assumed-size array has no descriptor, but its first slice has one with the same strides.
-        let last = format!("lbound({name}, {}, 8)", array.rank);
-        let text = if declared.shape.is_assumed_size() {
-            format!("{name}({}{last}:{last})", ":,".repeat(array.rank - 1))
-        } else {
-            name
-        };
-        let data = outline.receive(Passed::View { ty, rank: None, changed: false }, text, array.rank);
+        let data = outline.receive(Passed::View { ty, rank: None, changed: false }, name, array.rank);
         let lower = Some(outline.receive(Passed::Numbers, lower, 1));
         outline.pass(Parameter::Array { data, lower, site: self.site(outline.place, &[array.span]) });
         let unit_stride = declared.allocatable || matches!(declared.shape, Shape::Explicit(_));
@@ -290,5 +293,15 @@ impl Lowerer<'_> {
             array.span,
             Variable { shape, unit_stride, target: aliased, volatile: declared.volatile, ..variable },
         ))
+    }
+
+    /// A bound of an assumed-size array, as it was on entry to the procedure.
+    fn capture_bound(&mut self, outline: &mut Outline, bound: &mut Expr, inquiry: String) -> Result<()> {
+        if bound.constant().is_none() {
+            let asked = Expr::new(ExprKind::Opaque(Vec::new()), Type::Integer(8), 0, self.invent(inquiry));
+            let value = self.capture_value(outline, &asked, scalar(asked.ty))?;
+            *bound = self.program.reference(value, bound.span);
+        }
+        Ok(())
     }
 }
