@@ -38,7 +38,7 @@ inline void report(const char *name, double seconds, double bytes, double checks
 
 template <class T> __global__ void fill_kernel(T *x, int n, int seed) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
-  if (i < n) x[i] = T(0.5) + ((i + 1) % 1021 * 397 + seed * 101) % 1021 / T(1024);
+  if (i < n) x[i] = 0.5 + ((i + 1) % 1021 * 397 + seed * 101) % 1021 / 1024.0;
 }
 
 template <class T> __global__ void checksum_kernel(const T *x, int n, double *total) {

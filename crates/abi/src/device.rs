@@ -15,6 +15,7 @@
 //! | 8 for each of `captures` | see [`Capture`] |
 //! | 8 for each of `depth` loops | its trip count, innermost first, at least 1 (an empty nest is not launched) |
 //! | 8 for each of `reductions` | the address of its result |
+//! | 24, if [`Kernel::has_origin`] | one of the [`loop_origins`]; ignored on the CPU |
 //! | 8, if [`Kernel::needs_scratch`] | the address of the GPU scratch space; ignored on the CPU |
 //!
 //! A PTX entry has exactly one parameter: the block, or, if [`Kernel::is_indirect`], the address of a copy of it
@@ -117,6 +118,8 @@ pub struct Kernel {
     pub shared_bytes: u64,
     /// 1 if all blocks must run at once (`cuLaunchCooperativeKernel`), else 0.
     pub cooperative: u64,
+    /// 1 if it can reach recursion, so that the GPU's driver cannot tell how much stack it needs; else 0.
+    pub recursive: u64,
     /// The number of loops of a loop kernel; 0 for a written kernel.
     pub depth: u64,
     /// The bytes of each reduction's result.
@@ -140,9 +143,14 @@ impl Kernel {
         self.reductions.length != 0 || self.cooperative != 0
     }
 
+    pub fn has_origin(&self) -> bool {
+        self.depth != 0 && self.reductions.length == 0
+    }
+
     /// At least 8, even for a kernel that takes nothing.
     pub fn block_bytes(&self) -> u64 {
         let hidden = self.captures.length + self.depth + self.reductions.length + u64::from(self.needs_scratch());
+        let hidden = hidden + 3 * u64::from(self.has_origin());
         (self.passed_bytes + 8 * hidden).max(8)
     }
 

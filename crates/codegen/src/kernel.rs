@@ -22,12 +22,13 @@ pub struct Kernel {
     /// The offset of each static shared variable, by its id.
     shared_offsets: Vec<(u32, u64)>,
     pub shared_bytes: u64,
+    pub recursive: bool,
     /// Where the entry gets each of the body's parameters, after a loop body's counters and cells.
     inputs: Vec<Ambient>,
 }
 
 impl Kernel {
-    pub fn describe(functions: &[Function], calls: &CallGraph, index: usize) -> Kernel {
+    pub fn describe(functions: &[Function], calls: &CallGraph, index: usize, recursive: bool) -> Kernel {
         let body = &functions[index];
         let mut kernel = Kernel {
             name: body.name.clone(),
@@ -37,6 +38,7 @@ impl Kernel {
             captures: Vec::new(),
             shared_offsets: Vec::new(),
             shared_bytes: 0,
+            recursive,
             inputs: Vec::new(),
         };
         match &body.kind {
@@ -103,9 +105,15 @@ impl Kernel {
         b.value(Type::Ptr, LaunchValue::Parameter(self.hidden_offset(self.nest.depth as usize + reduction)).into())
     }
 
+    /// Reads where a launch starts along an axis, for a loop kernel without reductions.
+    pub fn origin(&self, b: &mut Builder, axis: Axis) -> Operand {
+        b.value(Type::I64, LaunchValue::Parameter(self.hidden_offset(self.loop_parameters() + axis as usize)).into())
+    }
+
     pub fn block_bytes(&self) -> u64 {
         let has_scratch = !self.nest.reductions.is_empty() || self.attributes.cooperative;
-        self.hidden_offset(self.loop_parameters() + usize::from(has_scratch)).max(8)
+        let last_words = if has_scratch { 1 } else { 3 * usize::from(self.is_loop()) };
+        self.hidden_offset(self.loop_parameters() + last_words).max(8)
     }
 
     pub fn is_indirect(&self) -> bool {

@@ -46,7 +46,10 @@ impl Program {
         let calls = CallGraph::of(&functions);
         check_loop_bodies(&functions, &calls)?;
         let launched = functions.iter().take_while(|function| is_launched(function)).count();
-        let kernels = (0..launched).map(|index| Kernel::describe(&functions, &calls, index)).collect();
+        let cycles = calls.graph.cycles();
+        let recursive = calls.reaches_function(|index| cycles[index].is_some());
+        let kernels =
+            (0..launched).map(|index| Kernel::describe(&functions, &calls, index, recursive[index])).collect();
 
         let managed = |variable: &&Variable| variable.attribute == DataAttribute::Managed;
         let managed: HashSet<&String> =

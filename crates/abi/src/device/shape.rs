@@ -1,7 +1,8 @@
 //! The launch shape of a loop kernel on the GPU.
 //!
-//! A loop kernel is right for every shape: its innermost loop strides over x, the next over y, and all the others
-//! together over z. The choice for `*` is stated here because it has to suit the loops that the compiler writes.
+//! The innermost loop maps to x, the next to y, and all the others together to z. A kernel with reductions strides
+//! over its grid, so it is right for every shape. Any other has no loops, which would cost it time and registers: it
+//! is launched once for each of [`loop_origins`]. This is stated here because it has to suit what the compiler writes.
 
 use super::Kernel;
 
@@ -9,8 +10,13 @@ const THREADS: u64 = 256;
 const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
 const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 
-/// Blocks for each multiprocessor in a reduction: enough to fill it, and few partial results to fold.
-const REDUCTION_BLOCKS: u64 = 8;
+/// A block of a nest is no wider than this if it can be taller, so that stencils find their neighbours in the cache.
+const ROW_THREADS: u64 = 64;
+
+/// Blocks for each multiprocessor in a reduction: enough to fill it; and for a long one, enough to end evenly.
+const REDUCTION_BLOCKS: [u64; 2] = [8, 32];
+/// The rounds that a block of a reduction should make, to pay for folding its result.
+const REDUCTION_ROUNDS: u64 = 16;
 
 /// The sizes along x, y and z that the program gave; `None` stands for `*`. Sizes that it left out are `Some(1)`,
 /// except that a lone `*` is `None` three times.
@@ -18,8 +24,9 @@ pub type Requested = [Option<u32>; 3];
 
 /// The grid and the block for a loop kernel with these trip counts (innermost first, each at least 1).
 ///
-/// Requested sizes are kept, so an impossible launch fails as it should; only a grid that is larger than the loops
-/// need is cut down. The answer depends on nothing but the arguments, so reductions give the same bits in every run.
+/// A requested block is kept, and so is a size of 0, so an impossible launch fails as it should. A requested grid
+/// limits a reduction; nothing else could tell it from ours. The answer depends on nothing but the arguments, so
+/// reductions give the same bits in every run.
 pub fn loop_shape(
     kernel: &Kernel,
     trips: &[u64],
@@ -27,30 +34,61 @@ pub fn loop_shape(
     block: Requested,
     multiprocessors: u32,
 ) -> ([u32; 3], [u32; 3]) {
-    let trip = |axis: usize| trips.get(axis).copied().unwrap_or(1);
-    let outer = trips.iter().skip(2).fold(1, |product: u64, &trip| product.saturating_mul(trip));
-    let work = [trip(0).div_ceil(kernel.iterations_per_thread.max(1)), trip(1), outer];
+    let [inner, middle, outer] = extents(trips);
+    let work = [inner.div_ceil(kernel.iterations_per_thread.max(1)), middle, outer];
     let block = choose_block(work, block);
-    let budget = if kernel.reductions.length == 0 { u64::MAX } else { u64::from(multiprocessors) * REDUCTION_BLOCKS };
-    (choose_grid(work, block, grid, budget), block)
+    let needed: [u64; 3] = std::array::from_fn(|axis| work[axis].div_ceil(block[axis].max(1).into()));
+    let grid = if kernel.has_origin() {
+        let even_part = |axis: usize| needed[axis].div_ceil(needed[axis].div_ceil(MAX_GRID[axis])) as u32;
+        std::array::from_fn(|axis| if grid[axis] == Some(0) { 0 } else { even_part(axis) })
+    } else {
+        reduction_grid(needed, grid, multiprocessors.into())
+    };
+    (grid, block)
 }
 
-/// Gives x the threads it can use, so that accesses coalesce, and the outer loops the rest.
+/// The first iteration along x, y and z of each launch that is needed to cover the loops; almost always just one.
+pub fn loop_origins(
+    kernel: &Kernel,
+    trips: &[u64],
+    grid: [u32; 3],
+    block: [u32; 3],
+) -> impl Iterator<Item = [u64; 3]> + use<> {
+    let (extents, widths) = (extents(trips), [kernel.iterations_per_thread.max(1), 1, 1]);
+    let along = move |axis: usize| {
+        let covered = u64::from(grid[axis]) * u64::from(block[axis]) * widths[axis];
+        (0..extents[axis]).step_by(covered.max(1) as usize)
+    };
+    along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])))
+}
+
+/// The iterations along x, y and z.
+fn extents(trips: &[u64]) -> [u64; 3] {
+    let trip = |axis: usize| trips.get(axis).copied().unwrap_or(1);
+    [trip(0), trip(1), product(trips.iter().skip(2).copied())]
+}
+
+fn product(factors: impl IntoIterator<Item = u64>) -> u64 {
+    factors.into_iter().fold(1, u64::saturating_mul)
+}
+
+/// Gives x its threads first, so that accesses coalesce, then the outer loops, and then x what they left.
 fn choose_block(work: [u64; 3], requested: Requested) -> [u32; 3] {
-    let fixed = requested.iter().flatten().fold(1, |product: u64, &size| product.saturating_mul(size.max(1).into()));
-    let mut left = (THREADS / fixed).max(1);
-    std::array::from_fn(|axis| {
-        requested[axis].unwrap_or_else(|| {
-            let size = work[axis].min(left).min(MAX_BLOCK[axis]).next_power_of_two().min(left);
-            left /= size;
-            size as u32
-        })
-    })
+    let mut block = requested.map(|size| size.unwrap_or(1));
+    for (axis, most) in [(0, ROW_THREADS), (1, MAX_BLOCK[1]), (0, MAX_BLOCK[0]), (2, MAX_BLOCK[2])] {
+        let has_room = |block: [u32; 3]| product(block.map(|size| size.max(1).into())) <= THREADS / 2;
+        while requested[axis].is_none() && u64::from(block[axis]) < work[axis].min(most) && has_room(block) {
+            block[axis] *= 2;
+        }
+    }
+    block
 }
 
-fn choose_grid(work: [u64; 3], block: [u32; 3], requested: Requested, mut budget: u64) -> [u32; 3] {
+fn reduction_grid(needed: [u64; 3], requested: Requested, multiprocessors: u64) -> [u32; 3] {
+    let [fewest, most] = REDUCTION_BLOCKS.map(|blocks| blocks * multiprocessors);
+    let mut budget = (product(needed) / REDUCTION_ROUNDS).clamp(fewest, most);
     std::array::from_fn(|axis| {
-        let needed = work[axis].div_ceil(block[axis].max(1).into()).clamp(1, MAX_GRID[axis]);
+        let needed = needed[axis].min(MAX_GRID[axis]);
         let size = requested[axis].map_or(needed.min(budget.max(1)), |size| needed.min(size.into()));
         budget /= size.max(1);
         size as u32

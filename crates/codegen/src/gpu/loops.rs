@@ -1,7 +1,6 @@
-//! Puts grid-stride loops around the body of a loop kernel.
+//! Maps the iterations of a loop kernel to threads, as `cufc_abi::device::loop_shape` describes.
 //!
-//! The innermost loop strides over x, the next over y, and all the others together over z. A thread takes several
-//! iterations of a simple body at once, a block's width apart: with one small load in flight for each thread, a GPU
+//! A thread takes several iterations of a simple body at once, a block's width apart: with one small load in flight for each thread, a GPU
 //! cannot keep its memory busy.
 
 use cufc_ir::*;
@@ -28,7 +27,7 @@ pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     let mut b = companion(body, body.name.clone(), FunctionKind::Kernel(kernel.attributes));
     let inputs = take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]);
     let records = (0..width).map(|_| reduction::new_record(&mut b, reductions)).collect();
-    let nest = Nest { iteration, inputs, records, trips: kernel.trips(&mut b) };
+    let nest = Nest { kernel, iteration, inputs, records, trips: kernel.trips(&mut b) };
     nest.outer_loops(&mut b);
     for &record in &nest.records[1..] {
         reduction::accumulate_record(&mut b, reductions, nest.records[0], record, Access::Plain);
@@ -70,7 +69,8 @@ fn is_costly(function: MathFunction) -> bool {
     matches!(function, Pow | Gamma | LogGamma | BesselJ0 | BesselJ1 | BesselY0 | BesselY1 | BesselJn | BesselYn)
 }
 
-struct Nest {
+struct Nest<'a> {
+    kernel: &'a Kernel,
     iteration: Function,
     inputs: Vec<Operand>,
     /// The accumulators of each of the iterations that run at once.
@@ -78,13 +78,13 @@ struct Nest {
     trips: Vec<Operand>,
 }
 
-impl Nest {
+impl Nest<'_> {
     fn outer_loops(&self, b: &mut Builder) {
         let Some(outer) = self.trips.get(2..).filter(|outer| !outer.is_empty()) else {
             return self.middle_loop(b, &[]);
         };
         let total = outer.iter().fold(Operand::i64(1), |total, &trip| b.mul(total, trip));
-        stride(b, Axis::Z, total, 1, |b, position, _| {
+        self.spread(b, Axis::Z, total, 1, |b, position, _| {
             let counters = unflatten(b, position, outer);
             self.middle_loop(b, &counters);
         });
@@ -93,7 +93,7 @@ impl Nest {
     fn middle_loop(&self, b: &mut Builder, outer: &[Operand]) {
         match self.trips.get(1) {
             Some(&trip) => {
-                stride(b, Axis::Y, trip, 1, |b, counter, _| self.inner_loop(b, &[&[counter], outer].concat()))
+                self.spread(b, Axis::Y, trip, 1, |b, counter, _| self.inner_loop(b, &[&[counter], outer].concat()))
             }
             None => self.inner_loop(b, outer),
         }
@@ -103,7 +103,7 @@ impl Nest {
         let (trip, width) = (self.trips[0], self.records.len() as i64);
         let arguments = |counter, record| [&[counter], outer, &[record], &self.inputs].concat();
         let single = |b: &mut Builder, counter| inline(b, &self.iteration, &arguments(counter, self.records[0]), None);
-        stride(b, Axis::X, trip, width, |b, first, threads| {
+        self.spread(b, Axis::X, trip, width, |b, first, threads| {
             if width == 1 {
                 return single(b, first);
             }
@@ -122,18 +122,33 @@ impl Nest {
             );
         });
     }
-}
 
-/// Loops over `0..trip` along an axis, where each block takes `width` times its size at once.
-/// `body` gets the thread's first counter and the block's size.
-fn stride(b: &mut Builder, axis: Axis, trip: Operand, width: i64, body: impl FnOnce(&mut Builder, Operand, Operand)) {
-    let [thread, block, threads, blocks] =
-        [Index::Thread, Index::Block, Index::BlockSize, Index::GridSize].map(|index| {
-            let value = b.index(index, axis);
-            b.convert_unsigned(Type::I64, value)
-        });
-    let tile = b.mul(threads, Operand::i64(width));
-    let (origin, step) = (b.mul(block, tile), b.mul(blocks, tile));
-    let start = b.add(origin, thread);
-    b.hinted_loop(LoopHint::Short, [start, trip, step], |b, first| body(b, first, threads));
+    /// Covers `0..trip` along an axis, where each block takes `width` times its size at once.
+    /// `body` gets the thread's first counter and the block's size.
+    fn spread(
+        &self,
+        b: &mut Builder,
+        axis: Axis,
+        trip: Operand,
+        width: i64,
+        body: impl FnOnce(&mut Builder, Operand, Operand),
+    ) {
+        let [thread, block, threads, blocks] =
+            [Index::Thread, Index::Block, Index::BlockSize, Index::GridSize].map(|index| {
+                let value = b.index(index, axis);
+                b.convert_unsigned(Type::I64, value)
+            });
+        let tile = b.mul(threads, Operand::i64(width));
+        let skipped = b.mul(block, tile);
+        let first = b.add(skipped, thread);
+        if self.kernel.nest.reductions.is_empty() {
+            let origin = self.kernel.origin(b, axis);
+            let first = b.add(origin, first);
+            let exists = b.compare(Comparison::Lt, first, trip);
+            b.if_then(exists, |b| body(b, first, threads));
+        } else {
+            let step = b.mul(blocks, tile);
+            b.hinted_loop(LoopHint::Short, [first, trip, step], |b, first| body(b, first, threads));
+        }
+    }
 }

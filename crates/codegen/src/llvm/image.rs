@@ -101,7 +101,14 @@ impl ImageWriter {
         fields.extend(self.list(captures));
         let (max_threads, cooperative) = (kernel.attributes.max_threads.unwrap_or(0), kernel.attributes.cooperative);
         fields.extend(
-            [max_threads.into(), kernel.shared_bytes, cooperative.into(), kernel.nest.depth.into()].map(number),
+            [
+                max_threads.into(),
+                kernel.shared_bytes,
+                cooperative.into(),
+                kernel.recursive.into(),
+                kernel.nest.depth.into(),
+            ]
+            .map(number),
         );
         fields.extend(self.list(reductions));
         fields.extend([record_bytes(&kernel.nest.reductions), gpu.iterations_per_thread, cpu.mode as u64].map(number));

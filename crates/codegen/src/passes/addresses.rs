@@ -21,6 +21,8 @@ fn is_small(constant: i64) -> bool {
 #[derive(Clone, Copy)]
 struct Parts {
     core: Operand,
+    /// For a 32-bit value: its core in 64 bits, if that is where it came from.
+    wide: Option<Operand>,
     /// Sums of constants times strides; always 0 in a value narrower than 64 bits.
     strides: Operand,
     constant: i64,
@@ -32,16 +34,16 @@ pub fn split_addresses(function: &mut Function) {
     let mut splitter = Splitter { known: HashMap::new() };
     Builder::rewrite(function, |b, Instruction { result, mut op, .. }| {
         if let Op::Offset { base, index, scale } = op {
-            let Parts { core, strides, constant } = splitter.parts(index);
+            let Parts { core, strides, constant, .. } = splitter.parts(index);
             let base = [core, strides].into_iter().fold(base, |base, part| b.offset(base, part, scale));
             op = Op::Offset { base, index: Operand::i64(constant), scale };
         } else if let Some(result) =
             result.filter(|result| assigned_once[result.index()] && matches!(result.ty(), Type::I32 | Type::I64))
             && let Some(parts) = splitter.split(b, &op, result.ty()).filter(|parts| is_small(parts.constant))
         {
-            let [core, strides] =
-                [parts.core, parts.strides].map(|part| part.as_reg().map_or(part, |reg| b.variable(reg).into()));
-            splitter.known.insert(result, Parts { core, strides, ..parts });
+            let mut copy = |part: Operand| part.as_reg().map_or(part, |reg| b.variable(reg).into());
+            let (core, strides) = (copy(parts.core), copy(parts.strides));
+            splitter.known.insert(result, Parts { wide: parts.wide.map(copy), core, strides, ..parts });
         }
         b.push(result, op);
     });
@@ -56,8 +58,11 @@ impl Splitter {
     fn parts(&self, operand: Operand) -> Parts {
         let zero = Operand::zero(operand.ty());
         match operand {
-            Operand::Int(_, constant) if is_small(constant) => Parts { core: zero, strides: zero, constant },
+            Operand::Int(_, constant) if is_small(constant) => {
+                Parts { wide: None, core: zero, strides: zero, constant }
+            }
             _ => operand.as_reg().and_then(|reg| self.known.get(&reg).copied()).unwrap_or(Parts {
+                wide: None,
                 core: operand,
                 strides: zero,
                 constant: 0,
@@ -69,15 +74,21 @@ impl Splitter {
         let parts = match *op {
             Op::Copy(value) => self.parts(value),
             Op::Convert(Conversion::Signed, value) if (value.ty(), ty) == (Type::I32, Type::I64) => {
-                let Parts { core, constant, .. } = self.parts(value);
-                Parts { core: b.convert(ty, core), strides: Operand::i64(0), constant }
+                let Parts { core, wide, constant, .. } = self.parts(value);
+                Parts {
+                    wide: None,
+                    core: wide.unwrap_or_else(|| b.convert(ty, core)),
+                    strides: Operand::i64(0),
+                    constant,
+                }
             }
 
             Op::Convert(Conversion::Fitting, value) => {
-                let Parts { core, strides, constant } = self.parts(value);
+                let Parts { core, strides, constant, .. } = self.parts(value);
+                let wide = Some(core);
                 let core = (strides == Operand::i64(0) && constant >= 0)
                     .then(|| b.value(ty, Op::Convert(Conversion::Fitting, core)))?;
-                Parts { core, strides: Operand::zero(ty), constant }
+                Parts { wide, core, strides: Operand::zero(ty), constant }
             }
             Op::Binary(op @ (BinaryOp::Add | BinaryOp::Sub), left, right) => return self.sum(b, op, left, right),
             Op::Binary(BinaryOp::Mul, left, right) => self.product(b, left, right)?,
@@ -93,12 +104,14 @@ impl Splitter {
         let (left, right) = (self.parts(left), self.parts(right));
         let constant = op.fold(left.constant, right.constant)?;
         let keeps_core = right.core == zero || (left.core == zero && op == BinaryOp::Add);
+        let wide = if right.core == zero { left.wide } else { right.wide.filter(|_| keeps_core) };
         let mut combine = |left, right| match op {
             _ if right == zero => left,
             BinaryOp::Add if left == zero => right,
             _ => b.binary(op, left, right),
         };
         (zero.ty() == Type::I64 || keeps_core || constant >= 0).then(|| Parts {
+            wide,
             core: combine(left.core, right.core),
             strides: combine(left.strides, right.strides),
             constant,
@@ -108,16 +121,16 @@ impl Splitter {
     /// The left operand is taken for the index, and the right for its stride.
     fn product(&self, b: &mut Builder, index: Operand, stride: Operand) -> Option<Parts> {
         let (ty, zero) = (index.ty(), Operand::zero(index.ty()));
-        let Parts { core, strides, constant } = self.parts(index);
+        let Parts { core, strides, constant, .. } = self.parts(index);
         if ty != Type::I64 {
             // Only `(blockIdx - 1) * blockDim` matters here, whose constant has cancelled.
-            return (constant == 0).then(|| Parts { core: b.mul(core, stride), strides: zero, constant });
+            return (constant == 0).then(|| Parts { wide: None, core: b.mul(core, stride), strides: zero, constant });
         }
         let mut times = |value| if value == zero { zero } else { b.mul(value, stride) };
         match stride.as_int().and_then(|stride| constant.checked_mul(stride)) {
-            Some(constant) => Some(Parts { core: times(core), strides: times(strides), constant }),
+            Some(constant) => Some(Parts { wide: None, core: times(core), strides: times(strides), constant }),
             None if strides == zero => {
-                Some(Parts { core: times(core), strides: times(Operand::i64(constant)), constant: 0 })
+                Some(Parts { wide: None, core: times(core), strides: times(Operand::i64(constant)), constant: 0 })
             }
             None => None,
         }

@@ -13,7 +13,14 @@ fn both_versions_of_a_strided_loop_are_right() {
     for stride in [1, 3] {
         let mut to = vec![1.0f32; 101];
         // SAFETY: 100 iterations stay within both arrays.
-        unsafe { launch_loop(loaded.kernel(0), &[to.as_mut_ptr() as u64, from.as_ptr() as u64, stride, 100], 100, 37) };
+        unsafe {
+            launch_loop(
+                loaded.kernel(0),
+                &[to.as_mut_ptr() as u64, from.as_ptr() as u64, stride, 100, 0, 0, 0],
+                100,
+                37,
+            )
+        };
         let expected = (0..100).map(|index| 1.0 + 3.0 * (index * stride) as f32).chain([1.0]);
         assert_eq!(to, expected.collect::<Vec<_>>());
     }

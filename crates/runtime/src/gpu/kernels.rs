@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::ThreadId;
 
-use cufc_abi::device::{REPORT_SYMBOL, Report, SCRATCH_HEADER};
+use cufc_abi::device::{REPORT_SYMBOL, Report, SCRATCH_HEADER, loop_origins};
 
 use super::driver::{Driver, get};
 use super::{Gpu, PORTABLE_AND_MAPPED};
@@ -167,12 +167,22 @@ pub fn function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<us
     let known = &kernel.device_words[ordinal];
     if known.load(Ordering::Acquire) == 0 {
         let module = module(gpu, ordinal, kernel.image)?;
-        known.store(
-            get(|function| gpu.driver.module_function(function, module, kernel.code.symbol))?,
-            Ordering::Release,
-        );
+        let function = get(|function| gpu.driver.module_function(function, module, kernel.code.symbol))?;
+        if kernel.code.recursive != 0 {
+            leave_room_for_recursion(&gpu.driver, function)?;
+        }
+        known.store(function, Ordering::Release);
     }
     Ok(known.load(Ordering::Acquire))
+}
+
+/// For a recursive kernel the driver provides the stack limit and no more, though the kernel's own frame may fill that.
+fn leave_room_for_recursion(driver: &Driver, function: usize) -> Result {
+    const LOCAL_BYTES: i32 = 3;
+    const STACK_LIMIT: i32 = 0;
+    const RECURSION_BYTES: usize = 2048;
+    let wanted = get(|bytes| driver.function_attribute(bytes, LOCAL_BYTES, function))? as usize + RECURSION_BYTES;
+    if get(|bytes| driver.limit(bytes, STACK_LIMIT))? < wanted { driver.set_limit(STACK_LIMIT, wanted) } else { Ok(()) }
 }
 
 /// The version of a kernel for arrays with any strides, if it has one. It is too seldom used to be worth remembering.
@@ -192,15 +202,28 @@ fn function_for(gpu: &Gpu, ordinal: usize, launch: &Launch) -> Result<usize> {
     general.map_or_else(|| function(gpu, ordinal, launch.kernel), Ok)
 }
 
-pub fn launch(gpu: &Gpu, ordinal: usize, launch: Launch) -> Result {
+pub fn launch(gpu: &Gpu, ordinal: usize, mut launch: Launch) -> Result {
+    let code = launch.kernel.code;
+    if !code.has_origin() {
+        return launch_once(gpu, ordinal, &mut launch);
+    }
+    let origin_at = launch.parameters.len() - 3;
+    let trips = &launch.parameters[origin_at - code.depth as usize..origin_at];
+    loop_origins(code, trips, launch.grid, launch.block).try_for_each(|origin| {
+        launch.parameters[origin_at..].copy_from_slice(&origin);
+        launch_once(gpu, ordinal, &mut launch)
+    })
+}
+
+fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
     let (driver, device, code) = (&gpu.driver, &gpu.devices[ordinal].code, launch.kernel.code);
-    let function = function_for(gpu, ordinal, &launch)?;
+    let function = function_for(gpu, ordinal, launch)?;
     if device.can_print.load(Ordering::Relaxed) {
         output::expect_driver_output();
     }
     device.last_launch.store(launch.site.address(), Ordering::Relaxed);
     if !code.needs_scratch() && !code.is_indirect() {
-        return start(driver, function, &launch, launch.parameters.as_ptr());
+        return start(driver, function, launch, launch.parameters.as_ptr());
     }
     // The lock is held until the kernel is queued, so that no other thread's parameters come between.
     let mut spaces = lock(&device.spaces);
@@ -210,12 +233,12 @@ pub fn launch(gpu: &Gpu, ordinal: usize, launch: Launch) -> Result {
         *last = space.scratch.reserve(driver, code.scratch_bytes(blocks) as usize, launch.stream)? as u64;
     }
     if !code.is_indirect() {
-        return start(driver, function, &launch, launch.parameters.as_ptr());
+        return start(driver, function, launch, launch.parameters.as_ptr());
     }
     let bytes = size_of_val(launch.parameters);
     let copy = space.parameters.reserve(driver, bytes, launch.stream)?;
     driver.copy(copy, launch.parameters.as_ptr() as usize, bytes, launch.stream)?;
-    start(driver, function, &launch, &(copy as u64))
+    start(driver, function, launch, &(copy as u64))
 }
 
 fn space_for(spaces: &mut BTreeMap<Stream, Vec<StreamSpace>>, stream: Stream) -> &mut StreamSpace {

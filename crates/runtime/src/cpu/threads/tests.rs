@@ -82,6 +82,7 @@ fn launch(cpu: &Cpu, blocks: u32, threads: u32, body: fn(&Call)) -> Result<[u32;
         max_threads: 0,
         shared_bytes: 0,
         cooperative: 0,
+        recursive: 0,
         depth: 0,
         reductions: List::EMPTY,
         partial_bytes: 0,
