@@ -101,6 +101,7 @@ impl Analyser<'_> {
         let is_null = |each: &Expr| matches!(each.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null");
         let promising = match &expr.kind {
             ExprKind::Constant(_) => false,
+            ExprKind::Structure(_) if self.program.has_component(expr.ty, &|part| part.allocatable) => false,
             ExprKind::Variable(designator) => named(&expr) && (expr.rank == 0 || !designator.path.is_empty()),
             ExprKind::Intrinsic(intrinsic, _) if intrinsic.class == Class::Inquiry => true,
             _ => expr.operands().into_iter().map(Expr::unconverted).all(|each| {
