@@ -21,8 +21,10 @@ pub fn sources(seed: u64, count: u64) -> Sources {
     let (mut kernels, mut checks) = (support("kernels", "attributes(device) "), String::new());
     for id in seed * 1000..seed * 1000 + count {
         let body = kernel::body(id);
+        // gfortran 12 loses the shape of some constants that it folds, so it gets variables.
+        let unfolded = body.replace(", parameter ::", ", save ::");
         reference +=
-            &format!("subroutine reference_{id}(s, n, zero)\nuse reference_support\nimplicit none\n{body}end\n");
+            &format!("subroutine reference_{id}(s, n, zero)\nuse reference_support\nimplicit none\n{unfolded}end\n");
         kernels += &format!(
             "attributes(device) subroutine body_{id}(s, n, zero)\n{body}end subroutine\n\
              attributes(global) subroutine kernel_{id}(s, zero)\ntype(state), target :: s(*)\ninteger, value :: zero\n\

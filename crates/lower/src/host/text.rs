@@ -80,6 +80,15 @@ impl Lowerer<'_> {
         for respelling in std::mem::take(&mut self.program.respellings) {
             match &respelling.spelling {
                 Spelling::Literal(value, ty) => self.splice(respelling.span, literal(value, *ty)),
+                Spelling::Converted(ty) => {
+                    let function = match ty {
+                        Type::Integer(_) => "int",
+                        Type::Complex(_) => "cmplx",
+                        _ => "real",
+                    };
+                    let (written, kind) = (self.sources.text(respelling.span), ty.kind().unwrap_or_default());
+                    self.splice(respelling.span, format!("{function}({written}, kind={kind})"))
+                }
                 Spelling::Condition | Spelling::Call => {
                     _ = self.respellings.insert(respelling.span, respelling.spelling)
                 }
@@ -91,7 +100,7 @@ impl Lowerer<'_> {
         match self.respellings.remove(&span) {
             Some(Spelling::Condition) => self.splice(span, format!("({}) /= 0", self.text(span))),
             Some(Spelling::Call) => self.splice(span, format!("{}()", self.text(span))),
-            Some(Spelling::Literal(..)) | None => {}
+            Some(Spelling::Literal(..) | Spelling::Converted(_)) | None => {}
         }
     }
 }

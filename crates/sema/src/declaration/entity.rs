@@ -231,7 +231,11 @@ impl Analyser<'_> {
         {
             *length = given;
         }
-        let Some(value) = value.and_then(|value| fold::convert(&value, variable.ty)) else { return };
+        let bits = self.boz_bits.get(&expr.span).and_then(|&bits| match variable.ty {
+            Type::Integer(kind) => Some(Constant::Integer(fold::wrap(bits as i64, kind))),
+            other => fold::real_from_bits(bits, other),
+        });
+        let Some(value) = bits.or_else(|| fold::convert(&value?, variable.ty)) else { return };
         if let Shape::Explicit(bounds) = &mut variable.shape {
             for (each, extent) in bounds.iter_mut().zip(value.extents()).filter(|(each, _)| each.upper.is_none()) {
                 let upper = each.lower.integer().and_then(|lower| lower.checked_add(extent - 1));

@@ -55,9 +55,7 @@ impl Analyser<'_> {
         let ty = self.result_type(intrinsic, arguments);
         let value = match ty {
             Type::Integer(kind) => Constant::Integer(crate::fold::wrap(bits as i64, kind)),
-            Type::Real(4) => Constant::Real(f32::from_bits(bits as u32).into()),
-            Type::Real(8) => Constant::Real(f64::from_bits(bits)),
-            _ => return None,
+            _ => crate::fold::real_from_bits(bits, ty)?,
         };
         Some(Expr::from_constant(value, ty, span))
     }

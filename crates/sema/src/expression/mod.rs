@@ -149,6 +149,13 @@ impl Analyser<'_> {
         Expr::from_constant(Constant::Integer(fold::wrap(bits as i64, kind)), Type::Integer(kind), span)
     }
 
+    /// The real with the bits of a BOZ constant that is assigned to it.
+    pub(crate) fn real_from_boz(&mut self, value: &Expr, ty: Type) -> Option<Expr> {
+        let real = fold::real_from_bits(*self.boz_bits.get(&value.span)?, ty)?;
+        self.respell(value.span, Spelling::Converted(ty));
+        Some(Expr::from_constant(real, ty, value.span))
+    }
+
     /// Spells a BOZ constant as a number, in a place where gfortran takes none.
     fn spell_out_boz(&mut self, expr: &Expr) {
         if let Some(value) = expr.constant().filter(|_| self.boz_bits.contains_key(&expr.span)) {
@@ -190,7 +197,11 @@ impl Analyser<'_> {
             } else {
                 let alike =
                     item.ty == ty || [item.ty, ty].contains(&Type::Unknown) || self.boz_bits.contains_key(&item.span);
-                if !typed && !alike && !matches!(ty, Type::Character { .. }) {
+                // nvfortran takes `[0.5, 0.5, 1]`.
+                let widens = item.constant().is_some() && ty.promoted(item.ty) == Some(ty);
+                if !typed && !alike && widens {
+                    self.respell(item.span, Spelling::Converted(ty));
+                } else if !typed && !alike && !matches!(ty, Type::Character { .. }) {
                     let (first, this) = (self.program.type_name(ty), self.program.type_name(item.ty));
                     self.refuse(Diagnostic::error(
                         item.span,

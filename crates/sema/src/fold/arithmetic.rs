@@ -26,6 +26,14 @@ pub(crate) fn wrap(value: i64, kind: u8) -> i64 {
     value << unused >> unused
 }
 
+pub(crate) fn real_from_bits(bits: u64, ty: Type) -> Option<Constant> {
+    match ty {
+        Type::Real(4) => Some(Real(f32::from_bits(bits as u32).into())),
+        Type::Real(8) => Some(Real(f64::from_bits(bits))),
+        _ => None,
+    }
+}
+
 /// Converts as assignment does.
 pub(crate) fn convert(value: &Constant, to: Type) -> Option<Constant> {
     elementwise(&[value], &|each| {

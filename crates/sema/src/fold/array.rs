@@ -1,6 +1,6 @@
 //! Constant shapes, and the inquiry and transformational intrinsic functions.
 
-use super::arithmetic::{LONGEST_TEXT, convert, fit, wrap};
+use super::arithmetic::{LONGEST_TEXT, convert, fit, real_from_bits, wrap};
 use super::transform::Reference;
 use super::{Evaluator, trip_count};
 use crate::Constant::{self, Character, Integer, Real};
@@ -220,8 +220,7 @@ pub(super) fn transformational(
 /// `transfer` between an integer and a real of one size.
 fn reinterpret(value: &Constant, from: Type, to: Type) -> Option<Constant> {
     match (value, from, to) {
-        (&Integer(bits), Type::Integer(4), Type::Real(4)) => Some(Real(f32::from_bits(bits as u32).into())),
-        (&Integer(bits), Type::Integer(8), Type::Real(8)) => Some(Real(f64::from_bits(bits as u64))),
+        (&Integer(bits), Type::Integer(_), _) if from.kind() == to.kind() => real_from_bits(bits as u64, to),
         (&Real(x), Type::Real(4), Type::Integer(4)) => Some(Integer(wrap((x as f32).to_bits().into(), 4))),
         (&Real(x), Type::Real(8), Type::Integer(8)) => Some(Integer(x.to_bits() as i64)),
         _ => None,

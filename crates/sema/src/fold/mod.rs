@@ -5,7 +5,7 @@ mod array;
 mod elemental;
 mod transform;
 
-pub(crate) use arithmetic::{convert, wrap};
+pub(crate) use arithmetic::{convert, real_from_bits, wrap};
 pub use array::constant_shape;
 
 use crate::intrinsic::Class;

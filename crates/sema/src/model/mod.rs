@@ -59,6 +59,8 @@ pub struct Respelling {
 pub enum Spelling {
     /// An integer constant or a list of them: a BOZ, or an inquiry about data whose declaration may be rewritten.
     Literal(Constant, Type),
+    /// A constant that stands for a number of this type: a BOZ, or an item among wider ones.
+    Converted(Type),
     /// An integer that stands for a logical.
     Condition,
     /// A function reference without its parentheses.

@@ -127,7 +127,7 @@ impl Analyser<'_> {
             self.refuse(Diagnostic::error(span, "an array cannot be assigned to a scalar"));
         }
         self.check_conformance(&target, &value);
-        let value = self.convert(value, target.ty);
+        let value = self.real_from_boz(&value, target.ty).unwrap_or_else(|| self.convert(value, target.ty));
         StmtKind::Assign { target, value }
     }
 
