@@ -166,7 +166,6 @@ impl Compiler<'_> {
         // The first marker names the file in debug information. gfortran reads no escapes in it.
         let name = scratch::absolute(&source.path).to_string_lossy().replace(['\\', '"', '\n'], "_");
         scratch::write(&text, &[format!("# 1 \"{name}\"\n").as_bytes(), &translation.fortran].concat())?;
-        self.use_modules_of_generated_text(translation, loader);
 
         let mut command = self.session.gfortran.command();
         command
@@ -195,17 +194,6 @@ impl Compiler<'_> {
             self.assemble(&assembly, translation, loader, output)?;
         }
         self.publish_modules(folder, translation)
-    }
-
-    /// The host writer may add USE statements for bundled modules that analysis never loaded.
-    fn use_modules_of_generated_text(&self, translation: &Translation, loader: &mut Loader) {
-        let text = String::from_utf8_lossy(&translation.fortran);
-        for rest in text.split("use ").skip(1) {
-            let name = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
-            if name.starts_with("cufc_") && !translation.payloads.iter().any(|(stem, _)| stem == name) {
-                loader.use_bundled(name);
-            }
-        }
     }
 
     fn assemble(&self, assembly: &Path, translation: &Translation, loader: &Loader, output: &Path) -> Result<()> {

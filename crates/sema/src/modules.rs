@@ -18,8 +18,8 @@ const HOST_ONLY: [&str; 3] = ["ieee_arithmetic", "ieee_exceptions", "ieee_featur
 
 #[derive(Default)]
 pub(crate) struct Modules {
-    /// `None` for a module that is not to be had, or is being read.
-    scopes: HashMap<String, Option<ScopeId>>,
+    /// Those that have been looked for, whether they were found or not.
+    sought: BTreeSet<String>,
     /// The interfaces of modules that cufc compiled, including the copies inside other modules' files.
     records: HashMap<String, Record>,
     /// The modules that each module uses directly.
@@ -67,17 +67,16 @@ impl Analyser<'_> {
         if let Some(user) = self.modules.current.clone() {
             self.modules.uses.entry(user).or_default().insert(name.to_owned());
         }
-        if let Some(known) = self.modules.scopes.get(name) {
-            return *known;
+        if self.program.modules.contains_key(name) || !self.modules.sought.insert(name.to_owned()) {
+            return self.program.modules.get(name).copied();
         }
-        self.modules.scopes.insert(name.to_owned(), None);
         let record = self.find_module(name).unwrap_or_else(|reason| {
             let problem = Diagnostic::error(span, format!("cannot use module `{name}`: {reason}"));
             self.diagnostics.push(problem.hint(format!("rebuild the source of `{name}` with this compiler")));
             None
         })?;
         self.import(&record);
-        self.modules.scopes.get(name).copied().flatten()
+        self.program.modules.get(name).copied()
     }
 
     fn find_module(&mut self, name: &str) -> Result<Option<Record>, String> {
@@ -125,7 +124,7 @@ impl Analyser<'_> {
 
     pub(crate) fn publish_module(&mut self, name: String, scope: ScopeId) {
         self.program.collect_exports(scope);
-        self.modules.scopes.insert(name, Some(scope));
+        self.program.modules.insert(name, scope);
     }
 
     /// A type that a module exports.

@@ -122,11 +122,16 @@ impl Lowerer<'_> {
         model: Option<&Expr>,
         status: Option<&Status>,
     ) -> Operation {
-        let ty = statement.type_text.map(|span| format!("{} :: ", self.text(span))).unwrap_or_default();
         let object = &allocation.object;
+        // gfortran 16 gives the declared type to a polymorphic object whose MOLD= is not polymorphic.
+        let fixed =
+            model.and_then(|own| own.ty.derived().filter(|_| object.ty.is_polymorphic() && !own.ty.is_polymorphic()));
+        let named = fixed.and_then(|id| self.program.name_of_type(self.scope, id));
+        let ty =
+            statement.type_text.map(|span| self.text(span)).or(named).map(|ty| format!("{ty} :: ")).unwrap_or_default();
         let takes_type = object.ty.is_polymorphic() || matches!(object.ty, Type::Character { length: None, .. });
         let mold = model
-            .filter(|_| takes_type || object.ty == Type::Unknown)
+            .filter(|_| ty.is_empty() && (takes_type || object.ty == Type::Unknown))
             .map(|model| format!(", mold={}", self.text(model.span)));
         let shape = match model.filter(|model| allocation.bounds.is_empty() && model.rank > 0) {
             Some(model) => format!(

@@ -71,7 +71,9 @@ impl Lowerer<'_> {
         } else {
             kept.iter().map(|item| format!(", {item}")).collect()
         };
-        (ours || kept.len() < statement.items.len()).then(|| vec![format!("use {}{list}", statement.module.text)])
+        let written = &statement.module.text;
+        let module = self.program.modules.get(written).map_or(written.clone(), |&module| self.module_name(module));
+        (ours || module != *written || kept.len() < statement.items.len()).then(|| vec![format!("use {module}{list}")])
     }
 
     fn declared(&self, name: &ast::Name) -> Option<(SymbolId, Variable)> {

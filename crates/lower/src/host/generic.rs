@@ -28,7 +28,7 @@ impl Lowerer<'_> {
         if self.program[home].kind == ScopeKind::Module
             && !self.program.enclosing(self.scope).any(|scope| scope == home)
         {
-            self.uses.insert((self.scope, format!("use {}, only: {alias}", self.program[home].name)));
+            self.uses.insert((self.scope, format!("use {}, only: {alias}", self.module_name(home))));
         }
         alias
     }

@@ -103,6 +103,7 @@ impl Lowerer<'_> {
             }
             if this.program[scope].kind == ScopeKind::Module {
                 this.finish_module(text);
+                this.rename_module(text);
             }
         });
         self.program[scope].body = body;
@@ -141,6 +142,27 @@ impl Lowerer<'_> {
             procedures.insert(0, Operation::Fortran("contains".into()));
         }
         self.insert(text.end.start, Part::Statements, procedures);
+    }
+
+    /// The name of a module in the generated code.
+    fn module_name(&self, module: ScopeId) -> String {
+        let name = &self.program[module].name;
+        if self.program.reuses_own_name(module) { format!("cufc_module_{name:.50}") } else { name.clone() }
+    }
+
+    /// An empty module keeps the old name, so that its file exists and holds our record of the interface.
+    fn rename_module(&mut self, text: &ScopeText) {
+        let (old, new) = (self.program[self.scope].name.clone(), self.module_name(self.scope));
+        if let Some(header) = text.header.filter(|_| new != old) {
+            self.replace_declaration(
+                header,
+                vec![format!("module {old}"), "end module".into(), format!("module {new}")],
+            );
+            self.splice(text.end, "end module");
+            let payload =
+                self.program.module_payloads.iter().find(|(stem, _)| *stem == old).map(|(_, own)| own.clone());
+            self.program.module_payloads.extend(payload.map(|payload| (new, payload)));
+        }
     }
 
     fn finish(mut self) -> (Plan, Vec<Diagnostic>) {

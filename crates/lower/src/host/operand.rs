@@ -64,7 +64,7 @@ impl Lowerer<'_> {
         }
         let (name, home) = (self.program[id].name.clone(), self.program[id].scope);
         if self.program[home].kind == ScopeKind::Module && self.program.exports(home, &name) {
-            return Ok(host::Type::Derived { name, module: Some(self.program[home].name.clone()), polymorphic });
+            return Ok(host::Type::Derived { name, module: Some(self.module_name(home)), polymorphic });
         }
         let problem = Diagnostic::unsupported(
             span,

@@ -95,7 +95,7 @@ impl Lowerer<'_> {
         match self.program.procedure(procedure)?.origin {
             Origin::External => Some(format!("{}_", symbol.name)),
             Origin::Contained if home.kind == ScopeKind::Module && home.parent.is_none() => {
-                Some(format!("__{}_MOD_{}", home.name, symbol.name))
+                Some(format!("__{}_MOD_{}", self.module_name(symbol.scope), symbol.name))
             }
             _ => None,
         }

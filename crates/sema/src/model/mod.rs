@@ -12,7 +12,7 @@ mod symbol;
 mod types;
 mod visit;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 
 pub use constant::*;
@@ -43,6 +43,8 @@ pub struct Program {
     pub respellings: Vec<Respelling>,
     /// The items of USE statements that name something built into device code, which no module file holds.
     pub built_in_imports: Vec<Span>,
+    /// The modules that have been read or defined, by name.
+    pub modules: HashMap<String, ScopeId>,
     /// The symbols that have a type declaration.
     pub explicitly_typed: HashSet<SymbolId>,
     /// For each `do 10 ...` loop: its label there, and the whole loop.
