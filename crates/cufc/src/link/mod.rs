@@ -2,6 +2,7 @@
 
 mod contents;
 mod device;
+mod legacy;
 mod reuse;
 
 use std::collections::BTreeSet;
@@ -110,6 +111,7 @@ impl<'a> Linker<'a> {
             command.args(&self.options.host_flags).args(self.options.shared.then_some("-shared")).args(ours);
             command.args(self.options.verbose.then_some("-v"));
             self.add_inputs(&mut command)?;
+            command.args(legacy::object(&self.contents, self.session, self.options)?);
             self.add_runtime(&mut command)?;
         }
         self.session.gfortran.run(command.arg("-o").arg(&output)).map(|()| output)

@@ -81,3 +81,23 @@ fn an_mpi_call_that_cannot_be_staged_says_so() {
     Project::new(&[("main.cuf", main)])
         .refuses("OMPI_FC=cufc mpif90 main.cuf; ./a.out", "MPI_Send_init cannot use its buffer");
 }
+
+#[test]
+fn the_3f_library_may_be_declared_external() {
+    let main = "external abort, exit, flush, getarg, getenv, getlog, sleep
+        integer, external :: chdir, getcwd, getpid, hostnm, iargc, lnblnk, rename, system, time, unlink
+        real, external :: dtime, etime
+        logical, external :: isatty
+        character(200) :: s
+        real :: t(2)
+        if (iargc() > 1) then
+          print *, chdir(s), getcwd(s), getpid(), hostnm(s), rename(s, s), system(s), time(), unlink(s)
+          print *, dtime(t), etime(t), isatty(6)
+          call getenv(s, s); call getlog(s); call sleep(1); call flush(6); call abort
+        end if
+        call getarg(1, s)
+        print '(i0)', lnblnk(s)
+        call exit(0)
+        end";
+    assert_eq!(Project::new(&[("main.cuf", main)]).run("cufc run main.cuf -- four"), "4");
+}

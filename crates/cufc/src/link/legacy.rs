@@ -1,0 +1,70 @@
+//! The 3F library: system routines that nvfortran has as externals, and gfortran only as intrinsics.
+//!
+//! A program that declares one `external` would not link, so it gets a wrapper around the intrinsic.
+
+use std::path::PathBuf;
+
+use super::contents::Contents;
+use crate::driver::Session;
+use crate::failure::Result;
+use crate::options::Options;
+use crate::scratch;
+
+/// The name, the type of the result (none for a subroutine), and the dummies' declarations.
+const ROUTINES: &[(&str, &str, &[&str])] = &[
+    ("abort", "", &[]),
+    ("chdir", "integer", &[TEXT]),
+    ("dtime", "real(4)", &[TIMES]),
+    ("etime", "real(4)", &[TIMES]),
+    ("exit", "", &[NUMBER]),
+    ("flush", "", &[NUMBER]),
+    ("getarg", "", &[NUMBER, TEXT]),
+    ("getcwd", "integer", &[TEXT]),
+    ("getenv", "", &[TEXT, TEXT]),
+    ("getlog", "", &[TEXT]),
+    ("getpid", "integer", &[]),
+    ("hostnm", "integer", &[TEXT]),
+    ("iargc", "integer", &[]),
+    ("isatty", "logical", &[NUMBER]),
+    ("lnblnk", "integer", &[TEXT]),
+    ("rename", "integer", &[TEXT, TEXT]),
+    ("sleep", "", &[NUMBER]),
+    ("system", "integer", &[TEXT]),
+    ("time", "integer", &[]),
+    ("unlink", "integer", &[TEXT]),
+];
+const NUMBER: &str = "integer";
+const TEXT: &str = "character(*)";
+const TIMES: &str = "real(4), dimension(2)";
+
+/// An object with the routines that the inputs call and do not define, if there are any.
+pub fn object(contents: &[Contents], session: &Session, options: &Options) -> Result<Option<PathBuf>> {
+    let is_missing = |name: &str| {
+        let symbol = format!("{name}_");
+        contents.iter().any(|each| each.undefined.contains(&symbol))
+            && !contents.iter().any(|each| each.defines(&symbol))
+    };
+    let text: String = ROUTINES.iter().filter(|(name, ..)| is_missing(name)).map(wrapper).collect();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let source = session.scratch.folder()?.join("legacy.f90");
+    let object = source.with_extension("o");
+    scratch::write(&source, text.as_bytes())?;
+    let mut command = session.gfortran.command();
+    command.args(options.default_integer_8.then_some("-fdefault-integer-8")).args(["-c", "-w", "-fPIC"]);
+    session.gfortran.run(command.arg(source).arg("-o").arg(&object)).map(|()| Some(object))
+}
+
+/// The intrinsic is called from an internal procedure, where its name can be declared again.
+fn wrapper((name, result, types): &(&str, &str, &[&str])) -> String {
+    let dummies = ["a", "b"][..types.len()].join(", ");
+    let declarations: String = types.iter().zip(["a", "b"]).map(|(ty, dummy)| format!("{ty} :: {dummy}\n")).collect();
+    let (heading, action) = match *result {
+        "" => (format!("subroutine {name}({dummies})"), "call"),
+        _ => (format!("{result} function {name}({dummies}) result(r)"), "r ="),
+    };
+    format!(
+        "{heading}\n{declarations}call inner\ncontains\nsubroutine inner\nintrinsic {name}\n{action} {name}({dummies})\nend\nend\n"
+    )
+}
