@@ -18,9 +18,11 @@ static HAS_PRINTED: AtomicBool = AtomicBool::new(false);
 static DRIVER_MAY_PRINT: AtomicBool = AtomicBool::new(false);
 static DRIVER_CAN_PRINT: AtomicBool = AtomicBool::new(false);
 
+static IS_FLUSHING: AtomicBool = AtomicBool::new(false);
+
 const STANDARD_OUTPUT_UNIT: i32 = 6;
-/// How long a flush may take before its unit is taken to be locked by the waiting thread itself.
-const FLUSH_PATIENCE: Duration = Duration::from_millis(100);
+/// How long a flush may take, once begun, before its unit is taken to be locked by the waiting thread itself.
+const FLUSH_PATIENCE: Duration = Duration::from_millis(5);
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
@@ -78,8 +80,9 @@ pub fn flush_everything() {
 fn flush_fortran() {
     static FLUSHER: LazyLock<Option<Sender<Sender<()>>>> = LazyLock::new(start_flusher);
     let (done, wait) = mpsc::channel();
+    let start_patience = if IS_FLUSHING.load(Ordering::Relaxed) { FLUSH_PATIENCE } else { Duration::MAX };
     if FLUSHER.as_ref().is_some_and(|flusher| flusher.send(done).is_ok()) {
-        let _ = wait.recv_timeout(FLUSH_PATIENCE);
+        let _ = wait.recv_timeout(start_patience).map(|()| wait.recv_timeout(FLUSH_PATIENCE));
     }
 }
 
@@ -89,7 +92,10 @@ fn start_flusher() -> Option<Sender<Sender<()>>> {
     let (requests, inbox) = mpsc::channel::<Sender<()>>();
     let serve = move || {
         for done in inbox {
+            IS_FLUSHING.store(true, Ordering::Relaxed);
+            let _ = done.send(());
             flush_unit(Some(&STANDARD_OUTPUT_UNIT));
+            IS_FLUSHING.store(false, Ordering::Relaxed);
             let _ = done.send(());
         }
     };

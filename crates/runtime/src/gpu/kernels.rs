@@ -130,7 +130,7 @@ fn module(gpu: &Gpu, ordinal: usize, image: &'static Image) -> Result<usize> {
 }
 
 fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image) -> Result<Module> {
-    let driver = &gpu.driver;
+    let driver = gpu.driver;
     let [major, minor] =
         [device_attribute::MAJOR, device_attribute::MINOR].map(|part| gpu.device_attribute(ordinal, part));
     let architecture = (10 * major? + minor?) as u64;
@@ -160,7 +160,7 @@ pub fn variable(gpu: &Gpu, ordinal: usize, image: &'static Image, symbol: &str) 
     if image.ptx().is_empty() {
         return Ok(None);
     }
-    global(&gpu.driver, module(gpu, ordinal, image)?, symbol).map(Some)
+    global(gpu.driver, module(gpu, ordinal, image)?, symbol).map(Some)
 }
 
 pub fn function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<usize> {
@@ -169,7 +169,7 @@ pub fn function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<us
         let module = module(gpu, ordinal, kernel.image)?;
         let function = get(|function| gpu.driver.module_function(function, module, kernel.code.symbol))?;
         if kernel.code.recursive != 0 {
-            leave_room_for_recursion(&gpu.driver, function)?;
+            leave_room_for_recursion(gpu.driver, function)?;
         }
         known.store(function, Ordering::Release);
     }
@@ -216,7 +216,7 @@ pub fn launch(gpu: &Gpu, ordinal: usize, mut launch: Launch) -> Result {
 }
 
 fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
-    let (driver, device, code) = (&gpu.driver, &gpu.devices[ordinal].code, launch.kernel.code);
+    let (driver, device, code) = (gpu.driver, &gpu.devices[ordinal].code, launch.kernel.code);
     let function = function_for(gpu, ordinal, launch)?;
     if device.can_print.load(Ordering::Relaxed) {
         output::expect_driver_output();

@@ -32,7 +32,7 @@ thread_local! {
 }
 
 pub struct Gpu {
-    driver: Driver,
+    driver: &'static Driver,
     devices: Vec<Device>,
     is_shared: bool,
 }
@@ -68,7 +68,7 @@ impl Gpu {
         if devices.is_empty() {
             return Err("NVIDIA's driver finds no GPU".to_owned());
         }
-        Ok(Self { driver, devices, is_shared })
+        Ok(Self { driver: Box::leak(Box::new(driver)), devices, is_shared })
     }
 
     fn handle(&self, device: usize) -> Result<i32> {
@@ -93,7 +93,7 @@ impl Gpu {
 
     /// Calls the driver with the current device's context in place.
     fn with<T>(&self, call: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
-        self.with_device(|_, _| call(&self.driver))
+        self.with_device(|_, _| call(self.driver))
     }
 
     fn with_device<T>(&self, call: impl FnOnce(usize, &Device) -> Result<T>) -> Result<T> {
@@ -263,15 +263,15 @@ impl Backend for Gpu {
     }
 
     fn copy_strided(&self, plan: &Plan, stream: Stream) -> Result {
-        self.with_device(|_, device| device.strided.copy(&self.driver, plan, stream))
+        self.with_device(|_, device| device.strided.copy(self.driver, plan, stream))
     }
 
     fn fill(&self, plan: &Plan, value: [u8; 16], stream: Stream) -> Result {
-        self.with_device(|_, device| device.strided.fill(&self.driver, plan, value, stream))
+        self.with_device(|_, device| device.strided.fill(self.driver, plan, value, stream))
     }
 
     fn copy_pageable(&self, plan: &Plan, direction: Direction, stream: Stream) -> Result {
-        self.with_device(|_, device| device.lanes.copy(&self.driver, plan, direction, stream))
+        self.with_device(|_, device| device.lanes.copy(self.driver, plan, direction, stream))
     }
 
     fn launch(&self, launch: Launch) -> Result {
@@ -301,7 +301,7 @@ impl Backend for Gpu {
 
     fn destroy_stream(&self, stream: Stream) -> Result {
         Code::INVALID_HANDLE.unless(stream > Stream::PER_THREAD)?;
-        self.devices.iter().for_each(|device| device.code.forget_stream(&self.driver, stream));
+        self.devices.iter().for_each(|device| device.code.forget_stream(self.driver, stream));
         self.with(|driver| driver.destroy_stream(stream))
     }
 

@@ -4,54 +4,65 @@
 //! thread, at the speed of one core's `memcpy`. Here several threads do, each with a *lane*: two pinned buffers, so that
 //! it can fill or empty one while the GPU works on the other.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use super::PORTABLE_AND_MAPPED;
 use super::driver::{Driver, get};
 use crate::backend::{Direction, Event, Stream};
-use crate::error::{Code, Result};
+use crate::error::{Error, Result};
 use crate::system::{self, copy_bytes};
 use crate::transfer::Plan;
 
-const PIECE: usize = 2 << 20;
+const LARGEST_PIECE: usize = 2 << 20;
+const SMALLEST_PIECE: usize = 256 << 10;
+const PIECES_PER_LANE: usize = 2;
 /// More threads than this only compete for the bus.
 const MOST_LANES: usize = 12;
-/// Below this, starting the threads costs as much as they gain.
-const LEAST_STAGED: usize = 12 << 20;
+/// Smaller copies are over before another thread could wake, and are left to the driver.
+const LEAST_STAGED: usize = 2 << 20;
+
+/// One device's lanes. They are made as copies call for them.
+#[derive(Default)]
+pub struct Lanes(Mutex<Team>);
 
 #[derive(Default)]
-pub struct Lanes(Mutex<Vec<Lane>>);
+struct Team {
+    /// For the thread that asks for the copy.
+    own: Option<Lane>,
+    /// Each leads to a thread with a lane of its own.
+    helpers: Vec<Sender<Arc<Job>>>,
+}
 
 struct Lane {
+    driver: &'static Driver,
     stream: Stream,
     /// Each buffer, and the event that follows the GPU's last use of it.
     buffers: [(usize, Event); 2],
 }
 
-/// The pieces of one copy, which lanes claim as they become free.
-struct Pieces<'a> {
-    plan: &'a Plan,
+/// One copy, whose pieces the lanes claim as they become free. A thread that comes late finds none, and delays nothing.
+struct Job {
+    plan: Plan,
+    direction: Direction,
+    piece: usize,
     next: AtomicUsize,
-}
-
-impl Pieces<'_> {
-    fn claim(&self) -> Option<Plan> {
-        let offset = self.next.fetch_add(PIECE, Relaxed);
-        let left = self.plan.run.checked_sub(offset).filter(|&left| left != 0)?;
-        Some(Plan::flat(self.plan.to + offset, self.plan.from + offset, left.min(PIECE)))
-    }
+    busy_lanes: AtomicUsize,
+    failure: OnceLock<Error>,
 }
 
 impl Lanes {
-    pub fn copy(&self, driver: &Driver, plan: &Plan, direction: Direction, stream: Stream) -> Result {
-        let wanted = if plan.run < LEAST_STAGED { 0 } else { (plan.run / PIECE).min(MOST_LANES).min(system::cores()) };
+    pub fn copy(&self, driver: &'static Driver, plan: &Plan, direction: Direction, stream: Stream) -> Result {
+        static LANES: LazyLock<usize> = LazyLock::new(|| system::cores().min(MOST_LANES));
         // If another thread is using the lanes, the bus is busy anyway.
-        if let Some(mut lanes) = (wanted > 1).then(|| self.0.try_lock().ok()).flatten() {
-            let missing = wanted.saturating_sub(lanes.len());
-            lanes.extend(std::iter::from_fn(|| Lane::new(driver).ok()).take(missing));
-            if lanes.len() > 1 {
-                return copy_in_lanes(driver, &lanes[..wanted.min(lanes.len())], plan, direction, stream);
+        let team = (plan.run >= LEAST_STAGED && *LANES > 1).then(|| self.0.try_lock().ok()).flatten();
+        if let Some(mut team) = team {
+            let lanes = (plan.run / (PIECES_PER_LANE * SMALLEST_PIECE)).clamp(1, *LANES);
+            team.grow(driver, lanes - 1);
+            if let Some(own) = &team.own {
+                let piece = (plan.run / (PIECES_PER_LANE * lanes)).next_multiple_of(SMALLEST_PIECE).min(LARGEST_PIECE);
+                return own.lead(team.helpers.iter().take(lanes - 1), Job::new(plan, direction, piece), stream);
             }
         }
         match direction {
@@ -62,62 +73,96 @@ impl Lanes {
     }
 }
 
-fn copy_in_lanes(driver: &Driver, lanes: &[Lane], plan: &Plan, direction: Direction, stream: Stream) -> Result {
-    // Unlike a wait for the stream, an event also follows what a blocking stream has to wait for.
-    let (_, earlier_work) = lanes[0].buffers[0];
-    driver.record_event(earlier_work, stream)?;
-    driver.wait_for_event(earlier_work)?;
-    let context = get(|context| driver.current_context(context))?;
-    let pieces = Pieces { plan, next: AtomicUsize::new(0) };
-    let work = |lane: &Lane| match direction {
-        Direction::ToDevice => lane.upload(driver, &pieces),
-        Direction::ToHost => lane.download(driver, &pieces),
-    };
-    std::thread::scope(|scope| {
-        // A thread that cannot start leaves its pieces to the others.
-        let spawn = |lane| {
-            std::thread::Builder::new()
-                .spawn_scoped(scope, move || driver.set_context(context).and_then(|()| work(lane)))
-                .ok()
-        };
-        let helpers: Vec<_> = lanes[1..].iter().filter_map(spawn).collect();
-        let own = work(&lanes[0]);
-        helpers
-            .into_iter()
-            .map(|helper| helper.join().unwrap_or(Err(Code::LAUNCH_FAILURE.into())))
-            .fold(own, Result::and)
-    })
+impl Team {
+    /// Adds what it can. A copy works with any number of helpers.
+    fn grow(&mut self, driver: &'static Driver, helpers: usize) {
+        if self.own.is_none() {
+            self.own = Lane::new(driver).ok();
+        }
+        let missing = helpers.saturating_sub(self.helpers.len());
+        self.helpers.extend(std::iter::from_fn(|| start_helper(driver)).take(missing));
+    }
+}
+
+fn start_helper(driver: &'static Driver) -> Option<Sender<Arc<Job>>> {
+    let (context, lane) = (get(|context| driver.current_context(context)).ok()?, Lane::new(driver).ok()?);
+    let (sender, jobs) = mpsc::channel::<Arc<Job>>();
+    let serve = move || driver.set_context(context).map(|()| jobs.iter().for_each(|job| lane.take_part(&job)));
+    std::thread::Builder::new().name("cufc-copy".into()).spawn(serve).ok().map(|_| sender)
+}
+
+impl Job {
+    fn new(plan: &Plan, direction: Direction, piece: usize) -> Arc<Self> {
+        let (next, busy_lanes, failure) = Default::default();
+        Arc::new(Self { plan: plan.clone(), direction, piece, next, busy_lanes, failure })
+    }
+
+    fn claim(&self) -> Option<Plan> {
+        let offset = self.next.fetch_add(self.piece, SeqCst);
+        let left = self.plan.run.checked_sub(offset).filter(|&left| left != 0)?;
+        Some(Plan::flat(self.plan.to + offset, self.plan.from + offset, left.min(self.piece)))
+    }
 }
 
 impl Lane {
-    fn new(driver: &Driver) -> Result<Self> {
-        let start = get(|address| driver.allocate_pinned(address, 2 * PIECE, PORTABLE_AND_MAPPED))?;
+    fn new(driver: &'static Driver) -> Result<Self> {
+        let start = get(|address| driver.allocate_pinned(address, 2 * LARGEST_PIECE, PORTABLE_AND_MAPPED))?;
         let event = || get(|event| driver.create_event(event, Event::DISABLE_TIMING));
         let stream = get(|stream| driver.create_stream(stream, Stream::NON_BLOCKING, 0))?;
-        Ok(Self { stream, buffers: [(start, event()?), (start + PIECE, event()?)] })
+        Ok(Self { driver, stream, buffers: [(start, event()?), (start + LARGEST_PIECE, event()?)] })
     }
 
-    fn upload(&self, driver: &Driver, pieces: &Pieces) -> Result {
-        for (&(buffer, used), piece) in self.buffers.iter().cycle().zip(std::iter::from_fn(|| pieces.claim())) {
-            driver.wait_for_event(used)?;
+    /// Does a copy, after the work that is on `stream`, together with whichever helpers come in time.
+    fn lead<'a>(&self, helpers: impl Iterator<Item = &'a Sender<Arc<Job>>>, job: Arc<Job>, stream: Stream) -> Result {
+        // Unlike a wait for the stream, an event also follows what a blocking stream has to wait for.
+        let (_, earlier_work) = self.buffers[0];
+        self.driver.record_event(earlier_work, stream)?;
+        self.driver.wait_for_event(earlier_work)?;
+        helpers.for_each(|helper| drop(helper.send(job.clone())));
+        self.take_part(&job);
+        while job.busy_lanes.load(SeqCst) != 0 {
+            std::thread::yield_now();
+        }
+        job.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn take_part(&self, job: &Job) {
+        job.busy_lanes.fetch_add(1, SeqCst);
+        let result = match job.direction {
+            Direction::ToDevice => self.upload(job),
+            Direction::ToHost => self.download(job),
+        };
+        if let Err(error) = result {
+            job.failure.get_or_init(|| error);
+            // No piece may be left for a thread that comes after the copy has returned.
+            job.next.fetch_max(job.plan.run, SeqCst);
+        }
+        job.busy_lanes.fetch_sub(1, SeqCst);
+    }
+
+    fn upload(&self, job: &Job) -> Result {
+        let mut last_use = None;
+        for (&(buffer, used), piece) in self.buffers.iter().cycle().zip(std::iter::from_fn(|| job.claim())) {
+            self.driver.wait_for_event(used)?;
             // SAFETY: the piece is part of the pageable source, and the GPU is done with the buffer.
             unsafe { copy_bytes(buffer, piece.from, piece.run) };
-            driver.copy(piece.to, buffer, piece.run, self.stream)?;
-            driver.record_event(used, self.stream)?;
+            self.driver.copy(piece.to, buffer, piece.run, self.stream)?;
+            self.driver.record_event(used, self.stream)?;
+            last_use = Some(used);
         }
-        driver.wait_for_stream(self.stream)
+        last_use.map_or(Ok(()), |used| self.driver.wait_for_event(used))
     }
 
-    fn download(&self, driver: &Driver, pieces: &Pieces) -> Result {
+    fn download(&self, job: &Job) -> Result {
         let mut arriving: Option<(Plan, usize, Event)> = None;
         for &(buffer, filled) in self.buffers.iter().cycle() {
-            let next = pieces.claim();
+            let next = job.claim();
             if let Some(piece) = &next {
-                driver.copy(buffer, piece.from, piece.run, self.stream)?;
-                driver.record_event(filled, self.stream)?;
+                self.driver.copy(buffer, piece.from, piece.run, self.stream)?;
+                self.driver.record_event(filled, self.stream)?;
             }
             if let Some((piece, buffer, filled)) = arriving {
-                driver.wait_for_event(filled)?;
+                self.driver.wait_for_event(filled)?;
                 // SAFETY: the piece is part of the pageable destination, and the GPU has filled the buffer.
                 unsafe { copy_bytes(piece.to, buffer, piece.run) };
             }
