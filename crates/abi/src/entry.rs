@@ -158,6 +158,8 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     PASS_OPERAND = cufc_pass_operand(view: View, mode: Number, site: Site);
     /// Passes a written operand that is allocated or reallocated as by assignment.
     PASS_RESULT = cufc_pass_result(object: Object, form: Form, site: Site);
+    /// Waits for the `stream=` of a reduction such as `sum`, and returns 0, so that it can be a part of an expression.
+    AWAIT_STREAM = cufc_await_stream(stream: Number, site: Site) -> Number;
     /// Launches an array expression, without a configuration. If `along` is a dimension, the operands that are read
     /// have that dimension in addition, and the body loops over it; otherwise see [`along`].
     LAUNCH_ELEMENTWISE = cufc_launch_elementwise(stub: Address, along: Number, site: Site);

@@ -41,3 +41,8 @@ pub fn cufc_pass_array(view: View, lower: Numbers, rank: usize, site: Site) {
 pub fn cufc_launch_loop(stub: usize, trips: Numbers) {
     launch::launch_loop(stub, Some(trips));
 }
+
+pub fn cufc_await_stream(stream: usize, site: Site) -> i64 {
+    report::or_stop(order::wait_for_stream(Stream(stream)), site, || "wait for the stream".to_owned());
+    0
+}

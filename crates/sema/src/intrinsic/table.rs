@@ -98,11 +98,11 @@ pub(super) static FORTRAN: &[Intrinsic] = table! { false;
     Transformational IntegerKind, "": int_ptr_kind;
     Transformational Integer, "": command_argument_count;
 
-    Transformational Same, "array dim? mask?": sum product maxval minval iall iany iparity;
+    Transformational Same, "array dim? mask? stream?": sum product maxval minval iall iany iparity;
     Transformational Same, "mask dim?": all any parity;
     Transformational Integer, "mask dim? kind?": count;
     Transformational Same, "x dim?": norm2;
-    Transformational Integer, "array dim? mask? kind? back?": maxloc minloc;
+    Transformational Integer, "array dim? mask? kind? back? stream?": maxloc minloc;
     Transformational Integer, "array value dim? mask? kind? back?": findloc;
     Transformational Promoted, "vector_a vector_b": dot_product;
     Transformational Promoted, "matrix_a matrix_b": matmul;

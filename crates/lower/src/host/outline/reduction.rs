@@ -1,6 +1,7 @@
 //! `sum`, `maxloc` and the other reductions of device arrays, as functions that run a kernel.
 
-use cufc_ir::host::{Operation, Parameter, ResultShape, Value};
+use cufc_abi::entry;
+use cufc_ir::host::{Operation, Parameter, Passed, ResultShape, Value};
 use cufc_sema::intrinsic::Intrinsic;
 use cufc_sema::{BinaryOp, Constant, Expr, ExprKind, ReductionOp, Type};
 use cufc_syntax::Span;
@@ -52,7 +53,9 @@ impl Lowerer<'_> {
             return Ok(false);
         }
         match reduction.get("dim").filter(|_| array.rank > 1).map(Expr::integer) {
-            Some(Some(dimension)) if (1..=array.rank as i64).contains(&dimension) => {
+            Some(Some(dimension))
+                if (1..=array.rank as i64).contains(&dimension) && reduction.get("stream").is_none() =>
+            {
                 self.reduce_lines(&reduction, dimension as usize)?
             }
             Some(_) => return Ok(false),
@@ -127,10 +130,26 @@ impl Lowerer<'_> {
             .into_iter()
             .map(|term| guarded(mask.clone(), self.accumulate(&mut fusion, op, start, term)))
             .collect();
+        if let Some(stream) = reduction.get("stream") {
+            self.await_stream(&mut fusion, stream)?;
+        }
         let result = self.program.type_name(ty);
         fusion.outline.routine.result = Some(result.clone());
         let (symbol, arguments) = self.finish_fusion(fusion, body, finish);
         Ok(self.function_reference(&symbol, arguments, (intrinsic_type(&result), ResultShape::Scalar)))
+    }
+
+    /// The host needs the result at once, so `stream=` is a wait, made while the stub's arguments are evaluated.
+    fn await_stream(&mut self, fusion: &mut Fusion, stream: &Expr) -> Result<()> {
+        let wide = intrinsic_type("integer(8)");
+        let arguments = vec![
+            (Passed::ByValue(wide.clone()), format!("({}) + 0_8", self.value(stream)?.text)),
+            (Passed::Text, self.site(stream.span, &[]).literal()),
+        ];
+        let wait = self.function_reference(entry::AWAIT_STREAM.name, arguments, (wide.clone(), ResultShape::Scalar));
+        fusion.outline.routine.dummies.push("awaited".into());
+        fusion.outline.arguments.push((Passed::ByValue(wide), wait));
+        Ok(())
     }
 
     /// Adds a reduction into a variable of the stub, which are named `r1`, `r2` and so on.
