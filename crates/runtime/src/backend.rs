@@ -68,8 +68,7 @@ pub struct Traits {
     pub reaches_pageable: bool,
     /// A queued copy is done with pageable memory when the call returns.
     pub buffers_pageable: bool,
-    /// Code other than ours may have given the device work.
-    pub is_shared: bool,
+
     /// Mistakes that a GPU may happen to forgive are to be shown.
     pub is_strict: bool,
 }
@@ -124,6 +123,8 @@ pub enum Setting {
 /// They follow the CUDA calls of like names, and return CUDA's error codes. Work that is given a stream is queued.
 pub trait Backend: Sync {
     fn traits(&self) -> Traits;
+    /// Whether code other than ours may have given a device work.
+    fn is_shared(&self) -> bool;
     fn version(&self) -> Result<i32>;
 
     fn device_count(&self) -> usize;

@@ -85,9 +85,8 @@ pub fn synchronise() -> Result {
 
 /// Does what the program can tell of a deallocation's wait for the current device.
 pub fn wait_as_if() -> Result {
-    let traits = backend().traits();
-    let is_hidden = !traits.is_shared
-        && !traits.is_strict
+    let is_hidden = !backend().traits().is_strict
+        && !backend().is_shared()
         && USED_DEVICES.load(SeqCst).count_ones() <= 1
         && EXPOSED.load(SeqCst) == SETTLED.load(SeqCst);
     if !is_hidden {

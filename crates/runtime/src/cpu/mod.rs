@@ -112,12 +112,11 @@ fn execute(pool: &Pool, plan: &Plan) -> Result {
 
 impl Backend for Cpu {
     fn traits(&self) -> Traits {
-        Traits {
-            reaches_pageable: !self.is_strict,
-            buffers_pageable: false,
-            is_shared: false,
-            is_strict: self.is_strict,
-        }
+        Traits { reaches_pageable: !self.is_strict, buffers_pageable: false, is_strict: self.is_strict }
+    }
+
+    fn is_shared(&self) -> bool {
+        false
     }
 
     fn version(&self) -> Result<i32> {

@@ -34,7 +34,6 @@ thread_local! {
 pub struct Gpu {
     driver: &'static Driver,
     devices: Vec<Device>,
-    is_shared: bool,
 }
 
 /// Everything in it is made on first use.
@@ -50,7 +49,6 @@ struct Device {
 impl Gpu {
     /// The machine's GPUs, or why none can be used.
     pub fn open() -> std::result::Result<Self, String> {
-        let is_shared = neighbours::may_use_cuda();
         let driver = Driver::load()?;
         let describe = |error| format!("NVIDIA's driver reports: {error}");
         let version = driver.initialise(0).and_then(|()| get(|version| driver.version(version))).map_err(describe)?;
@@ -68,7 +66,7 @@ impl Gpu {
         if devices.is_empty() {
             return Err("NVIDIA's driver finds no GPU".to_owned());
         }
-        Ok(Self { driver: Box::leak(Box::new(driver)), devices, is_shared })
+        Ok(Self { driver: Box::leak(Box::new(driver)), devices })
     }
 
     fn handle(&self, device: usize) -> Result<i32> {
@@ -121,7 +119,11 @@ impl Gpu {
 
 impl Backend for Gpu {
     fn traits(&self) -> Traits {
-        Traits { reaches_pageable: false, buffers_pageable: true, is_shared: self.is_shared, is_strict: false }
+        Traits { reaches_pageable: false, buffers_pageable: true, is_strict: false }
+    }
+
+    fn is_shared(&self) -> bool {
+        neighbours::may_use_cuda()
     }
 
     fn version(&self) -> Result<i32> {
