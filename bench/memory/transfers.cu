@@ -26,6 +26,7 @@ static void face(int n) {
 
 void run_transfers() {
   both_ways("4KiB", 1 << 9, 500);
+  both_ways("64KiB", 1 << 13, 200);
   both_ways("1MiB", 1 << 17, 50);
   both_ways("8MiB", 1 << 20, 10);
   both_ways("64MiB", 1 << 23, 2);

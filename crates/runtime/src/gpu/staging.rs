@@ -17,11 +17,11 @@ use crate::transfer::Plan;
 
 const LARGEST_PIECE: usize = 2 << 20;
 const SMALLEST_PIECE: usize = 256 << 10;
-const PIECES_PER_LANE: usize = 2;
+
 /// More threads than this only compete for the bus.
 const MOST_LANES: usize = 12;
-/// Smaller copies are over before another thread could wake, and are left to the driver.
-const LEAST_STAGED: usize = 2 << 20;
+/// The driver is as fast for smaller uploads. Downloads of any size gain from a buffer of our own.
+const LEAST_UPLOAD: usize = 3 << 20;
 
 /// One device's lanes. They are made as copies call for them.
 #[derive(Default)]
@@ -55,14 +55,21 @@ struct Job {
 impl Lanes {
     pub fn copy(&self, driver: &'static Driver, plan: &Plan, direction: Direction, stream: Stream) -> Result {
         static LANES: LazyLock<usize> = LazyLock::new(|| system::cores().min(MOST_LANES));
-        // If another thread is using the lanes, the bus is busy anyway.
-        let team = (plan.run >= LEAST_STAGED && *LANES > 1).then(|| self.0.try_lock().ok()).flatten();
-        if let Some(mut team) = team {
-            let lanes = (plan.run / (PIECES_PER_LANE * SMALLEST_PIECE)).clamp(1, *LANES);
+
+        let gains = direction == Direction::ToHost || (plan.run >= LEAST_UPLOAD && *LANES > 1);
+        // A thread that finds the lanes in use does not wait for them, since their user may be waiting for a kernel.
+        if let Some(mut team) = gains.then(|| self.0.try_lock().ok()).flatten() {
+            let lanes = (plan.run / SMALLEST_PIECE).clamp(1, *LANES);
             team.grow(driver, lanes - 1);
-            if let Some(own) = &team.own {
-                let piece = (plan.run / (PIECES_PER_LANE * lanes)).next_multiple_of(SMALLEST_PIECE).min(LARGEST_PIECE);
-                return own.lead(team.helpers.iter().take(lanes - 1), Job::new(plan, direction, piece), stream);
+            let piece = (plan.run / lanes).next_multiple_of(SMALLEST_PIECE).min(LARGEST_PIECE);
+            match &team.own {
+                Some(own) if plan.run <= piece && direction == Direction::ToHost => {
+                    return own.download_whole(plan, stream);
+                }
+                Some(own) => {
+                    return own.lead(team.helpers.iter().take(lanes - 1), Job::new(plan, direction, piece), stream);
+                }
+                None => {}
             }
         }
         match direction {
@@ -110,6 +117,16 @@ impl Lane {
         let event = || get(|event| driver.create_event(event, Event::DISABLE_TIMING));
         let stream = get(|stream| driver.create_stream(stream, Stream::NON_BLOCKING, 0))?;
         Ok(Self { driver, stream, buffers: [(start, event()?), (start + LARGEST_PIECE, event()?)] })
+    }
+
+    /// Downloads what fits in one buffer, with a single wait.
+    fn download_whole(&self, plan: &Plan, stream: Stream) -> Result {
+        let (buffer, _) = self.buffers[0];
+        self.driver.copy(buffer, plan.from, plan.run, stream)?;
+        self.driver.wait_for_stream(stream)?;
+        // SAFETY: the destination is pageable memory of this size, and the GPU has filled the buffer.
+        unsafe { copy_bytes(plan.to, buffer, plan.run) };
+        Ok(())
     }
 
     /// Does a copy, after the work that is on `stream`, together with whichever helpers come in time.
