@@ -78,7 +78,11 @@ impl<'a> Converter<'a> {
                 self.fallible(entry::REHOME, arguments, status.as_ref(), site);
             }
             Operation::Borrow { object, address, extents } => {
-                let address = (Passed::ByValue(address.ty.clone()), address.text.clone());
+                let address = if address.rank > 0 {
+                    self::address(address, true)
+                } else {
+                    (Passed::ByValue(address.ty.clone()), address.text.clone())
+                };
                 self.runtime(entry::BORROW, vec![own(object), form(object), address, numbers(extents.as_slice())]);
             }
             Operation::Transfer { destination, source, depth, site } => self.transfer(destination, source, depth, site),

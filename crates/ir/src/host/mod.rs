@@ -94,7 +94,7 @@ pub enum Operation {
         status: Option<Status>,
         site: Site,
     },
-    /// Points an object at memory that it does not own.
+    /// Points an object at memory that it does not own. `address` is a C pointer, or a contiguous array itself.
     Borrow {
         object: Object,
         address: Value,

@@ -25,7 +25,9 @@ impl Lowerer<'_> {
             return self.refer(target).and_then(|()| self.read(value)).map(|()| None);
         }
         self.check_assignment(target, value, place)?;
-        if !to_device && target.rank > 0 && !is_plain_section(self, target) && value.rank > 0 {
+        let scattered = target.rank > 0 && !is_plain_section(self, target);
+        let from_kernels = self.has_array_on_device(value) || self.is_whole_managed(value);
+        if scattered && from_kernels && !self.is_reachable(target) {
             // gfortran would pass a copy of the left side, and for a vector subscript would not copy it back.
             let mut temporaries = Temporaries::default();
             let fetched = self.evaluate(&mut temporaries, value, place)?;
@@ -33,8 +35,9 @@ impl Lowerer<'_> {
             return Ok(Some(temporaries.around(vec![self.plain_assignment(target, &fetched)])));
         }
         let is_copy = value.designator().is_some() && value.rank > 0 && is_plain_section(self, value);
-        let computes = (self.has_array_on_device(value) && !is_copy)
-            || (to_device && target.rank > 0 && !is_plain_section(self, target));
+        let gathered = to_device && value.rank > 0 && self.is_reachable(value);
+        let computes =
+            ((self.has_array_on_device(value) || gathered) && !is_copy) || (scattered && (to_device || from_kernels));
         if computes {
             return self.fused_assignment(target, value, None, place).map(|operation| Some(vec![operation]));
         }
@@ -147,7 +150,7 @@ impl Lowerer<'_> {
     /// Gives a temporary the shape of `model`, so that a scalar may be assigned to it too.
     fn shape_like(&self, temporary: &Expr, model: &Expr) -> Operation {
         let (temporary, text) = (self.text(temporary.span), self.text(model.span));
-        let extents: Vec<String> = (1..=model.rank).map(|dimension| format!("size({text}, {dimension}, 8)")).collect();
+        let extents: Vec<String> = self.extents(model);
         let guard = if self.is_reallocated(model) { format!("if (allocated({text})) ") } else { String::new() };
         Operation::Fortran(format!("{guard}allocate({temporary}({}))", extents.join(", ")))
     }

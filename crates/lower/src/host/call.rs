@@ -7,7 +7,7 @@ use cufc_syntax::{Diagnostic, Span};
 
 use super::expression::is_plain_section;
 use super::generic::binding_alias;
-use super::operand::Temporaries;
+
 use super::{Lowerer, Result};
 
 impl Lowerer<'_> {
@@ -28,13 +28,13 @@ impl Lowerer<'_> {
         // In a host and device procedure, gfortran finds the host's counterpart of a device specific by itself.
         let device_only =
             self.program.signature(call.procedure).is_some_and(|own| own.target == cufc_sema::Target::Device);
-        if self.program.is_hidden_from_gfortran(call.procedure) && !device_only {
+        if self.has_left_generic(call) && !device_only {
             self.name_specific(call, span, statement);
         }
         Ok(())
     }
 
-    fn dummies(&self, call: &Call) -> Vec<Option<Variable>> {
+    pub(super) fn dummies(&self, call: &Call) -> Vec<Option<Variable>> {
         let declared = self.program.signature(call.procedure).map_or(&[][..], |own| &own.dummies);
         (0..call.arguments.len()).map(|place| self.program.variable(*declared.get(place)?).cloned()).collect()
     }
@@ -59,10 +59,10 @@ impl Lowerer<'_> {
     fn argument(&mut self, call: &Call, actual: &Expr, dummy: Option<&Variable>) -> Result<()> {
         if dummy.is_some_and(|dummy| self.takes_value(call, dummy)) {
             self.read(actual)?;
-        } else if self.needs_copy(actual) {
+        } else if actual.rank > 0 && self.program.is_device_data(actual) && !is_plain_section(self, actual) {
             let problem = Diagnostic::unsupported(
                 actual.span,
-                "a vector subscript or a part of each element of a device array cannot be passed to a function",
+                "a vector subscript or a part of each element of a device array cannot be an argument here",
             );
             return self.refuse(problem.hint("assign it to a device array first"));
         } else {
@@ -99,33 +99,11 @@ impl Lowerer<'_> {
         expr.rank == 0 && expr.ty.derived().is_some_and(has_name) && !self.program.is_device_data(expr)
     }
 
-    fn needs_copy(&self, actual: &Expr) -> bool {
-        actual.rank > 0 && self.program.is_device_data(actual) && !is_plain_section(self, actual)
-    }
-
-    /// Rewrites a CALL. Arguments that gfortran would copy on the host are copied on the device instead.
-    pub(super) fn call_statement(&mut self, call: &Call, span: Span) -> Result<Option<Vec<Operation>>> {
-        let (mut temporaries, mut afterwards) = (Temporaries::default(), Vec::new());
-        let mut call = call.clone();
-        let (dummies, elemental) =
-            (self.dummies(&call), self.program.signature(call.procedure).is_some_and(|own| own.elemental));
-        let mut copies = Vec::new();
-        for (argument, dummy) in call.arguments.iter_mut().zip(dummies).filter(|_| !elemental) {
-            let Some(actual) = argument.take_if(|actual| self.needs_copy(actual)) else { continue };
-            let copy = self.temporary(&mut temporaries, &actual, self.memory_of(&actual))?;
-            temporaries.setup.extend(self.assign(&copy, &actual, span)?.unwrap_or_default());
-            let only_read = dummy.is_some_and(|own| own.intent == Some(Intent::In))
-                || actual.designator().is_some_and(|own| own.has_vector_subscript());
-            if !only_read {
-                afterwards.extend(self.assign(&actual, &copy, span)?.unwrap_or_default());
-            }
-            copies.push((actual.span, self.text(copy.span)));
-            *argument = Some(copy);
+    fn has_left_generic(&self, call: &Call) -> bool {
+        match call.route {
+            Route::Generic(generic) => self.leaves(generic, call.procedure),
+            _ => self.program.is_hidden_from_gfortran(call.procedure),
         }
-        copies.iter().for_each(|(actual, copy)| self.splice(*actual, copy));
-        self.call(&call, span, true)?;
-        Ok((!copies.is_empty())
-            .then(|| temporaries.around([vec![Operation::Fortran(self.text(span))], afterwards].concat())))
     }
 
     fn name_specific(&mut self, call: &Call, span: Span, statement: bool) {

@@ -119,7 +119,7 @@ impl Lowerer<'_> {
         }
         // The copy is complete before the old value goes, since the source may be a part of it.
         let fresh = self.declare_temporary(&mut temporaries, self.allocatable_like(target), target.span)?;
-        let [name, left, right] = [&fresh, target, &source].map(|each| self.text(each.span));
+        let [name, left] = [&fresh, target].map(|each| self.text(each.span));
         let mut renew = self.allocate_like(&fresh, &source, place)?;
         renew.extend(self.copy_into(&fresh, &source, place)?);
         renew.extend(
@@ -135,7 +135,7 @@ impl Lowerer<'_> {
         temporaries.setup.push(Operation::Fortran(format!("{same} = allocated({left})")));
         temporaries.setup.extend(
             (target.rank > 0)
-                .then(|| Operation::Fortran(format!("if ({same}) {same} = all(shape({left}) == shape({right}))"))),
+                .then(|| Operation::Fortran(format!("if ({same}) {same} = {}", self.same_shape(target, &source)))),
         );
         let then = self.copy_into(target, &source, place)?;
         Ok(Some(temporaries.around(vec![Operation::If { condition: same, then, otherwise: renew }])))
@@ -195,7 +195,10 @@ impl Lowerer<'_> {
                 place,
             )?;
             let index = self.text(index.span);
-            loops.push(Operation::Fortran(format!("do {index} = 0, size({}, {dimension}, 8) - 1", destination.text)));
+            loops.push(Operation::Fortran(format!(
+                "do {index} = 0, ubound({0}, {dimension}, 8) - lbound({0}, {dimension}, 8)",
+                destination.text
+            )));
             subscripts.push(index);
         }
         let mut ends = vec![Operation::Fortran("end do".into()); loops.len()];

@@ -33,6 +33,18 @@ impl Lowerer<'_> {
         alias
     }
 
+    pub(super) fn leaves(&self, generic: SymbolId, specific: SymbolId) -> bool {
+        self.program.is_hidden_from_gfortran(specific) || self.dissolves(generic)
+    }
+
+    /// gfortran lets a specific share its generic's name only while it is in that generic. If it has to leave, all do.
+    fn dissolves(&self, generic: SymbolId) -> bool {
+        let SymbolKind::Generic(specifics) = &self.program[generic].kind else { return false };
+        specifics
+            .iter()
+            .any(|&id| self.program[id].name == self.program[generic].name && self.program.is_hidden_from_gfortran(id))
+    }
+
     /// The generic of this name that the current scope declares, and its specific `name`, if that has to leave it.
     fn hidden(&self, generic: &ast::Name, name: &ast::Name) -> Option<(SymbolId, SymbolId)> {
         let is_generic = |id: &SymbolId| {
@@ -41,7 +53,7 @@ impl Lowerer<'_> {
         let generic = self.program.meanings(self.scope, &generic.text).into_iter().find(is_generic)?;
         self.program
             .specific_named(self.scope, &name.text)
-            .filter(|&id| self.program.is_hidden_from_gfortran(id))
+            .filter(|&id| self.leaves(generic, id))
             .map(|id| (generic, id))
     }
 
@@ -99,6 +111,9 @@ impl Lowerer<'_> {
                 Some(pair) => aliases.extend(self.alias_statements(pair, name)),
                 None => kept.push(format!("procedure {}", name.text)),
             }
+        }
+        if names.iter().any(|name| self.hidden(generic, name).is_some_and(|(own, _)| self.dissolves(own))) {
+            return aliases;
         }
         if kept.is_empty() {
             let model = names.first().and_then(|name| self.program.specific_named(self.scope, &name.text));

@@ -6,6 +6,7 @@
 mod allocate;
 mod assignment;
 mod call;
+mod copies;
 mod declaration;
 mod deep;
 mod expression;
@@ -22,7 +23,7 @@ mod unchecked;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cufc_ir::host::{Context, Edit, Import, Operation, Part, Plan, Routine};
-use cufc_sema::{Program, ScopeId, ScopeKind, ScopeText, Spelling, Stmt};
+use cufc_sema::{Program, ScopeId, ScopeKind, ScopeText, Spelling, Stmt, SymbolId};
 use cufc_syntax::{Diagnostic, Sources, Span};
 pub(crate) use storage::back_descriptors_with_managed_memory;
 use text::Splices;
@@ -52,6 +53,8 @@ struct Lowerer<'a> {
     imports: HashMap<Import, String>,
     /// How many kernels of each name have been outlined from each scope.
     outlined: HashMap<(ScopeId, String), u32>,
+    /// The variables that kernel loops set and never read, each with that statement and its loop.
+    unseen_values: Vec<(SymbolId, Span, Span)>,
     /// The USE statements that generated code has added to each scope.
     uses: BTreeSet<(ScopeId, String)>,
     /// What is to be added to the module at hand.
@@ -78,6 +81,7 @@ pub(crate) fn lower(program: &mut Program, sources: &Sources) -> (Plan, Vec<Diag
         counter: 0,
         imports: HashMap::new(),
         outlined: HashMap::new(),
+        unseen_values: Vec::new(),
         uses: BTreeSet::new(),
         module_procedures: Vec::new(),
         module_startup: Vec::new(),
@@ -97,6 +101,7 @@ impl Lowerer<'_> {
             if signature.target.on_host() {
                 this.blank_cuda_prefixes(text);
                 this.scope_contents(text, &body);
+                this.warn_of_unseen_values(&body);
                 this.program[scope].subprograms.clone().into_iter().for_each(|inner| this.unit(inner));
             } else {
                 let _ = this.stub(text, &signature);

@@ -159,8 +159,12 @@ impl Lowerer<'_> {
             ty => self.exact_type(ty, span)?,
         };
         let name = format!("cufc_temporary_{}", self.fresh_number());
-        let attributes =
-            [(variable.allocatable, ", allocatable"), (variable.pointer, ", pointer"), (variable.save, ", save")];
+        let attributes = [
+            (variable.allocatable, ", allocatable"),
+            (variable.pointer, ", pointer"),
+            (variable.save, ", save"),
+            (variable.target, ", target"),
+        ];
         let attributes: String = attributes.iter().filter(|each| each.0).map(|each| each.1).collect();
         temporaries.locals.push((ty, format!("{attributes} :: {name}{}", colons(variable.rank()))));
         let span = self.invent(name.clone());
@@ -176,9 +180,23 @@ impl Lowerer<'_> {
     /// Evaluates an expression once, into host memory.
     pub(super) fn evaluate(&mut self, temporaries: &mut Temporaries, expr: &Expr, place: Span) -> Result<Expr> {
         let temporary = self.temporary(temporaries, expr, None)?;
-        let assignment = self.assign(&temporary, expr, place)?;
-        temporaries.setup.extend(assignment.unwrap_or_else(|| vec![self.plain_assignment(&temporary, expr)]));
+        temporaries.setup.extend(self.assignment(&temporary, expr, place)?);
         Ok(temporary)
+    }
+
+    /// An assignment that the source does not hold.
+    pub(super) fn assignment(&mut self, target: &Expr, value: &Expr, place: Span) -> Result<Vec<Operation>> {
+        Ok(self.assign(target, value, place)?.unwrap_or_else(|| vec![self.plain_assignment(target, value)]))
+    }
+
+    /// The extent of each dimension of a variable. `size` and `shape` are names that programs often take.
+    pub(super) fn extents(&self, array: &Expr) -> Vec<String> {
+        self.bounds_of(array).chunks(2).map(|pair| format!("({} - {} + 1)", pair[1], pair[0])).collect()
+    }
+
+    pub(super) fn same_shape(&self, first: &Expr, second: &Expr) -> String {
+        let pairs = self.extents(first).into_iter().zip(self.extents(second));
+        pairs.map(|(own, other)| format!("{own} == {other}")).collect::<Vec<_>>().join(" .and. ")
     }
 
     pub(super) fn plain_assignment(&self, target: &Expr, value: &Expr) -> Operation {

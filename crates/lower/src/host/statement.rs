@@ -37,18 +37,28 @@ impl Lowerer<'_> {
 
     /// The operations that replace a statement. With none it stays, though parts of it may have been rewritten.
     fn statement(&mut self, statement: &Stmt) -> Result<Option<Vec<Operation>>> {
+        let Some((statement, mut copies)) = self.with_copies(statement)? else { return self.rewrite(statement) };
+        let StmtKind::LogicalIf(condition, action) = &statement.kind else {
+            let rewritten =
+                self.rewrite(&statement)?.unwrap_or_else(|| vec![Operation::Fortran(self.text(statement.span))]);
+            return Ok(Some(copies.before.around([rewritten, copies.afterwards].concat())));
+        };
+        let holds = self.evaluate(&mut copies.before, condition, statement.span)?;
+        let then = self.statement(action)?.unwrap_or_else(|| vec![Operation::Fortran(self.text(action.span))]);
+        copies.afterwards.push(Operation::If { condition: self.text(holds.span), then, otherwise: Vec::new() });
+        Ok(Some(copies.before.around(copies.afterwards)))
+    }
+
+    fn rewrite(&mut self, statement: &Stmt) -> Result<Option<Vec<Operation>>> {
         let span = statement.span;
         match &statement.kind {
             StmtKind::Assign { target, value } => return self.assign(target, value, span),
-            StmtKind::Call(call) => return self.call_statement(call, span),
+            StmtKind::Call(call) => self.call(call, span, true)?,
             StmtKind::Intrinsic(intrinsic, arguments) => return self.intrinsic_statement(intrinsic, arguments),
             StmtKind::Launch(call, configuration) => {
                 self.splice(configuration.span, "");
-                let stub = self.call_statement(call, span)?;
-                let stub = stub.map_or_else(
-                    || Operation::Fortran(self.text(span)),
-                    |body| Operation::Block { locals: Vec::new(), body },
-                );
+                self.call(call, span, true)?;
+                let stub = Operation::Fortran(self.text(span));
                 return Ok(Some(vec![self.launch(configuration, stub, span)?]));
             }
             StmtKind::KernelLoop(nest) => return self.kernel_loop(nest, span).map(Some),

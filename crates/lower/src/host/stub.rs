@@ -134,7 +134,7 @@ impl Lowerer<'_> {
         let mut parameters = match own.passing(binding) {
             Passing::Value => vec![Parameter::Value { data, bytes: self.stored_bytes(&own, span)? }],
             Passing::OptionalValue => {
-                let present = scalar(format!("logical(present({name}), 4)"), intrinsic_type("logical(4)"), 4);
+                let present = scalar(format!("present({name})"), intrinsic_type("logical"), 4);
                 vec![Parameter::Value { data, bytes: self.stored_bytes(&own, span)? }, present]
             }
             Passing::Address => vec![Parameter::Address { data, site }],
@@ -146,7 +146,7 @@ impl Lowerer<'_> {
             }
         };
         if matches!(own.ty, Type::Character { length: None, .. }) && own.length.is_none() {
-            parameters.push(scalar(format!("len({name}, 8)"), intrinsic_type("integer(8)"), 8));
+            parameters.push(scalar(format!("{name}%len + 0_8"), intrinsic_type("integer(8)"), 8));
         }
         Ok(parameters)
     }

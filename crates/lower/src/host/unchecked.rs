@@ -12,6 +12,13 @@ use super::{Lowerer, Result};
 
 impl Lowerer<'_> {
     pub(super) fn needs_own_interface(&self, call: &Call, dummies: &[Option<Variable>]) -> bool {
+        // A kernel in this file that is launched without an interface. gfortran would demand one for its stub.
+        let callee = &self.program[call.procedure];
+        if self.program[callee.scope].symbol == Some(call.procedure)
+            && self.program.signature(call.procedure).is_some_and(|own| own.target.is_kernel())
+        {
+            return true;
+        }
         let mut pairs =
             call.arguments.iter().zip(dummies).filter_map(|(actual, dummy)| actual.as_ref().zip(dummy.as_ref()));
         pairs.any(|(actual, dummy)| {

@@ -64,8 +64,7 @@ impl Lowerer<'_> {
         let value = if (scatters || gathers) && self.may_share_storage(target, value) {
             let copy =
                 self.temporary(&mut temporaries, value, Some(DataAttribute::Device).filter(|_| value.rank > 0))?;
-            let filled = self.assign(&copy, value, place)?.unwrap_or_else(|| vec![self.plain_assignment(&copy, value)]);
-            temporaries.setup.extend(filled);
+            temporaries.setup.extend(self.assignment(&copy, value, place)?);
             copy
         } else {
             value.clone()
@@ -98,8 +97,9 @@ impl Lowerer<'_> {
             return Ok(Vec::new());
         }
         let (object, site) = (self.object(target)?, self.site(place, &[target.span]));
-        let (left, right) = (object.value.text.clone(), self.text(source.span));
-        let release = Operation::Fortran(format!("if (any(shape({left}) /= shape({right}))) deallocate({left})"));
+        let left = object.value.text.clone();
+        let release =
+            Operation::Fortran(format!("if (.not. ({})) deallocate({left})", self.same_shape(target, source)));
         let allocate = Operation::Allocate {
             object,
             bounds: self.bounds_of(source),
@@ -128,7 +128,7 @@ impl Lowerer<'_> {
     }
 
     /// Whether kernels can touch this data where it is.
-    pub(super) fn is_reachable(&self, expr: &Expr) -> bool {
+    pub(in crate::host) fn is_reachable(&self, expr: &Expr) -> bool {
         self.memory_of(expr).is_some_and(|memory| memory != DataAttribute::Pinned)
             || self.program.returns_device_data(expr)
     }

@@ -229,14 +229,8 @@ impl Lowerer<'_> {
                         self.diagnostics.push(Diagnostic::warning(span, message).note(place, "it is set here"));
                     }
                     None => {
-                        if !read.contains(&symbol) && self.assigns_plainly(nest, place) {
-                            let problem = Diagnostic::warning(
-                                place,
-                                format!("each iteration sets its own `{name}`, so the host will not see this value"),
-                            );
-                            self.diagnostics.push(
-                                problem.hint("give it the `device` or `managed` attribute, or make it a reduction"),
-                            );
+                        if !read.contains(&symbol) {
+                            self.unseen_values.push((symbol, place, captures.span));
                         }
                         let own = self.local(outline, &name, scalar(variable.ty));
                         captures.roots.insert((symbol, String::new()), own);
@@ -247,14 +241,27 @@ impl Lowerer<'_> {
         result
     }
 
-    /// Whether the statement at `place` assigns a constant, as one that raises a flag does.
-    fn assigns_plainly(&self, nest: &KernelLoop, place: Span) -> bool {
-        let mut plain = false;
-        walk_statements(&nest.body, &mut |statement| {
-            plain |= statement.span == place
-                && matches!(&statement.kind, StmtKind::Assign { value, .. } if value.constant().is_some());
-        });
-        plain
+    /// Warns of a variable that a kernel loop only sets, as one sets a flag, if the host reads it next.
+    pub(in crate::host) fn warn_of_unseen_values(&mut self, body: &[Stmt]) {
+        for (symbol, place, whole_loop) in std::mem::take(&mut self.unseen_values) {
+            let mut next_is_read = None;
+            walk_statements(body, &mut |statement| {
+                if statement.span.start >= whole_loop.end && next_is_read.is_none() {
+                    let sets = definitions(self.program, statement).iter().any(|&(own, _)| own == symbol);
+                    let names =
+                        statement.expressions().iter().any(|each| each.any(&mut |part| part.symbol() == Some(symbol)));
+                    next_is_read = (sets || names).then_some(!sets);
+                }
+            });
+            if next_is_read == Some(true) {
+                let message = format!(
+                    "each iteration sets its own `{}`, so the host will not see this value",
+                    self.program[symbol].name
+                );
+                let hint = "give it the `device` or `managed` attribute, or make it a reduction";
+                self.diagnostics.push(Diagnostic::warning(place, message).hint(hint));
+            }
+        }
     }
 
     /// Refuses an assignment to host memory that cannot be private: an array, or a part of an owner of CUDA data.
