@@ -2,7 +2,8 @@
 
 #include "measuring.cuh"
 
-template <class T> __global__ void evaluate(T *__restrict__ a, const T *__restrict__ b, const T *__restrict__ c, int n) {
+template <class T>
+__global__ void evaluate(T *__restrict__ a, const T *__restrict__ b, const T *__restrict__ c, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) a[i] = b[i] + 2 * sqrt(c[i]);
 }

@@ -38,7 +38,8 @@ codes! {
     101 = INVALID_DEVICE, "cudaErrorInvalidDevice", "invalid device ordinal";
     200, "cudaErrorInvalidKernelImage", "device kernel image is invalid";
     201, "cudaErrorDeviceUninitialized", "invalid device context";
-    209 = NO_KERNEL_IMAGE, "cudaErrorNoKernelImageForDevice", "no kernel image is available for execution on the device";
+    209 = NO_KERNEL_IMAGE, "cudaErrorNoKernelImageForDevice",
+        "no kernel image is available for execution on the device";
     214, "cudaErrorECCUncorrectable", "uncorrectable ECC error encountered";
     215 = UNSUPPORTED_LIMIT, "cudaErrorUnsupportedLimit", "limit is not supported on this architecture";
     217, "cudaErrorPeerAccessUnsupported", "peer access is not supported between these two devices";
@@ -56,8 +57,10 @@ codes! {
     705 = PEER_NOT_ENABLED, "cudaErrorPeerAccessNotEnabled", "peer access has not been enabled";
     708, "cudaErrorSetOnActiveProcess", "cannot set while device is active in this process";
     710, "cudaErrorAssert", "device-side assert triggered";
-    712 = ALREADY_REGISTERED, "cudaErrorHostMemoryAlreadyRegistered", "part or all of the requested memory range is already mapped";
-    713 = NOT_REGISTERED, "cudaErrorHostMemoryNotRegistered", "pointer does not correspond to a registered memory region";
+    712 = ALREADY_REGISTERED, "cudaErrorHostMemoryAlreadyRegistered",
+        "part or all of the requested memory range is already mapped";
+    713 = NOT_REGISTERED, "cudaErrorHostMemoryNotRegistered",
+        "pointer does not correspond to a registered memory region";
     714, "cudaErrorHardwareStackError", "hardware stack error";
     715 = ILLEGAL_INSTRUCTION, "cudaErrorIllegalInstruction", "an illegal instruction was encountered";
     716, "cudaErrorMisalignedAddress", "misaligned address";

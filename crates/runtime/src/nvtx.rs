@@ -28,4 +28,5 @@ macro_rules! forward {
     )*};
 }
 
-forward!(nvtxRangePushA nvtxRangePushEx nvtxRangePop nvtxRangeStartA nvtxRangeStartEx nvtxRangeEnd nvtxMarkA nvtxMarkEx);
+forward!(nvtxRangePushA nvtxRangePushEx nvtxRangePop nvtxMarkA nvtxMarkEx);
+forward!(nvtxRangeStartA nvtxRangeStartEx nvtxRangeEnd);

@@ -7,11 +7,12 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, OnceLock};
 
 use crate::backend::{self, Stream, backend};
 use crate::error::{Error, Result};
+use crate::system::lock;
 use crate::{output, report};
 
 /// The first fault of a kernel that a call has come across.
@@ -100,6 +101,9 @@ pub fn wait_as_if() -> Result {
 
 /// Makes up for the waits that deallocations left out.
 pub fn pay_owed_wait() -> Result {
+    // A thread that finds another paying must not go on before that wait has ended.
+    static PAYING: Mutex<()> = Mutex::new(());
+    let _alone = lock(&PAYING);
     if OWED.swap(false, SeqCst) { synchronise() } else { Ok(()) }
 }
 

@@ -178,8 +178,8 @@ fn check_features(image: &Image) {
     let missing: Vec<_> = image.cpu_features().filter(|feature| lacks(feature)).collect();
     if !missing.is_empty() {
         report::fatal(format!(
-            "the program's CPU kernels use instructions that this processor lacks ({}); link it again with -march=native \
-             on this machine, or with -march=x86-64",
+            "the program's CPU kernels use instructions that this processor lacks ({}); link it again with \
+             -march=native on this machine, or with -march=x86-64",
             missing.join(", ")
         ));
     }

@@ -71,7 +71,7 @@ extern "C" fn handle(signal: c_int, information: &libc::siginfo_t, _context: *mu
         let address = unsafe { information.si_addr() } as usize;
         fiber::abandon_current(signal, address);
         if signal == libc::SIGSEGV && DEVICE_MEMORY.get().is_some_and(|arena| arena.contains(address)) {
-            // This allocates, which is safe here: the C library does not fault on device memory while it holds its locks.
+            // This allocates, which is safe here: `malloc` never touches device memory, so it was not interrupted.
             let owner = memory::describe(address).unwrap_or_else(|| "memory that is not allocated".to_owned());
             report::note(format_args!(
                 "error: host code touched device memory, which would crash on a GPU too: {owner}"

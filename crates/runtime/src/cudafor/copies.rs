@@ -1,22 +1,20 @@
-//! `cudaMemcpy`, `cudaMemset` and their relatives.
+//! `cudaMemcpy` and its relatives.
 //!
 //! Addresses tell where memory is, so a direction that the program gives is only checked to be one.
 
-use super::allocation::{PitchedAddress, symbol};
+use super::addresses::symbol;
+use super::pitched::{PitchedAddress, cuboid, rows};
 use super::streams::chosen;
-use super::{Buffer, call, locate_range, ordinal, scale, size};
+use super::{Asynchrony, Buffer, call, locate_range, ordinal, scale};
 use crate::backend::{Stream, backend};
 use crate::error::{Code, Result};
 use crate::fortran::{Site, View};
 use crate::order;
 use crate::report::{self, amount};
-use crate::section::{Axis, Section};
+use crate::section::Section;
 use crate::transfer::{self, Plan};
 
 const LAST_DIRECTION: i32 = 4;
-
-/// Whether a call returns at once, having queued its work on a stream.
-type Asynchrony = Option<Stream>;
 
 /// The two sides of a copy, and the bytes that its counts are in: those of whichever side has a type.
 fn sides(destination: View, source: View, direction: i32) -> Result<(usize, usize, usize)> {
@@ -110,16 +108,6 @@ extern "C" fn cufc_memcpy_peer_async_(
     call(|| check_devices([to_device, from_device]).and_then(|()| copy_line(destination, source, count, 0, asynchrony)))
 }
 
-/// `height` rows of `width` elements of `unit` bytes each, which start `pitch` elements apart.
-fn rows(address: usize, unit: usize, pitch: i64, width: i64, height: i64) -> Result<Section> {
-    Code::INVALID_PITCH.unless(width <= pitch)?;
-    let axes = vec![
-        Axis { extent: size(width)?, stride: unit as isize },
-        Axis { extent: size(height)?, stride: scale(pitch, unit)? as isize },
-    ];
-    Ok(Section { base: address, element_bytes: unit, axes })
-}
-
 fn copy_rows(
     views: [View; 2],
     pitches: [i64; 2],
@@ -192,18 +180,6 @@ struct BoxCopy {
     direction: i32,
 }
 
-/// A box of bytes in pitched memory.
-fn cuboid(pitched: PitchedAddress, [x, y, z]: [i64; 3], [width, height, depth]: [i64; 3]) -> Result<Section> {
-    Code::INVALID_PITCH.unless(x.saturating_add(width) <= pitched.pitch)?;
-    Code::INVALID_VALUE.unless(y.saturating_add(height) <= pitched.height || (depth <= 1 && z == 0))?;
-    let slice = scale(pitched.height, size(pitched.pitch)?)?;
-    let offsets = [size(x)?, scale(y, size(pitched.pitch)?)?, scale(z, slice)?];
-    let start = offsets.into_iter().try_fold(pitched.address, usize::checked_add).ok_or(Code::INVALID_VALUE)?;
-    let mut section = rows(start, 1, pitched.pitch, width, height)?;
-    section.axes.push(Axis { extent: size(depth)?, stride: slice as isize });
-    Ok(section)
-}
-
 fn copy_box(parameters: &BoxCopy, asynchrony: Asynchrony) -> Result {
     Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&parameters.direction))?;
     Code::INVALID_VALUE.unless(parameters.to.array == 0 && parameters.from.array == 0)?;
@@ -274,63 +250,4 @@ extern "C" fn cufc_memcpy_from_symbol_async_(
         symbol_sides(variable, destination, count, offset, direction)
             .and_then(|(from, to)| copy(&to, &from, Some(stream)))
     })
-}
-
-/// Stores a value in each element. Bytes take the lowest byte of an integer; other elements need a value of their size.
-fn set(to: &Section, value: View, asynchrony: Asynchrony) -> Result {
-    order::check()?;
-    let value = value.section().filter(|value| value.axes.is_empty()).ok_or(Code::INVALID_VALUE)?;
-    Code::INVALID_VALUE.unless(to.element_bytes == 1 || to.element_bytes == value.element_bytes)?;
-    set_to(to, &Section { element_bytes: to.element_bytes, ..value }, asynchrony)
-}
-
-fn set_to(to: &Section, value: &Section, asynchrony: Asynchrony) -> Result {
-    if to.bytes() == 0 {
-        return Ok(());
-    }
-    let place = locate_range(to.base, to.span().len())?.place;
-    Code::INVALID_VALUE.unless(!place.is_pageable())?;
-    let stream = asynchrony.unwrap_or_else(order::default_stream);
-    transfer::queue_fill(to, value, stream)?;
-    if asynchrony.is_none() && !place.is_device() { order::wait_for_stream(stream) } else { Ok(()) }
-}
-
-fn set_rows(data: View, pitch: i64, value: View, [width, height]: [i64; 2], asynchrony: Asynchrony) -> Code {
-    call(|| {
-        let buffer = Buffer::new(data)?;
-        set(&rows(buffer.address, buffer.unit(), pitch, width, height)?, value, asynchrony)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cufc_memset_(data: View, value: View, count: i64) -> Code {
-    set_rows(data, count, value, [count, 1], None)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cufc_memset_async_(data: View, value: View, count: i64, stream: Stream, has_stream: bool) -> Code {
-    set_rows(data, count, value, [count, 1], Some(chosen(stream, has_stream)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cufc_memset_2d_(data: View, pitch: i64, value: View, width: i64, height: i64) -> Code {
-    set_rows(data, pitch, value, [width, height], None)
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cufc_memset_2d_async_(
-    data: View,
-    pitch: i64,
-    value: View,
-    width: i64,
-    height: i64,
-    stream: Stream,
-) -> Code {
-    set_rows(data, pitch, value, [width, height], Some(stream))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn cufc_memset_3d(pitched: &PitchedAddress, value: i32, extent: &[i64; 3]) -> Code {
-    let byte = value as u8;
-    call(|| set_to(&cuboid(*pitched, [0; 3], *extent)?, &Section::packed(&raw const byte as usize, 1, []), None))
 }

@@ -1,21 +1,29 @@
 //! The procedures of the modules `cudafor` and `cufc_memory`, whose interfaces are in `modules/`.
 //!
 //! Those that take assumed-rank arguments, text or procedures are not `bind(c)`, so their names end in gfortran's
-//! underscore. An optional argument with the VALUE attribute arrives as 0 when it is absent, and gfortran appends a flag
-//! for each such argument that says whether it is present.
+//! underscore. An optional argument with the VALUE attribute arrives as 0 when it is absent, and gfortran appends a
+//! flag for each such argument that says whether it is present.
 
+mod addresses;
 mod allocation;
 mod copies;
 mod devices;
+mod fills;
 mod kernels;
+mod pitched;
+mod registry;
 mod streams;
 
 use cufc_abi::descriptor::{ADDRESS_KIND, type_code};
 
+use crate::backend::Stream;
 use crate::error::{Code, Result};
 use crate::fortran::{View, assign_text};
 use crate::memory::{self, Location};
 use crate::report;
+
+/// Whether a call returns at once, having queued its work on a stream.
+type Asynchrony = Option<Stream>;
 
 /// Runs the body of a function that returns a `cudaError_t`.
 fn call(body: impl FnOnce() -> Result) -> Code {

@@ -53,7 +53,9 @@ receive! {
 }
 
 macro_rules! export {
-    ($($(#[$doc:meta])* $constant:ident = $name:ident($($argument:ident: $passed:ident),*) $(-> $result:ident)?;)*) => {$(
+    ($(
+        $(#[$doc:meta])* $constant:ident = $name:ident($($argument:ident: $passed:ident),*) $(-> $result:ident)?;
+    )*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: argument::$passed),*) $(-> argument::$result)? {
             // SAFETY: generated code passes what the list says.

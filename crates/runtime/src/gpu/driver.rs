@@ -98,7 +98,9 @@ driver! {
     unpin = c"cuMemHostUnregister"(address: usize);
     advise = c"cuMemAdvise"(address: usize, bytes: usize, advice: i32, device: i32);
     prefetch = c"cuMemPrefetchAsync"(address: usize, bytes: usize, device: i32, stream: Stream);
-    pointer_attributes = c"cuPointerGetAttributes"(count: u32, which: &[u32; 4], values: &[*mut usize; 4], address: usize);
+    pointer_attributes = c"cuPointerGetAttributes"(
+        count: u32, which: &[u32; 4], values: &[*mut usize; 4], address: usize
+    );
 
     copy = c"cuMemcpyAsync"(to: usize, from: usize, bytes: usize, stream: Stream);
     copy_pitched = c"cuMemcpy2DAsync_v2"(copy: &PitchedCopy, stream: Stream);
@@ -107,13 +109,19 @@ driver! {
     set_8 = c"cuMemsetD8Async"(to: usize, value: u8, count: usize, stream: Stream);
     set_32 = c"cuMemsetD32Async"(to: usize, value: u32, count: usize, stream: Stream);
 
-    load_module = c"cuModuleLoadDataEx"(module: &mut usize, text: *const c_char, count: u32, options: &[u32; 2], values: &mut [usize; 2]);
+    load_module = c"cuModuleLoadDataEx"(
+        module: &mut usize, text: *const c_char, count: u32, options: &[u32; 2], values: &mut [usize; 2]
+    );
     module_function = c"cuModuleGetFunction"(function: &mut usize, module: usize, name: *const c_char);
-    module_variable = c"cuModuleGetGlobal_v2"(address: &mut usize, bytes: &mut usize, module: usize, name: *const c_char);
+    module_variable = c"cuModuleGetGlobal_v2"(
+        address: &mut usize, bytes: &mut usize, module: usize, name: *const c_char
+    );
     function_attribute = c"cuFuncGetAttribute"(value: &mut i32, attribute: i32, function: usize);
     set_function_attribute = c"cuFuncSetAttribute"(function: usize, attribute: i32, value: i32);
     set_function_cache = c"cuFuncSetCacheConfig"(function: usize, config: i32);
-    occupancy = c"cuOccupancyMaxActiveBlocksPerMultiprocessor"(blocks: &mut i32, function: usize, threads: u32, shared: usize);
+    occupancy = c"cuOccupancyMaxActiveBlocksPerMultiprocessor"(
+        blocks: &mut i32, function: usize, threads: u32, shared: usize
+    );
     launch = c"cuLaunchKernel"(
         function: usize, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
         shared: u32, stream: Stream, parameters: &*const u64, extra: usize

@@ -1,8 +1,8 @@
 //! Copies between the GPU and pageable memory.
 //!
 //! The GPU can only read and write pinned memory, so the data has to pass through a buffer. The driver does that on one
-//! thread, at the speed of one core's `memcpy`. Here several threads do, each with a *lane*: two pinned buffers, so that
-//! it can fill or empty one while the GPU works on the other.
+//! thread, at the speed of one core's `memcpy`. Here several threads do, each with a *lane*: two pinned buffers, so
+//! that it can fill or empty one while the GPU works on the other.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, Sender};

@@ -4,6 +4,7 @@
 //! each thread keeps a stack of launches in the making.
 
 pub mod elementwise;
+mod results;
 mod shape;
 
 use std::cell::RefCell;
@@ -11,19 +12,18 @@ use std::cell::RefCell;
 use cufc_abi::Allocator;
 use cufc_abi::device::Requested;
 
+use self::results::Results;
 pub use self::shape::requested;
 use crate::backend::{Launch, Stream, backend};
 use crate::error::{Code, Result, invalid};
 use crate::fortran::{Numbers, Site, View};
 use crate::image::{self, Kernel};
-use crate::memory::{self, Scratch};
+use crate::memory;
 use crate::section::Axis;
 use crate::system::copy_bytes;
 use crate::{order, report, variables};
 
 const WORD: usize = size_of::<u64>();
-/// The room for a reduction's result in a cell of pinned memory.
-const CELL: usize = 16;
 
 /// What the chevrons say.
 #[derive(Clone, Copy)]
@@ -218,52 +218,4 @@ fn complete(kernel: &'static Kernel, arguments: &mut Arguments, trips: &[u64]) -
     }
     arguments.words.extend(trips);
     Ok(())
-}
-
-/// The results of a launch's reductions that the host is waiting for.
-#[derive(Default)]
-struct Results {
-    is_awaited: bool,
-    cells: Option<Scratch>,
-    /// The variable, the cell that stands for it, and its size.
-    staged: Vec<(usize, usize, usize)>,
-}
-
-impl Results {
-    /// Appends the address of each result, or of a cell that the device can reach in its place.
-    fn prepare(kernel: &'static Kernel, arguments: &mut Arguments) -> Result<Self> {
-        let mut results = Self::default();
-        for (index, (&variable, &bytes)) in
-            arguments.reductions.iter().zip(image::items(&kernel.code.reductions)).enumerate()
-        {
-            let place = memory::locate(variable).place;
-            results.is_awaited |= !place.is_device();
-            if !place.is_pageable() || backend().traits().reaches_pageable {
-                arguments.words.push(variable as u64);
-                continue;
-            }
-            let cells = match results.cells.take() {
-                Some(cells) => cells,
-                None => Scratch::new(Allocator::Pinned, CELL * arguments.reductions.len())?,
-            };
-            let (cell, bytes) = (results.cells.insert(cells).address() + CELL * index, CELL.min(bytes as usize));
-            // SAFETY: the variable is a host scalar of this size, and the cell is ours.
-            unsafe { copy_bytes(cell, variable, bytes) };
-            results.staged.push((variable, cell, bytes));
-            arguments.words.push(cell as u64);
-        }
-        Ok(results)
-    }
-
-    fn collect(self, stream: Stream) -> Result {
-        if self.is_awaited {
-            order::wait_for_stream(stream)?;
-        }
-        for (variable, cell, bytes) in self.staged {
-            // SAFETY: as in `prepare`; the kernel has ended.
-            unsafe { copy_bytes(variable, cell, bytes) };
-        }
-        self.cells.into_iter().for_each(Scratch::release_idle);
-        Ok(())
-    }
 }

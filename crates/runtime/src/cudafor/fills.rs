@@ -1,0 +1,69 @@
+//! `cudaMemset` and its relatives.
+
+use super::pitched::{PitchedAddress, cuboid, rows};
+use super::streams::chosen;
+use super::{Asynchrony, Buffer, call, locate_range};
+use crate::backend::Stream;
+use crate::error::{Code, Result};
+use crate::fortran::View;
+use crate::section::Section;
+use crate::{order, transfer};
+
+/// Stores a value in each element. Bytes take the lowest byte of an integer; other elements need a value of their size.
+fn set(to: &Section, value: View, asynchrony: Asynchrony) -> Result {
+    order::check()?;
+    let value = value.section().filter(|value| value.axes.is_empty()).ok_or(Code::INVALID_VALUE)?;
+    Code::INVALID_VALUE.unless(to.element_bytes == 1 || to.element_bytes == value.element_bytes)?;
+    set_to(to, &Section { element_bytes: to.element_bytes, ..value }, asynchrony)
+}
+
+fn set_to(to: &Section, value: &Section, asynchrony: Asynchrony) -> Result {
+    if to.bytes() == 0 {
+        return Ok(());
+    }
+    let place = locate_range(to.base, to.span().len())?.place;
+    Code::INVALID_VALUE.unless(!place.is_pageable())?;
+    let stream = asynchrony.unwrap_or_else(order::default_stream);
+    transfer::queue_fill(to, value, stream)?;
+    if asynchrony.is_none() && !place.is_device() { order::wait_for_stream(stream) } else { Ok(()) }
+}
+
+fn set_rows(data: View, pitch: i64, value: View, [width, height]: [i64; 2], asynchrony: Asynchrony) -> Code {
+    call(|| {
+        let buffer = Buffer::new(data)?;
+        set(&rows(buffer.address, buffer.unit(), pitch, width, height)?, value, asynchrony)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_(data: View, value: View, count: i64) -> Code {
+    set_rows(data, count, value, [count, 1], None)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_async_(data: View, value: View, count: i64, stream: Stream, has_stream: bool) -> Code {
+    set_rows(data, count, value, [count, 1], Some(chosen(stream, has_stream)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_2d_(data: View, pitch: i64, value: View, width: i64, height: i64) -> Code {
+    set_rows(data, pitch, value, [width, height], None)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_2d_async_(
+    data: View,
+    pitch: i64,
+    value: View,
+    width: i64,
+    height: i64,
+    stream: Stream,
+) -> Code {
+    set_rows(data, pitch, value, [width, height], Some(stream))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_3d(pitched: &PitchedAddress, value: i32, extent: &[i64; 3]) -> Code {
+    let byte = value as u8;
+    call(|| set_to(&cuboid(*pitched, [0; 3], *extent)?, &Section::packed(&raw const byte as usize, 1, []), None))
+}
