@@ -18,6 +18,9 @@ pub struct Program {
     pub messages: Vec<Message>,
 }
 
+/// The stack that storage of run-time size gets; but none in recursion, where a GPU's stack is scarce.
+const SMALL_TEMPORARY_BYTES: u64 = 512;
+
 /// Each back end replaces the calls of this.
 pub const STOP: &str = "cufc.stop";
 
@@ -36,8 +39,9 @@ impl Program {
         verify(module).map_err(|error| Error::Internal(error.to_string()))?;
         let mut functions = reachable_functions(module.functions.clone());
         let (mut messages, mut shared_variables) = (Vec::new(), 0);
-        for function in &mut functions {
-            convert_cuf_operations(function);
+        let in_recursion = CallGraph::of(&functions).in_recursion();
+        for (function, in_recursion) in functions.iter_mut().zip(in_recursion) {
+            convert_cuf_operations(function, if in_recursion { 0 } else { SMALL_TEMPORARY_BYTES });
             number_messages(function, &mut messages);
             number_shared_variables(function, &mut shared_variables);
         }

@@ -11,6 +11,8 @@ use crate::passes::promote::promote_slots;
 
 const CELL_BYTES: u64 = 16;
 
+const STEP: &str = "cufc.reduce";
+
 /// A value of a reduction: one operand, or a real and an imaginary part.
 pub type Parts = Vec<Operand>;
 
@@ -48,10 +50,10 @@ pub fn identity(Reduction { op, ty, complex }: Reduction) -> Parts {
     if complex { vec![real, imaginary] } else { vec![real] }
 }
 
-pub fn load(b: &mut Builder, reduction: Reduction, address: Operand, access: Access) -> Parts {
+pub fn load(b: &mut Builder, reduction: Reduction, address: Operand) -> Parts {
     let mut part = |index| {
         let address = b.field(address, index * reduction.ty.bytes());
-        b.value(reduction.ty, Op::Load { address, access })
+        b.load(reduction.ty, address)
     };
     (0..=u64::from(reduction.complex)).map(&mut part).collect()
 }
@@ -74,7 +76,7 @@ pub fn combine(b: &mut Builder, op: ReductionOp, left: &[Operand], right: &[Oper
 fn combine_part(b: &mut Builder, op: ReductionOp, left: Operand, right: Operand) -> Operand {
     let ty = left.ty();
     // These live in `llvm/reduce.ll`: they allow the reordering that vectorising a reduction needs.
-    let mut reordering = |name| b.value(ty, Op::foreign(format!("cufc.reduce.{name}.{ty}"), &[left, right]));
+    let mut reordering = |name| b.value(ty, Op::foreign(format!("{STEP}.{name}.{ty}"), &[left, right]));
     let op = match op {
         ReductionOp::Sum if ty.is_float() => return reordering("add"),
         ReductionOp::Product if ty.is_float() => return reordering("mul"),
@@ -93,18 +95,23 @@ fn combine_part(b: &mut Builder, op: ReductionOp, left: Operand, right: Operand)
     b.binary(op, left, right)
 }
 
+/// Whether this is one of the calls that [`combine`] writes, which are just arithmetic.
+pub fn is_step(op: &Op) -> bool {
+    matches!(op, Op::Internal(Internal::Foreign(Callee::Named(name), _)) if name.starts_with(STEP))
+}
+
 /// Combines `value` into the one at `address`.
 pub fn accumulate(b: &mut Builder, reduction: Reduction, address: Operand, value: &[Operand]) {
-    let earlier = load(b, reduction, address, Access::Plain);
+    let earlier = load(b, reduction, address);
     let combined = combine(b, reduction.op, &earlier, value);
     store(b, address, &combined);
 }
 
-/// Combines the record `from`, read with `access`, into the record `into`.
-pub fn accumulate_record(b: &mut Builder, reductions: &[Reduction], into: Operand, from: Operand, access: Access) {
+/// Combines the record `from` into the record `into`.
+pub fn accumulate_record(b: &mut Builder, reductions: &[Reduction], into: Operand, from: Operand) {
     for (position, &reduction) in reductions.iter().enumerate() {
         let (into, from) = (cell(b, into, position), cell(b, from, position));
-        let value = load(b, reduction, from, access);
+        let value = load(b, reduction, from);
         accumulate(b, reduction, into, &value);
     }
 }
@@ -112,7 +119,7 @@ pub fn accumulate_record(b: &mut Builder, reductions: &[Reduction], into: Operan
 pub fn copy_record(b: &mut Builder, reductions: &[Reduction], to: Operand, from: Operand) {
     for (position, &reduction) in reductions.iter().enumerate() {
         let (to, from) = (cell(b, to, position), cell(b, from, position));
-        let value = load(b, reduction, from, Access::Plain);
+        let value = load(b, reduction, from);
         store(b, to, &value);
     }
 }
@@ -121,7 +128,7 @@ pub fn copy_record(b: &mut Builder, reductions: &[Reduction], to: Operand, from:
 pub fn deliver(b: &mut Builder, kernel: &Kernel, record: Operand) {
     for (position, &reduction) in kernel.nest.reductions.iter().enumerate() {
         let (result, total) = (kernel.result_address(b, position), cell(b, record, position));
-        let total = load(b, reduction, total, Access::Plain);
+        let total = load(b, reduction, total);
         accumulate(b, reduction, result, &total);
     }
 }
@@ -136,7 +143,7 @@ pub fn iteration(kernel: &Kernel, body: &Function) -> Function {
     arguments.extend((0..reductions.len()).map(|position| cell(&mut b, contributions, position)));
     arguments.extend(take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]));
     inline(&mut b, body, &arguments, None);
-    accumulate_record(&mut b, reductions, accumulators, contributions, Access::Plain);
+    accumulate_record(&mut b, reductions, accumulators, contributions);
     b.ret(None);
     let mut iteration = b.finish();
     promote_slots(&mut iteration);

@@ -6,19 +6,24 @@ use std::collections::BTreeMap;
 
 use crate::*;
 
-/// Storage of run-time size stays on the stack up to this size, because the device heap is slow and small.
-const SMALL_BYTES: u64 = 512;
-
 /// gfortran's values for `stat=`.
 const ALLOCATION_FAILED: i32 = 5014;
 const DEALLOCATION_FAILED: i32 = 1;
 
 /// Afterwards the function holds no `Alloc`, `Free`, `Allocate` or `Deallocate`.
-pub fn convert_cuf_operations(function: &mut Function) {
+///
+/// Storage of run-time size stays on the stack up to `small_bytes`, because the device heap is slow and small.
+pub fn convert_cuf_operations(function: &mut Function, small_bytes: u64) {
     let heap_blocks = track_heap_blocks(function);
     Builder::rewrite(function, |b, Instruction { result, op, .. }| match (op, result) {
         (Op::Alloc { name, bytes, align, .. }, Some(result)) => match heap_blocks.get(&result) {
-            Some(&heap_block) => alloc_at_run_time(b, &name, bytes, align, result, heap_block),
+            Some(&heap_block) => {
+                let slot = b.stack_slot(&name, small_bytes, align);
+                b.assign(result, slot);
+                release(b, heap_block);
+                let large = b.compare(Comparison::Gt, bytes, Operand::i64(small_bytes as i64));
+                b.if_then(large, |b| alloc_on_heap(b, &name, bytes, result, heap_block));
+            }
             None => {
                 let slot = b.stack_slot(&name, bytes.as_int().unwrap_or(0).max(0) as u64, align);
                 b.assign(result, slot);
@@ -54,17 +59,11 @@ fn track_heap_blocks(function: &mut Function) -> BTreeMap<Reg, Reg> {
     blocks
 }
 
-fn alloc_at_run_time(b: &mut Builder, name: &str, bytes: Operand, align: u32, result: Reg, heap_block: Reg) {
-    release(b, heap_block);
-    let slot = b.stack_slot(name, SMALL_BYTES, align);
-    b.assign(result, slot);
-    let large = b.compare(Comparison::Gt, bytes, Operand::i64(SMALL_BYTES as i64));
-    b.if_then(large, |b| {
-        b.push(Some(heap_block), Op::HeapAllocate(bytes));
-        let full = b.compare(Comparison::Eq, heap_block, Operand::Null);
-        b.if_then(full, |b| fault(b, out_of_memory(name)));
-        b.assign(result, heap_block);
-    });
+fn alloc_on_heap(b: &mut Builder, name: &str, bytes: Operand, result: Reg, heap_block: Reg) {
+    b.push(Some(heap_block), Op::HeapAllocate(bytes));
+    let full = b.compare(Comparison::Eq, heap_block, Operand::Null);
+    b.if_then(full, |b| fault(b, out_of_memory(name)));
+    b.assign(result, heap_block);
 }
 
 fn release(b: &mut Builder, heap_block: Reg) {

@@ -31,7 +31,7 @@ fn allocating(bytes: impl FnOnce(&mut Builder) -> Operand) -> Function {
 }
 
 fn converted(mut function: Function) -> String {
-    convert_cuf_operations(&mut function);
+    convert_cuf_operations(&mut function, 512);
     verify(&module([function.clone()])).expect("well-formed IR");
     function.to_string()
 }

@@ -13,8 +13,9 @@ const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 /// A block of a nest is no wider than this if it can be taller, so that stencils find their neighbours in the cache.
 const ROW_THREADS: u64 = 64;
 
-/// Blocks for each multiprocessor in a reduction: enough to fill it; and for a long one, enough to end evenly.
-const REDUCTION_BLOCKS: [u64; 2] = [8, 32];
+/// Blocks for each multiprocessor in a reduction: enough to fill it; and for a long one, whole waves of 2, 3, 4, 6
+/// or 8 blocks, however many the kernel's registers allow.
+const REDUCTION_BLOCKS: [u64; 2] = [8, 24];
 /// The rounds that a block of a reduction should make, to pay for folding its result.
 const REDUCTION_ROUNDS: u64 = 16;
 
@@ -93,4 +94,53 @@ fn reduction_grid(needed: [u64; 3], requested: Requested, multiprocessors: u64) 
         budget /= size.max(1);
         size as u32
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{Context, CpuMode, List};
+
+    extern "C" fn entry(_: *const u8, _: *const Context) {}
+
+    fn kernel(depth: u64, iterations_per_thread: u64) -> Kernel {
+        Kernel {
+            name: std::ptr::null(),
+            symbol: std::ptr::null(),
+            unit_words: List::EMPTY,
+            general_symbol: std::ptr::null(),
+            passed_bytes: 0,
+            captures: List::EMPTY,
+            max_threads: 0,
+            shared_bytes: 0,
+            cooperative: 0,
+            recursive: 0,
+            depth,
+            reductions: List::EMPTY,
+            partial_bytes: 0,
+            iterations_per_thread,
+            cpu_mode: CpuMode::Iterations,
+            cpu_entry: entry,
+            cpu_combine: None,
+            cpu_frame_bytes: 0,
+            cpu_stack_bytes: 0,
+        }
+    }
+
+    #[test]
+    fn blocks_suit_the_loops() {
+        let block = |trips: &[u64]| loop_shape(&kernel(trips.len() as u64, 1), trips, [None; 3], [None; 3], 100).1;
+        assert_eq!(block(&[1 << 20]), [256, 1, 1]);
+        assert_eq!(block(&[500, 500, 500]), [64, 4, 1]);
+        assert_eq!(block(&[3, 3, 1000]), [4, 4, 16]);
+    }
+
+    #[test]
+    fn launches_cover_what_no_grid_can() {
+        let (kernel, trips) = (kernel(2, 4), [1000, 200_000]);
+        let (grid, block) = loop_shape(&kernel, &trips, [Some(1); 3], [Some(128), Some(1), Some(1)], 100);
+        assert_eq!(grid, [2, 50_000, 1]);
+        let origins: Vec<_> = loop_origins(&kernel, &trips, grid, block).collect();
+        assert_eq!(origins, [0, 50_000, 100_000, 150_000].map(|y| [0, y, 0]));
+    }
 }

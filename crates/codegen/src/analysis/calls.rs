@@ -30,6 +30,12 @@ impl CallGraph {
         self.graph.postorder(0..self.graph.len())
     }
 
+    /// For each function, whether it is recursive or is called by one that is.
+    pub fn in_recursion(&self) -> Vec<bool> {
+        let cycles = self.graph.cycles();
+        self.graph.reachable((0..cycles.len()).filter(|&index| cycles[index].is_some()))
+    }
+
     /// For each function, whether it or anything that it calls is `marked`.
     pub fn reaches_function(&self, marked: impl Fn(usize) -> bool) -> Vec<bool> {
         self.graph.reversed().reachable((0..self.graph.len()).filter(|&index| marked(index)))

@@ -174,7 +174,7 @@ fn combine(kernel: &Kernel, body: &Function) -> Entry {
     let total = reduction::new_record(&mut b, reductions);
     b.counted_loop(Operand::i64(0), count, Operand::i64(1), |b, chunk| {
         let partial = b.offset(partials, chunk, reduction::record_bytes(reductions) as i64);
-        reduction::accumulate_record(b, reductions, total, partial, Access::Plain);
+        reduction::accumulate_record(b, reductions, total, partial);
     });
     reduction::deliver(&mut b, kernel, total);
     b.ret(None);

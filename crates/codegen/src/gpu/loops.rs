@@ -7,22 +7,22 @@ use cufc_ir::*;
 
 use super::reduce;
 use crate::analysis::graph::Graph;
+use crate::analysis::pointers::{Pointers, Root};
 use crate::kernel::{Kernel, companion, take_parameters};
 use crate::passes::inline::{inline, interleave};
 use crate::reduction::{self, unflatten};
 
-/// Longer bodies have enough loads of their own, and no registers to spare.
+/// Longer bodies have no registers to spare.
 const MAX_INSTRUCTIONS: usize = 400;
-const MAX_ACCESSES: usize = 24;
 
-/// What a thread should take of each array at once.
+/// With this much in flight for each thread, an H100 reaches its copy bandwidth.
 const STREAM_BYTES: u64 = 16;
 
 /// Replaces the body by the whole nest. Returns how many iterations a thread takes at once.
 pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     let iteration = reduction::iteration(kernel, body);
     let reductions = &kernel.nest.reductions;
-    let width = iterations_at_once(&iteration, !reductions.is_empty());
+    let width = iterations_at_once(&iteration, kernel.nest.depth as usize);
 
     let mut b = companion(body, body.name.clone(), FunctionKind::Kernel(kernel.attributes));
     let inputs = take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]);
@@ -30,7 +30,7 @@ pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     let nest = Nest { kernel, iteration, inputs, records, trips: kernel.trips(&mut b) };
     nest.outer_loops(&mut b);
     for &record in &nest.records[1..] {
-        reduction::accumulate_record(&mut b, reductions, nest.records[0], record, Access::Plain);
+        reduction::accumulate_record(&mut b, reductions, nest.records[0], record);
     }
     if !reductions.is_empty() {
         reduce::reduce_grid(&mut b, kernel, nest.records[0]);
@@ -40,27 +40,29 @@ pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     width
 }
 
-/// A reduction has few threads, which therefore take more each.
-fn iterations_at_once(iteration: &Function, reduces: bool) -> u64 {
+/// Enough to have [`STREAM_BYTES`] of loads in flight; or of stores, if there are no loads.
+fn iterations_at_once(iteration: &Function, depth: usize) -> u64 {
     let is_simple = |op: &Op| op.is_arithmetic() && !matches!(op, Op::Math(function, _) if is_costly(*function));
-    let is_reduction = |op: &Op| matches!(op, Op::Internal(Internal::Foreign(Callee::Named(name), _)) if name.starts_with("cufc.reduce"));
-    let mut sizes = Vec::new();
+    let pointers = Pointers::of(iteration);
+    let is_accumulator = |address| pointers.root(address) == Root::Parameter(depth);
+    let (mut loaded, mut stored) = (0, 0);
     for instruction in iteration.instructions() {
         match instruction.op {
-            Op::Load { .. } => sizes.extend(instruction.result.map(|result| result.ty().bytes())),
-            Op::Store { value, .. } => sizes.push(value.ty().bytes()),
+            Op::Load { address, .. } | Op::Store { address, .. } if is_accumulator(address) => {}
+            Op::Load { .. } => loaded += instruction.result.map_or(0, |result| result.ty().bytes()),
+            Op::Store { value, .. } => stored += value.ty().bytes(),
             Op::VariableAddress(_) => {}
-            ref op if is_simple(op) || is_reduction(op) => {}
+            ref op if is_simple(op) || reduction::is_step(op) => {}
             _ => return 1,
         }
     }
     let has_loops = Graph::of(iteration).cycles().iter().any(Option::is_some);
     let has_arrays = iteration.slots.iter().any(|slot| slot.kind == SlotKind::Stack);
-    if has_loops || has_arrays || iteration.instructions().count() > MAX_INSTRUCTIONS || sizes.len() > MAX_ACCESSES {
+    if has_loops || has_arrays || iteration.instructions().count() > MAX_INSTRUCTIONS {
         return 1;
     }
-    (STREAM_BYTES / sizes.iter().copied().min().unwrap_or(STREAM_BYTES).max(4))
-        << u32::from(reduces && sizes.len() <= 4)
+    let bytes = if loaded == 0 { stored } else { loaded };
+    STREAM_BYTES.div_ceil(bytes.max(4))
 }
 
 /// Functions whose code is long and full of branches.
@@ -115,11 +117,14 @@ impl Nest<'_> {
             let calls: Vec<_> =
                 counters.iter().zip(&self.records).map(|(&counter, &record)| arguments(counter, record)).collect();
             let all_exist = b.compare(Comparison::Lt, counters[counters.len() - 1], trip);
-            b.if_else(
-                all_exist,
-                |b| interleave(b, &self.iteration, &calls),
-                |b| b.hinted_loop(LoopHint::Short, [first, trip, threads], single),
-            );
+            // For a loop LLVM would work out every address anew, which costs more than a few copies do.
+            let one_by_one = |b: &mut Builder| {
+                for &counter in &counters[..counters.len() - 1] {
+                    let exists = b.compare(Comparison::Lt, counter, trip);
+                    b.if_then(exists, |b| single(b, counter));
+                }
+            };
+            b.if_else(all_exist, |b| interleave(b, &self.iteration, &calls), one_by_one);
         });
     }
 

@@ -7,6 +7,9 @@ use crate::printing::{self, Piece};
 /// The most arguments that one call of the GPU's `printf` takes.
 const PRINTF_ARGUMENTS: usize = 32;
 
+/// Larger requests are cut to this, which fails just the same but cannot overflow the allocator's arithmetic.
+const BEYOND_ANY_HEAP: i64 = 1 << 46;
+
 pub fn legalise(function: &mut Function) {
     Builder::rewrite(function, |b, Instruction { result, op, .. }| {
         let ty = result.map(Reg::ty);
@@ -22,7 +25,9 @@ pub fn legalise(function: &mut Function) {
             Op::Vote { op, mask, condition } => vote(op, mask, condition),
             Op::Shuffle { op, mask, value, lane, width } => shuffle(b, op, [mask, value, lane, width]),
             Op::Match { all, mask, value } => match_lanes(b, all, mask, value),
-            Op::HeapAllocate(bytes) => Op::foreign("malloc", &[bytes]),
+            Op::HeapAllocate(bytes) => {
+                Op::foreign("malloc", &[b.binary(BinaryOp::Min, bytes, Operand::i64(BEYOND_ANY_HEAP))])
+            }
             Op::HeapFree(address) => Op::foreign("free", &[address]),
             Op::Rounded(op, rounding, operands) => rounded(op, rounding, operands, ty.unwrap_or(Type::F64)),
             Op::Binary(BinaryOp::Rem, left, right) if left.ty().is_float() => {

@@ -38,7 +38,7 @@ pub fn reduce_grid(b: &mut Builder, kernel: &Kernel, record: Operand) {
         let total = reduction::new_record(b, reductions);
         b.counted_loop(team.thread, blocks, team.threads, |b, block| {
             let partial = b.offset(partials, block, stride);
-            reduction::accumulate_record(b, reductions, total, partial, Access::Volatile);
+            reduction::accumulate_record(b, reductions, total, partial);
         });
         team.reduce(b, total);
         b.if_then(leads, |b| reduction::deliver(b, kernel, total));
@@ -91,7 +91,7 @@ impl Team<'_> {
         let is_first = b.compare(Comparison::Eq, self.lane, Operand::i32(0));
         for (position, &reduction) in self.reductions.iter().enumerate() {
             let (from, to) = (reduction::cell(b, from, position), reduction::cell(b, to, position));
-            let mut value = reduction::load(b, reduction, from, Access::Plain);
+            let mut value = reduction::load(b, reduction, from);
             for distance in [16, 8, 4, 2, 1].map(Operand::i32) {
                 let other: Parts = value.iter().map(|&part| self.shuffle_down(b, part, distance)).collect();
                 let combined = reduction::combine(b, reduction.op, &value, &other);

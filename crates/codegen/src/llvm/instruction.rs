@@ -88,7 +88,8 @@ impl FunctionWriter<'_, '_> {
         match callee {
             Callee::Named(name) => {
                 if !name.starts_with("llvm.") && !name.starts_with("cufc.") {
-                    self.declare(name, arguments, result, "");
+                    // Else LLVM would drop a `malloc` whose memory is not used, and take it to have succeeded.
+                    self.declare(name, arguments, result, "nobuiltin");
                 }
                 self.call(&format!("@{name}"), arguments, result, "")
             }
