@@ -58,12 +58,23 @@ impl Lowerer<'_> {
 
     /// Drops the names that device code has built in, since no module file holds them.
     pub(super) fn use_statement(&mut self, statement: &ast::Use) -> Option<Vec<String>> {
-        let kept: Vec<String> = statement
+        let mut kept: Vec<String> = statement
             .items
             .iter()
             .filter(|item| !self.program.built_in_imports.contains(&item.span))
             .map(|item| self.text(item.span))
             .collect();
+        let dropped = kept.len() < statement.items.len();
+        let found = self.program.modules.get(&statement.module.text).copied();
+        // nvfortran lets an external procedure use the module that holds its own interface.
+        let own = &self.program[self.scope];
+        let is_external = own.kind == ScopeKind::Subprogram && own.parent.is_none();
+        let renamed = statement.items.iter().any(|item| item.remote.text == own.name);
+        let clashes = is_external
+            && !statement.only
+            && !renamed
+            && found.is_some_and(|module| self.program.exports(module, &own.name));
+        kept.extend(clashes.then(|| format!("cufc_own_interface => {}", own.name)));
         let ours =
             statement.intrinsic == Some(true) && ["cudafor", "cudadevice"].contains(&statement.module.text.as_str());
         let list = if statement.only {
@@ -72,8 +83,8 @@ impl Lowerer<'_> {
             kept.iter().map(|item| format!(", {item}")).collect()
         };
         let written = &statement.module.text;
-        let module = self.program.modules.get(written).map_or(written.clone(), |&module| self.module_name(module));
-        (ours || module != *written || kept.len() < statement.items.len()).then(|| vec![format!("use {module}{list}")])
+        let module = found.map_or(written.clone(), |module| self.module_name(module));
+        (ours || module != *written || dropped || clashes).then(|| vec![format!("use {module}{list}")])
     }
 
     fn declared(&self, name: &ast::Name) -> Option<(SymbolId, Variable)> {

@@ -18,7 +18,7 @@ impl Lowerer<'_> {
     fn alias(&self, generic: SymbolId, specific: SymbolId) -> String {
         format!(
             "cufc_specific_{}",
-            digest(&format!("{} {}", self.program.device_name(generic), self.program.device_name(specific)))
+            digest(&format!("{} {}", self.program.device_name(generic), self.program[specific].name))
         )
     }
 

@@ -2,7 +2,7 @@
 
 use cufc_abi::ANY_SIZE;
 use cufc_ir::host::{self, Operation, Part, Value, numbers_literal};
-use cufc_sema::{Configuration, Construct, Expr, LoopControl, Stmt, StmtKind, walk_statements};
+use cufc_sema::{Configuration, Construct, Expr, LoopControl, Stmt, StmtKind, Type, walk_statements};
 use cufc_syntax::{Diagnostic, Span};
 
 use super::expression::is_plain_section;
@@ -111,10 +111,7 @@ impl Lowerer<'_> {
     }
 
     fn pointer_assignment(&mut self, statement: &Stmt, pointer: &Expr, target: &Expr) -> Result<()> {
-        if self.program.is_device_data(target)
-            && self.memory_of(pointer).is_none()
-            && pointer.ty != cufc_sema::Type::Unknown
-        {
+        if self.program.is_device_data(target) && self.memory_of(pointer).is_none() && pointer.ty != Type::Unknown {
             let problem = Diagnostic::error(
                 statement.span,
                 format!("`{}` is a host pointer, but its target is in device memory", self.sources.text(pointer.span)),
@@ -168,12 +165,15 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn read_text(&mut self, expr: &Expr) -> Result<String> {
-        self.read(expr).map(|()| self.text(expr.span))
+        self.read(expr)?;
+        let truncated = matches!((expr.unconverted().ty, expr.ty), (Type::Real(_), Type::Integer(_)));
+        Ok(if truncated { format!("int({}, 8)", self.text(expr.span)) } else { self.text(expr.span) })
     }
 
     fn launch_size(&mut self, sizes: &[Option<Expr>]) -> Result<Value> {
         if let [Some(only)] = sizes {
-            return self.read(only).and_then(|()| self.value(only));
+            let text = self.read_text(only)?;
+            return Ok(Value { text, ..self.value(only)? });
         }
         let any = integer_literal(ANY_SIZE, 8);
         let listed: Vec<String> = sizes

@@ -89,7 +89,8 @@ impl Lowerer<'_> {
                     let (written, kind) = (self.sources.text(respelling.span), ty.kind().unwrap_or_default());
                     self.splice(respelling.span, format!("{function}({written}, kind={kind})"))
                 }
-                Spelling::Condition | Spelling::Call => {
+                Spelling::Text(text) => self.splice(respelling.span, text),
+                Spelling::Condition | Spelling::Call | Spelling::Parenthesized => {
                     _ = self.respellings.insert(respelling.span, respelling.spelling)
                 }
             }
@@ -99,8 +100,9 @@ impl Lowerer<'_> {
     pub(super) fn finish_respelling(&mut self, span: Span) {
         match self.respellings.remove(&span) {
             Some(Spelling::Condition) => self.splice(span, format!("({}) /= 0", self.text(span))),
+            Some(Spelling::Parenthesized) => self.splice(span, format!("({})", self.text(span))),
             Some(Spelling::Call) => self.splice(span, format!("{}()", self.text(span))),
-            Some(Spelling::Literal(..) | Spelling::Converted(_)) | None => {}
+            Some(Spelling::Text(_) | Spelling::Literal(..) | Spelling::Converted(_)) | None => {}
         }
     }
 }

@@ -5,7 +5,7 @@
 //! made for its actual arguments.
 
 use cufc_ir::host::{Passed, ResultShape};
-use cufc_sema::{ANY_RANK, Call, Expr, Origin, Route, ScopeKind, Shape, SymbolId, Type, Variable};
+use cufc_sema::{ANY_RANK, Call, Expr, ExprKind, Origin, Route, ScopeKind, Shape, SymbolId, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
 
 use super::{Lowerer, Result};
@@ -56,8 +56,17 @@ impl Lowerer<'_> {
         for (actual, dummy) in call.arguments.iter().zip(dummies) {
             arguments.push(match (actual, dummy) {
                 (None, _) => (Passed::Number, "0_8".to_owned()),
-                (Some(actual), None) => (Passed::Procedure, self.text(actual.span)),
-                (Some(actual), Some(dummy)) => (self.passed_as_written(actual, dummy)?, self.text(actual.span)),
+                (Some(actual), _) if dummy.is_none() || matches!(actual.kind, ExprKind::Procedure(_)) => {
+                    (Passed::Procedure, self.text(actual.span))
+                }
+                (Some(actual), Some(Variable { value: true, ty: Type::Integer(8), .. }))
+                    if matches!(actual.ty, Type::Integer(_)) && actual.rank == 0 =>
+                {
+                    (Passed::Number, format!("({}) + 0_8", self.text(actual.span)))
+                }
+                (Some(actual), dummy) => {
+                    (self.passed_as_written(actual, &dummy.clone().unwrap_or_default())?, self.text(actual.span))
+                }
             });
             if let (Some(actual), Some(Variable { takes_object: true, .. })) = (actual, dummy) {
                 forms.push((Passed::Numbers, self.object(actual)?.form()));
@@ -80,7 +89,10 @@ impl Lowerer<'_> {
             return Ok(Passed::Object { ty, rank: actual.rank, pointer: own.pointer });
         }
         Ok(match dummy.shape {
-            _ if dummy.value => Passed::ByValue(ty),
+            // Data that is given for a C pointer stands for its address.
+            _ if dummy.value && actual.rank == 0 && dummy.ty.derived().is_some() == actual.ty.derived().is_some() => {
+                Passed::ByValue(ty)
+            }
             Shape::Assumed(_) if actual.rank != dummy.rank() => {
                 return self.refuse(Diagnostic::unsupported(
                     actual.span,

@@ -183,10 +183,27 @@ impl Analyser<'_> {
         let ty = match type_spec {
             Some(spec) => self.complete_type(spec),
             None if items.iter().any(|item| item.ty == Type::Unknown) => Type::Unknown,
-            None => items.first().map_or(Type::Unknown, |first| first.ty),
+            None => self.common_length(&items).unwrap_or(items.first().map_or(Type::Unknown, |first| first.ty)),
         };
         self.convert_items(&mut items, ty, type_spec.is_some());
         Expr::new(ExprKind::Array(items), ty, 1, span)
+    }
+
+    /// nvfortran pads character constants of different lengths to the longest.
+    fn common_length(&mut self, items: &[Expr]) -> Option<Type> {
+        let length = |item: &Expr| match (item.constant(), item.ty) {
+            (Some(_), Type::Character { kind: 1, length }) => length,
+            _ => None,
+        };
+        let lengths: Vec<i64> = items.iter().map(length).collect::<Option<_>>()?;
+        let longest = *lengths.iter().max()?;
+        if lengths.iter().any(|&each| each != longest) {
+            self.respell(
+                items[0].span,
+                Spelling::Text(format!("character({longest}) :: {}", self.text(items[0].span))),
+            );
+        }
+        Some(Type::Character { kind: 1, length: Some(longest) })
     }
 
     fn convert_items(&mut self, items: &mut Vec<Expr>, ty: Type, typed: bool) {

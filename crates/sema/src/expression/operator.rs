@@ -5,7 +5,7 @@ use cufc_syntax::{Diagnostic, Span};
 
 use super::{Actual, Resolved};
 use crate::analyser::Analyser;
-use crate::{ANY_RANK, Expr, ExprKind, Type, constant_shape};
+use crate::{ANY_RANK, Expr, ExprKind, Spelling, Type, constant_shape};
 
 impl Analyser<'_> {
     pub(super) fn unary(&mut self, op: UnaryOp, operand: &ast::Expr, span: Span) -> Expr {
@@ -22,6 +22,7 @@ impl Analyser<'_> {
 
     pub(super) fn binary(&mut self, op: BinaryOp, left: &ast::Expr, right: &ast::Expr, span: Span) -> Expr {
         let (left, right) = (self.expression(left), self.expression(right));
+        let op = self.compare_logicals(op, &left, &right, span);
         let conformable =
             left.rank == right.rank || [left.rank, right.rank].iter().any(|rank| [0, ANY_RANK].contains(rank));
         let Some((common, ty)) = self.operation_types(op, left.ty, right.ty).filter(|_| conformable) else {
@@ -36,6 +37,21 @@ impl Analyser<'_> {
         self.spell_out_boz(&left);
         self.spell_out_boz(&right);
         Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty, rank, span)
+    }
+
+    /// nvfortran compares logicals with `==` and `/=` too, unless the program has given those a meaning.
+    fn compare_logicals(&mut self, op: BinaryOp, left: &Expr, right: &Expr, span: Span) -> BinaryOp {
+        let standard = match (op, left.ty, right.ty) {
+            (BinaryOp::Eq, Type::Logical(_), Type::Logical(_)) => BinaryOp::Eqv,
+            (BinaryOp::Ne, Type::Logical(_), Type::Logical(_)) => BinaryOp::Neqv,
+            _ => return op,
+        };
+        if self.overloaded(&format!("operator({})", op.symbol()), &[left.clone(), right.clone()], span).is_some() {
+            return op;
+        }
+        self.respell(Span::new(left.span.end, right.span.start), Spelling::Text(format!(" {} ", standard.symbol())));
+        self.respell(span, Spelling::Parenthesized);
+        standard
     }
 
     /// The type that the operands of an intrinsic operation are converted to, and that of its result.

@@ -63,6 +63,10 @@ pub enum Spelling {
     Literal(Constant, Type),
     /// A constant that stands for a number of this type: a BOZ, or an item among wider ones.
     Converted(Type),
+    /// An operator or constant for which this is the standard spelling.
+    Text(String),
+    /// An operation whose operator, once respelt, binds less tightly.
+    Parenthesized,
     /// An integer that stands for a logical.
     Condition,
     /// A function reference without its parentheses.

@@ -59,6 +59,8 @@ impl Analyser<'_> {
         let value = self.expression(written);
         let suits = match value.ty {
             Type::Integer(_) => value.rank == 0,
+            // nvfortran truncates, and programs ask for a fraction of the shared memory that way.
+            Type::Real(_) if value.rank == 0 => return self.convert(value, Type::Integer(8)),
             Type::Derived(id) => may_be_dim3 && value.rank == 0 && self.program[id].name == "dim3",
             other => other == Type::Unknown,
         };
