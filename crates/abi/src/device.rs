@@ -96,6 +96,9 @@ pub struct Ptx {
     /// 70 for `sm_70`.
     pub architecture: u64,
     pub text: *const c_char,
+    /// A second module, to load on demand, with the entries [`Kernel::general_symbol`]. It defines no variables, but
+    /// has a [`REPORT_SYMBOL`] of its own.
+    pub general_text: *const c_char,
 }
 
 #[repr(C)]

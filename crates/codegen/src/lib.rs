@@ -28,12 +28,13 @@ use inkwell::context::Context;
 use crate::cpu::CpuKernel;
 use crate::cpu::processor::Processor;
 pub use crate::error::Error;
-use crate::gpu::GpuKernel;
+use crate::gpu::Version;
+use crate::gpu::code::GpuCode;
 use crate::llvm::ModuleWriter;
 use crate::llvm::compile::{ARCHITECTURES, Compiler};
 use crate::llvm::image::Contents;
 pub use crate::options::{Device, Options};
-use crate::program::Program;
+use crate::program::{Program, Variables};
 
 /// LLVM recurses deeply on large functions.
 const STACK_BYTES: usize = 256 << 20;
@@ -50,7 +51,7 @@ pub fn llvm_text(module: &Module, options: &Options, device: Device) -> Result<S
     let context = Context::create();
     let optimised = match device {
         Device::Gpu => Compiler::for_gpu(options, newest_architecture(options))?
-            .optimise(&context, &gpu_text(module, options)?.0)?,
+            .optimise(&context, &gpu::code::llvm_text(module, options, Version::Usual)?.0)?,
         Device::Cpu => CpuCode::new(module, options)?.optimise(&context)?,
     };
     Ok(optimised.to_string())
@@ -58,36 +59,23 @@ pub fn llvm_text(module: &Module, options: &Options, device: Device) -> Result<S
 
 /// The PTX for the newest architecture that the options name. The module may refer to things that it does not define.
 pub fn ptx_text(module: &Module, options: &Options) -> Result<String, Error> {
-    compile_ptx(&gpu_text(module, options)?.0, options, newest_architecture(options))
+    gpu::code::compile(&gpu::code::llvm_text(module, options, Version::Usual)?.0, options, newest_architecture(options))
 }
 
 /// The object with a complete module's code for both devices. It also defines each of the `markers` as a symbol.
 pub fn device_object(module: &Module, options: &Options, markers: &[String]) -> Result<Object, Error> {
     let context = Context::create();
-    let (gpu, cpu) = thread::scope(|scope| {
-        let gpu = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || GpuCode::new(module, options));
-        let cpu = CpuCode::new(module, options).and_then(|code| Ok((code.optimise(&context)?, code)));
-        let gpu = gpu.ok().and_then(|thread| thread.join().ok());
-        (gpu.unwrap_or_else(|| Err(Error::Internal("the thread for GPU code failed".to_owned()))), cpu)
-    });
+    let cpu = || CpuCode::new(module, options).and_then(|code| Ok((code.optimise(&context)?, code)));
+    let (gpu, cpu) = in_parallel(|| GpuCode::new(module, options), cpu);
     let (optimised, cpu) = cpu?;
-    let (gpu, warnings) = match gpu {
-        Err(error @ Error::NoLibdevice(_)) => {
-            (GpuCode::default(), vec![format!("built for the CPU device only: {error}")])
-        }
-        other => (other?, Vec::new()),
+    let gpu = match gpu {
+        Err(error @ Error::NoLibdevice(_)) => Err(format!("built for the CPU device only: {error}")),
+        other => Ok(other?),
     };
-    let image = llvm::image::text(
-        &cpu.program,
-        &Contents {
-            cpu_kernels: &cpu.kernels,
-            cpu_features: &cpu.processor.needs,
-            ptx: warnings.first().map_or(Ok(&gpu.ptx), |reason| Err(reason)),
-            gpu_kernels: &gpu.kernels,
-            markers,
-        },
-    );
-    Ok(Object { bytes: cpu.compiler()?.emit_with(&context, &optimised, &image)?, warnings })
+    let contents =
+        Contents { cpu_kernels: &cpu.kernels, cpu_features: &cpu.processor.needs, gpu: gpu.as_ref(), markers };
+    let image = llvm::image::text(&cpu.program, &contents);
+    Ok(Object { bytes: cpu.compiler()?.emit_with(&context, &optimised, &image)?, warnings: Vec::from_iter(gpu.err()) })
 }
 
 /// All that the output depends on, other than the arguments and this crate: LLVM's version, and what `native` means.
@@ -100,31 +88,17 @@ fn newest_architecture(options: &Options) -> u32 {
     ARCHITECTURES.into_iter().rfind(|&known| known <= wanted).unwrap_or(ARCHITECTURES[0])
 }
 
-/// Unoptimised LLVM IR, and what the image needs to know of it.
-fn gpu_text(module: &Module, options: &Options) -> Result<(String, Vec<GpuKernel>), Error> {
-    let mut program = Program::prepare(module, Device::Gpu)?;
-    let (entries, kernels) = gpu::lower(&mut program);
-    Ok((ModuleWriter::write(&program, &entries, options, Device::Gpu), kernels))
-}
-
-fn compile_ptx(text: &str, options: &Options, architecture: u32) -> Result<String, Error> {
-    let (context, compiler) = (Context::create(), Compiler::for_gpu(options, architecture)?);
-    let ptx = compiler.emit(&compiler.optimise(&context, text)?)?;
-    Ok(String::from_utf8_lossy(&ptx).into_owned())
-}
-
-#[derive(Default)]
-struct GpuCode {
-    ptx: Vec<(u32, String)>,
-    kernels: Vec<GpuKernel>,
-}
-
-impl GpuCode {
-    /// Our code uses nothing that is special to a newer architecture, so PTX for one would add only build time.
-    fn new(module: &Module, options: &Options) -> Result<GpuCode, Error> {
-        let (text, kernels) = gpu_text(module, options)?;
-        Ok(GpuCode { ptx: vec![(ARCHITECTURES[0], compile_ptx(&text, options, ARCHITECTURES[0])?)], kernels })
-    }
+/// Runs the first on a thread of its own.
+fn in_parallel<A: Send, B>(
+    first: impl FnOnce() -> Result<A, Error> + Send,
+    second: impl FnOnce() -> B,
+) -> (Result<A, Error>, B) {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, first);
+        let second = second();
+        let first = thread.ok().and_then(|thread| thread.join().ok());
+        (first.unwrap_or_else(|| Err(Error::Internal("a thread of code generation failed".to_owned()))), second)
+    })
 }
 
 struct CpuCode<'a> {
@@ -136,7 +110,7 @@ struct CpuCode<'a> {
 
 impl<'a> CpuCode<'a> {
     fn new(module: &Module, options: &'a Options) -> Result<CpuCode<'a>, Error> {
-        let mut program = Program::prepare(module, Device::Cpu)?;
+        let mut program = Program::prepare(module, Variables::Captured)?;
         let kernels = cpu::lower(&mut program, options);
         Ok(CpuCode { options, processor: Processor::choose(options)?, program, kernels })
     }

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use cufc_ir::*;
 
+use crate::Error;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, general_version};
 use crate::passes::{addresses, ambient, facts, inline};
-use crate::{Device, Error};
 
 pub struct Program {
     pub variables: Vec<Variable>,
@@ -16,6 +16,15 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// The places where the program can stop. Each `Stop` is now a call of [`STOP`] with an index and a code.
     pub messages: Vec<Message>,
+}
+
+/// How code gets the addresses of device and constant variables. Those of managed ones are always captured.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Variables {
+    /// The module defines them.
+    Defined,
+    /// From the parameter block.
+    Captured,
 }
 
 /// The stack that storage of run-time size gets; but none in recursion, where a GPU's stack is scarce.
@@ -34,8 +43,8 @@ pub struct Message {
 }
 
 impl Program {
-    /// The kernels' layouts and the messages come out the same for both devices.
-    pub fn prepare(module: &Module, device: Device) -> Result<Program, Error> {
+    /// The kernels' layouts and the messages come out the same for all `variables`.
+    pub fn prepare(module: &Module, variables: Variables) -> Result<Program, Error> {
         verify(module).map_err(|error| Error::Internal(error.to_string()))?;
         let mut functions = reachable_functions(module.functions.clone());
         let (mut messages, mut shared_variables) = (Vec::new(), 0);
@@ -59,7 +68,7 @@ impl Program {
         let managed: HashSet<&String> =
             module.variables.iter().filter(managed).map(|variable| &variable.name).collect();
         let is_captured = |op: &Op| match op {
-            Op::VariableAddress(name) => device == Device::Cpu || managed.contains(name),
+            Op::VariableAddress(name) => variables == Variables::Captured || managed.contains(name),
             _ => matches!(op, Op::DescriptorWord { .. }),
         };
         ambient::pass_down(&mut functions, is_captured);

@@ -1,5 +1,6 @@
 //! The GPU back end: rewrites a program until each operation has a counterpart in LLVM's NVPTX target.
 
+pub mod code;
 mod loops;
 mod ops;
 mod reduce;
@@ -20,7 +21,15 @@ pub struct GpuKernel {
     pub unit_words: Vec<u64>,
 }
 
-pub fn lower(program: &mut Program) -> (Vec<Entry>, Vec<GpuKernel>) {
+/// Which entries a module gets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Version {
+    Usual,
+    /// Those for any strides. In one entry with the usual version, their registers would count against that too.
+    General,
+}
+
+pub fn lower(program: &mut Program, version: Version) -> (Vec<Entry>, Vec<GpuKernel>) {
     let bodies = program.kernels.iter().zip(&mut program.functions);
     let widths: Vec<u64> =
         bodies.map(|(kernel, body)| if kernel.is_loop() { loops::add_loops(kernel, body) } else { 1 }).collect();
@@ -29,7 +38,10 @@ pub fn lower(program: &mut Program) -> (Vec<Entry>, Vec<GpuKernel>) {
     let (mut entries, mut kernels) = (Vec::new(), Vec::new());
     for ((kernel, body), iterations_per_thread) in program.kernels.iter_mut().zip(&mut program.functions).zip(widths) {
         kernel.bind(body, is_parameter, |_| Facts::NONE);
-        kernels.push(GpuKernel { iterations_per_thread, unit_words: add_entries(kernel, body, &mut entries) });
+        // A cooperative grid is sized by one entry's occupancy, so that entry holds both versions.
+        let unit_words = if kernel.attributes.cooperative { Vec::new() } else { kernel.unit_words(body) };
+        entries.extend(version_entry(kernel, body, version, !unit_words.is_empty()));
+        kernels.push(GpuKernel { iterations_per_thread, unit_words });
     }
     program.add_general_versions();
     (entries, kernels)
@@ -39,27 +51,21 @@ fn is_parameter(op: &Op) -> bool {
     matches!(op, Op::Internal(Internal::Launch(LaunchValue::Parameter(_) | LaunchValue::Scratch)))
 }
 
-/// The version for any strides gets an entry of its own, or its registers would count against the usual one too.
-/// Returns the words by which the runtime chooses between the two.
-fn add_entries(kernel: &Kernel, body: &Function, entries: &mut Vec<Entry>) -> Vec<u64> {
-    let (unit_words, attributes) = (kernel.unit_words(body), kernel.attributes);
-    // A cooperative grid is sized by one entry's occupancy.
-    if unit_words.is_empty() || attributes.cooperative {
-        entries.push(entry(kernel, body, kernel.name.clone(), attributes, |b, arguments| {
-            call_either_version(b, body, arguments)
-        }));
-        return Vec::new();
-    }
-    entries.push(entry(kernel, body, kernel.name.clone(), attributes, |b, arguments| {
-        b.effect(unit_call(body, &arguments))
-    }));
-    let name = general_name(&kernel.name);
-    let widest = KernelAttributes { max_threads: Some(MAX_THREADS), min_blocks: Some(1), ..attributes };
-    let any_block = if attributes.max_threads.is_some() { attributes } else { widest };
-    entries.push(entry(kernel, body, name.clone(), any_block, |b, arguments| {
-        b.effect(Op::Call { callee: name, arguments })
-    }));
-    unit_words
+fn version_entry(kernel: &Kernel, body: &Function, version: Version, has_two: bool) -> Option<Entry> {
+    let (name, attributes) = (kernel.name.clone(), kernel.attributes);
+    Some(match (version, has_two) {
+        (Version::Usual, false) => {
+            entry(kernel, body, name, attributes, |b, values| call_either_version(b, body, values))
+        }
+        (Version::Usual, true) => entry(kernel, body, name, attributes, |b, values| b.effect(unit_call(body, &values))),
+        (Version::General, false) => return None,
+        (Version::General, true) => {
+            let widest = KernelAttributes { max_threads: Some(MAX_THREADS), min_blocks: Some(1), ..attributes };
+            let (callee, any_block) =
+                (general_name(&name), if attributes.max_threads.is_some() { attributes } else { widest });
+            entry(kernel, body, callee.clone(), any_block, |b, arguments| b.effect(Op::Call { callee, arguments }))
+        }
+    })
 }
 
 fn entry(

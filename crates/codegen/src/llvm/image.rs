@@ -8,6 +8,7 @@ use cufc_ir::{DataAttribute, StopKind, Variable};
 use super::{Names, syntax};
 use crate::cpu::CpuKernel;
 use crate::gpu::GpuKernel;
+use crate::gpu::code::GpuCode;
 use crate::kernel::{Kernel, general_name};
 use crate::program::{Message, Program};
 use crate::reduction::record_bytes;
@@ -19,10 +20,8 @@ const PRIORITY: u32 = 101;
 pub struct Contents<'a> {
     pub cpu_kernels: &'a [CpuKernel],
     pub cpu_features: &'a str,
-    /// By architecture, or why there is none.
-    pub ptx: Result<&'a [(u32, String)], &'a str>,
-    /// By kernel; may be empty if there is no PTX.
-    pub gpu_kernels: &'a [GpuKernel],
+    /// Or why there is none.
+    pub gpu: Result<&'a GpuCode, &'a String>,
     pub markers: &'a [String],
 }
 
@@ -56,14 +55,11 @@ struct ImageWriter {
 
 impl ImageWriter {
     fn image(&mut self, program: &Program, contents: &Contents) {
-        let ptx = contents
-            .ptx
-            .unwrap_or_default()
-            .iter()
-            .map(|(architecture, text)| vec![number((*architecture).into()), self.string(text)])
-            .collect();
+        let ptx =
+            |gpu: &GpuCode| vec![number(gpu.architecture.into()), self.string(&gpu.ptx), self.string(&gpu.general_ptx)];
+        let ptx = Vec::from_iter(contents.gpu.map(ptx));
         let kernels = program.kernels.iter().zip(contents.cpu_kernels).enumerate().map(|(index, (kernel, cpu))| {
-            self.kernel(kernel, cpu, &contents.gpu_kernels.get(index).cloned().unwrap_or_default())
+            self.kernel(kernel, cpu, &contents.gpu.map(|gpu| gpu.kernels[index].clone()).unwrap_or_default())
         });
         let kernels = kernels.collect();
         let variables = program.variables.iter().map(|variable| self.variable(variable)).collect();
@@ -71,7 +67,7 @@ impl ImageWriter {
 
         let mut image = vec![number(IMAGE_VERSION)];
         image.extend(self.list(ptx));
-        image.push(contents.ptx.err().map_or_else(null, |reason| self.string(reason)));
+        image.push(contents.gpu.err().map_or_else(null, |reason| self.string(reason)));
         image.extend([kernels, variables, messages].into_iter().flat_map(|records| self.list(records)));
         image.push(self.string(contents.cpu_features));
         let image = self.constant(&record(&image));

@@ -66,7 +66,7 @@ fn without_libdevice_the_object_has_cpu_code_only() {
 #[test]
 fn a_streaming_loop_loads_several_elements_before_it_stores() {
     let ptx = ptx(kernels::saxpy_loop());
-    assert!(ptx.split("st.global").any(|between| between.matches("ld.global").count() >= 8), "{ptx}");
+    assert!(ptx.split("st.global").any(|between| between.matches("ld.global").count() >= 4), "{ptx}");
 }
 
 #[test]

@@ -31,8 +31,16 @@ pub struct DeviceCode {
     last_launch: AtomicUsize,
 }
 
+/// Which of an image's two PTX modules.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Main,
+    General,
+}
+
 struct Module {
     image: &'static Image,
+    part: Part,
     handle: usize,
     /// The address of the pinned [`Report`], or 0.
     report: usize,
@@ -115,12 +123,12 @@ pub fn load(driver: &Driver, text: *const c_char) -> Result<usize> {
 }
 
 /// The image's module on a device. A program that cannot load its code can do nothing useful, and stops.
-fn module(gpu: &Gpu, ordinal: usize, image: &'static Image) -> Result<usize> {
+fn module(gpu: &Gpu, ordinal: usize, image: &'static Image, part: Part) -> Result<usize> {
     let mut modules = lock(&gpu.devices[ordinal].code.modules);
-    if let Some(module) = modules.iter().find(|module| std::ptr::eq(module.image, image)) {
+    if let Some(module) = modules.iter().find(|module| std::ptr::eq(module.image, image) && module.part == part) {
         return Ok(module.handle);
     }
-    let loaded = load_image(gpu, ordinal, image).map(|module| {
+    let loaded = load_image(gpu, ordinal, image, part).map(|module| {
         let handle = module.handle;
         modules.push(module);
         handle
@@ -129,7 +137,7 @@ fn module(gpu: &Gpu, ordinal: usize, image: &'static Image) -> Result<usize> {
     loaded.map_err(|error| if error.code.is_sticky() { error } else { report::fatal(error) })
 }
 
-fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image) -> Result<Module> {
+fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image, part: Part) -> Result<Module> {
     let driver = gpu.driver;
     let [major, minor] =
         [device_attribute::MAJOR, device_attribute::MINOR].map(|part| gpu.device_attribute(ordinal, part));
@@ -137,7 +145,7 @@ fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image) -> Result<Module
     let Some(ptx) = image.ptx().iter().rfind(|ptx| ptx.architecture <= architecture) else {
         return Err(Code::NO_KERNEL_IMAGE.because(format!("the program has no code for this GPU (sm_{architecture})")));
     };
-    let handle = load(driver, ptx.text)?;
+    let handle = load(driver, if part == Part::Main { ptx.text } else { ptx.general_text })?;
     gpu.devices[ordinal].code.can_print.fetch_or(image::text(&ptx.text).contains("vprintf"), Ordering::Relaxed);
     let mut report = 0;
     if let Some(variable) = global(driver, handle, REPORT_SYMBOL).ok().filter(|_| image.can_stop()) {
@@ -147,7 +155,7 @@ fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image) -> Result<Module
         driver.upload(variable, &raw const report as usize, size_of::<usize>())?;
         driver.wait_for_stream(Stream::DEFAULT)?;
     }
-    Ok(Module { image, handle, report })
+    Ok(Module { image, part, handle, report })
 }
 
 fn global(driver: &Driver, module: usize, symbol: &str) -> Result<usize> {
@@ -160,13 +168,13 @@ pub fn variable(gpu: &Gpu, ordinal: usize, image: &'static Image, symbol: &str) 
     if image.ptx().is_empty() {
         return Ok(None);
     }
-    global(gpu.driver, module(gpu, ordinal, image)?, symbol).map(Some)
+    global(gpu.driver, module(gpu, ordinal, image, Part::Main)?, symbol).map(Some)
 }
 
 pub fn function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<usize> {
     let known = &kernel.device_words[ordinal];
     if known.load(Ordering::Acquire) == 0 {
-        let module = module(gpu, ordinal, kernel.image)?;
+        let module = module(gpu, ordinal, kernel.image, Part::Main)?;
         let function = get(|function| gpu.driver.module_function(function, module, kernel.code.symbol))?;
         if kernel.code.recursive != 0 {
             leave_room_for_recursion(gpu.driver, function)?;
@@ -190,8 +198,12 @@ pub fn general_function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> R
     if kernel.code.general_symbol.is_null() {
         return Ok(None);
     }
-    let module = module(gpu, ordinal, kernel.image)?;
-    get(|function| gpu.driver.module_function(function, module, kernel.code.general_symbol)).map(Some)
+    let module = module(gpu, ordinal, kernel.image, Part::General)?;
+    let function = get(|function| gpu.driver.module_function(function, module, kernel.code.general_symbol))?;
+    if kernel.code.recursive != 0 {
+        leave_room_for_recursion(gpu.driver, function)?;
+    }
+    Ok(Some(function))
 }
 
 fn function_for(gpu: &Gpu, ordinal: usize, launch: &Launch) -> Result<usize> {

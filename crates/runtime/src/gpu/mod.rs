@@ -289,7 +289,7 @@ impl Backend for Gpu {
     }
 
     fn set_kernel_cache(&self, kernel: &'static Kernel, preference: i32) -> Result {
-        self.with_each_function(kernel, |function| self.driver.set_function_cache(function, preference))
+        self.with_function(kernel, |function| self.driver.set_function_cache(function, preference))
     }
 
     fn occupancy(&self, kernel: &'static Kernel, threads: u32, shared_bytes: usize) -> Result<u32> {
