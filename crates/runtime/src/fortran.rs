@@ -71,7 +71,17 @@ impl View {
     /// `None` if the argument is absent or unallocated, when its other fields may hold anything.
     pub fn header(&self) -> Option<&Header> {
         // SAFETY: the promise made to `new`.
-        unsafe { self.0.as_ref() }.filter(|header| !header.base.is_null())
+        unsafe { self.0.as_ref() }.filter(|header| !header.base.is_null() || self.is_empty_temporary(header))
+    }
+
+    /// libgfortran leaves the address of an empty result null. Generated code passes what is unallocated as absent.
+    fn is_empty_temporary(self, header: &Header) -> bool {
+        let rank =
+            usize::try_from(header.rank).ok().filter(|&rank| rank <= cufc_abi::descriptor::MAX_RANK).unwrap_or(0);
+        // SAFETY: a descriptor has a dimension for each rank.
+        (0..rank)
+            .map(|index| unsafe { dimensions(self.0.cast_mut()).add(index).read() })
+            .any(|each| each.upper < each.lower)
     }
 
     /// The address of the first element, or 0.

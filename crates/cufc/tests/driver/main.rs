@@ -5,6 +5,8 @@ mod build_systems;
 mod commands;
 mod linking;
 mod modules;
+mod random_statements;
+mod released;
 
 use std::path::Path;
 use std::process::{Command, Stdio};

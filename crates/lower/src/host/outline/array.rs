@@ -21,6 +21,8 @@ pub(super) struct Fusion {
     operands: Vec<(String, SymbolId)>,
     /// The position among the stub's arguments of the first operand that is read.
     pub model: Option<usize>,
+    /// Whether the stub is a function whose result takes its shape from `model`.
+    returns_array: bool,
     /// Whether an iteration depends on where it is, or on elements other than its own.
     pub keeps_shape: bool,
 }
@@ -32,6 +34,7 @@ impl Lowerer<'_> {
             along,
             operands: Vec::new(),
             model: None,
+            returns_array: false,
             keeps_shape: false,
         }
     }
@@ -153,6 +156,7 @@ impl Lowerer<'_> {
             ));
         }
         let mut fusion = self.begin_fusion(purpose, expr.rank, along, expr.span);
+        fusion.returns_array = true;
         // gfortran passes the descriptor of an array result ahead of the arguments.
         let data = Value { text: "result".into(), ty: host::Type::Raw, rank: expr.rank };
         fusion.outline.pass(Parameter::Operand {
@@ -268,7 +272,12 @@ impl Lowerer<'_> {
         if mode == operand_mode::READ {
             fusion.model = fusion.model.or(Some(fusion.outline.arguments.len()));
         }
-        let passed = Passed::View { ty: value.ty, rank: Some(rank), changed: mode != operand_mode::READ };
+        // Only a dummy of assumed rank is optional, and so shows that its argument is not allocated.
+        let passed = Passed::View {
+            ty: value.ty,
+            rank: fusion.returns_array.then_some(rank),
+            changed: mode != operand_mode::READ,
+        };
         let data = fusion.outline.receive(passed, value.text, rank);
         fusion.outline.pass(Parameter::Operand { data, mode, site: self.site(fusion.outline.place, &[array.span]) });
         Ok(self.operand_dummy(fusion, array, Some(key)))
