@@ -16,6 +16,10 @@ const BUILT_IN: [(&str, &str); 2] = [
 /// Intrinsic modules that gfortran supplies without a file, and whose names only host code can use.
 const HOST_ONLY: [&str; 3] = ["ieee_arithmetic", "ieee_exceptions", "ieee_features"];
 
+/// How much of other modules' interfaces a module file holds. Without a limit, a chain of modules would take
+/// quadratic time. The rest is found on the search path.
+const EMBEDDED_BYTES: usize = 64 << 10;
+
 #[derive(Default)]
 pub(crate) struct Modules {
     /// Those that have been looked for, whether they were found or not.
@@ -161,8 +165,7 @@ impl Analyser<'_> {
         }
         let record = Record { name: name.to_owned(), form: file.form, options: self.options, text };
         self.modules.records.insert(name.to_owned(), record);
-        let payload =
-            payload::encode(self.modules.closure(name).iter().filter_map(|each| self.modules.records.get(each)));
+        let payload = payload::encode(self.modules.closure(name));
         self.program.module_payloads.push((name.to_owned(), payload));
     }
 
@@ -185,16 +188,18 @@ impl Analyser<'_> {
 }
 
 impl Modules {
-    /// A module, then all that it depends on.
-    fn closure(&self, name: &str) -> Vec<String> {
-        let mut names = vec![name.to_owned()];
-        let mut seen = BTreeSet::from([name]);
-        let mut next = 0;
-        while next < names.len() {
-            let used = self.uses.get(&names[next]).into_iter().flatten();
-            names.extend(used.filter(|each| seen.insert(each.as_str())).cloned());
+    /// The record of a module, then of those that it depends on, nearest first and as far as [`EMBEDDED_BYTES`] allows.
+    fn closure(&self, name: &str) -> Vec<&Record> {
+        let mut records: Vec<&Record> = self.records.get(name).into_iter().collect();
+        let (mut seen, mut bytes, mut next) = (BTreeSet::from([name]), 0, 0);
+        while next < records.len() && bytes < EMBEDDED_BYTES {
+            let used = self.uses.get(&records[next].name).into_iter().flatten();
+            for record in used.filter(|each| seen.insert(each.as_str())).filter_map(|each| self.records.get(each)) {
+                bytes += record.text.len();
+                records.push(record);
+            }
             next += 1;
         }
-        names
+        records
     }
 }

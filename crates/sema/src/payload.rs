@@ -9,7 +9,7 @@
 //!       ...
 //! ```
 //!
-//! The module itself comes first. Those that it depends on follow, for users who have only this one file. Because
+//! The module itself comes first. The nearest of those that it depends on follow, for users who have only this one file. Because
 //! the format is Fortran, it does not change with the compiler's data structures.
 
 use cufc_syntax::Form;

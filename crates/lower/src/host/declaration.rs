@@ -23,7 +23,7 @@ impl Lowerer<'_> {
                 SpecKind::Generic { attributes, name, specifics } => {
                     self.generic_statement(attributes, name, specifics)
                 }
-                SpecKind::Interface(interface) => self.interface_block(interface, spec.span),
+                SpecKind::Interface(interface) => self.interface_block(interface),
                 SpecKind::Type(definition) => self.type_definition(definition),
                 SpecKind::Data(sets) => {
                     sets.iter().flat_map(|set| &set.objects).for_each(|object| self.data_object(object));

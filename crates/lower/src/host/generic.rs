@@ -5,7 +5,7 @@
 //! reaches specifics that are private, and keeps type-bound calls dispatching.
 
 use cufc_sema::{BindingKind, ScopeKind, SymbolId, SymbolKind};
-use cufc_syntax::{Span, ast};
+use cufc_syntax::ast;
 
 use super::Lowerer;
 use super::text::digest;
@@ -28,7 +28,8 @@ impl Lowerer<'_> {
         if self.program[home].kind == ScopeKind::Module
             && !self.program.enclosing(self.scope).any(|scope| scope == home)
         {
-            self.uses.insert((self.scope, format!("use {}, only: {alias}", self.module_name(home))));
+            let statement = format!("use {}, only: {alias}", self.module_name(home));
+            self.uses.entry(self.scope).or_default().insert(statement);
         }
         alias
     }
@@ -70,14 +71,10 @@ impl Lowerer<'_> {
         self.program[self.scope].kind == ScopeKind::Module && self.program[self.scope].parent.is_none()
     }
 
-    pub(super) fn interface_block(&mut self, interface: &ast::Interface, span: Span) -> Option<Vec<String>> {
-        let bodies = self.program.own_scopes().filter(|&id| {
-            self.program[id].parent == Some(self.scope) && self.program[id].kind == ScopeKind::InterfaceBody
-        });
-        let bodies: Vec<_> =
-            bodies.filter(|&id| self.program[id].text.as_ref().is_some_and(|text| span.contains(text.span))).collect();
-        bodies.into_iter().for_each(|body| self.unit(body));
-
+    pub(super) fn interface_block(&mut self, interface: &ast::Interface) -> Option<Vec<String>> {
+        for body in &interface.bodies {
+            self.program.interface_bodies.get(&body.span).copied().into_iter().for_each(|scope| self.unit(scope));
+        }
         let generic = interface.name.as_ref()?;
         let listed = interface.procedures.iter().flat_map(|(_, names)| names);
         let names: Vec<&ast::Name> =

@@ -56,7 +56,7 @@ struct Lowerer<'a> {
     /// The variables that kernel loops set and never read, each with that statement and its loop.
     unseen_values: Vec<(SymbolId, Span, Span)>,
     /// The USE statements that generated code has added to each scope.
-    uses: BTreeSet<(ScopeId, String)>,
+    uses: HashMap<ScopeId, BTreeSet<String>>,
     /// What is to be added to the module at hand.
     module_procedures: Vec<Operation>,
     /// What the module at hand registers when the program starts, and what the rest of the file does.
@@ -82,7 +82,7 @@ pub(crate) fn lower(program: &mut Program, sources: &Sources) -> (Plan, Vec<Diag
         imports: HashMap::new(),
         outlined: HashMap::new(),
         unseen_values: Vec::new(),
-        uses: BTreeSet::new(),
+        uses: HashMap::new(),
         module_procedures: Vec::new(),
         module_startup: Vec::new(),
         file_startup: Vec::new(),
@@ -119,11 +119,7 @@ impl Lowerer<'_> {
         let outer = (self.scope, self.context);
         (self.scope, self.context) = (scope, Context { declarations_end: text.execution_start.start, pure });
         work(self, &text);
-        let uses = self
-            .uses
-            .extract_if(.., |(user, _)| *user == scope)
-            .map(|(_, statement)| Operation::Fortran(statement))
-            .collect();
+        let uses = self.uses.remove(&scope).into_iter().flatten().map(Operation::Fortran).collect();
         self.insert(text.header.map_or(text.span.start, |header| header.end), Part::Uses, uses);
         (self.scope, self.context) = outer;
         self.program[scope].text = Some(text);

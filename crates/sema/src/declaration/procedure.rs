@@ -94,6 +94,7 @@ impl Analyser<'_> {
             procedure.origin = Origin::Contained;
             self.separate_interfaces.insert(symbol, body.clone());
         }
+        self.program.interface_bodies.extend((!self.importing).then_some((body.span, scope)));
         self.program[symbol].span = name.span;
         self.program[scope].names.detached = !is_separate(body);
         self.program[scope].symbol = Some(symbol);

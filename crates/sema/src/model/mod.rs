@@ -45,6 +45,8 @@ pub struct Program {
     pub built_in_imports: Vec<Span>,
     /// The modules that have been read or defined, by name.
     pub modules: HashMap<String, ScopeId>,
+    /// The scope of each interface body in this file, by its span.
+    pub interface_bodies: HashMap<Span, ScopeId>,
     /// The symbols that have a type declaration.
     pub explicitly_typed: HashSet<SymbolId>,
     /// For each `do 10 ...` loop: its label there, and the whole loop.

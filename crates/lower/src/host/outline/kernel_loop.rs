@@ -10,7 +10,7 @@ use cufc_sema::{walk_expressions, walk_statements};
 use cufc_syntax::{Diagnostic, Span};
 
 use super::capture::Captures;
-use super::scalars::{EarlyRead, Flow, accumulations, definitions};
+use super::scalars::{accumulations, definitions};
 use super::{Outline, assignment, binary, scalar};
 use crate::host::operand::intrinsic_type;
 use crate::host::text::integer_literal;
@@ -41,7 +41,7 @@ impl Lowerer<'_> {
     }
 
     /// Whether a statement assigns to something that all iterations share: device data, or a reduction's variable.
-    fn sets_shared(&self, statement: &Stmt, reductions: &[(Expr, ReductionOp)]) -> bool {
+    pub(super) fn sets_shared(&self, statement: &Stmt, reductions: &[(Expr, ReductionOp)]) -> bool {
         let StmtKind::Assign { target, .. } = &statement.kind else { return false };
         self.is_reachable(target) || reductions.iter().any(|(total, _)| self.key(total.span) == self.key(target.span))
     }
@@ -163,126 +163,5 @@ impl Lowerer<'_> {
         outline.reductions.push((total, op));
         captures.roots.insert(self.root_key(designator, designator.path.len()), total);
         Ok(())
-    }
-
-    /// Gives each iteration its own copy of the host variables that the body sets, and refuses those that would
-    /// carry a value from one iteration to the next.
-    fn privatise(
-        &mut self,
-        outline: &Outline,
-        captures: &mut Captures,
-        nest: &KernelLoop,
-        reductions: &[(Expr, ReductionOp)],
-    ) -> Result<()> {
-        let mut assigned: Vec<(SymbolId, Span)> = Vec::new();
-        walk_statements(&nest.body, &mut |statement| {
-            if !self.sets_shared(statement, reductions) {
-                let certain = definitions(self.program, statement)
-                    .into_iter()
-                    .filter(|&(symbol, certain)| certain && self.is_outer(captures, symbol));
-                assigned.extend(certain.map(|(symbol, _)| (symbol, statement.span)));
-            }
-        });
-        let mut flow = Flow {
-            program: self.program,
-            maybe_set: HashSet::new(),
-            early_reads: Vec::new(),
-            read: HashSet::new(),
-            carried: Vec::new(),
-        };
-        flow.follow(&nest.body, &mut captures.indices.clone());
-        let Flow { early_reads, read, .. } = flow;
-        let mut result = Ok(());
-        for (symbol, place) in assigned {
-            let whole = self.program.reference(symbol, self.program[symbol].span);
-            let (name, variable) =
-                (self.program[symbol].name.clone(), self.program.variable(symbol).cloned().unwrap_or_default());
-            let shared = self.is_reachable(&whole)
-                || whole.rank > 0
-                || self.program.has_component(whole.ty, &|part| part.memory.is_some());
-            if captures.indices.contains(&symbol) {
-                result = self.refuse(Diagnostic::error(
-                    place,
-                    format!("`{name}` is the variable of the kernel loop, so it cannot be changed"),
-                ));
-            } else if shared {
-                result = result.and(self.check_shared_target(&whole, place, nest));
-            } else if captures.private.insert(symbol) {
-                match early_reads.iter().find(|(own, _)| *own == symbol).map(|(_, early)| *early) {
-                    Some(EarlyRead::Certain(span)) => {
-                        let problem = Diagnostic::error(
-                            span,
-                            format!(
-                                "`{name}` carries a value from one iteration of this kernel loop to the next, and is no reduction"
-                            ),
-                        );
-                        result = self.refuse(
-                            problem
-                                .note(place, "it is set here")
-                                .hint("set it at the start of each iteration, or only accumulate into it"),
-                        );
-                    }
-                    Some(EarlyRead::Possible(span)) => {
-                        let message = format!(
-                            "an iteration that has not set `{name}` reads its value from before the kernel loop"
-                        );
-                        self.diagnostics.push(Diagnostic::warning(span, message).note(place, "it is set here"));
-                    }
-                    None => {
-                        if !read.contains(&symbol) {
-                            self.unseen_values.push((symbol, place, captures.span));
-                        }
-                        let own = self.local(outline, &name, scalar(variable.ty));
-                        captures.roots.insert((symbol, String::new()), own);
-                    }
-                }
-            }
-        }
-        result
-    }
-
-    /// Warns of a variable that a kernel loop only sets, as one sets a flag, if the host reads it next.
-    pub(in crate::host) fn warn_of_unseen_values(&mut self, body: &[Stmt]) {
-        for (symbol, place, whole_loop) in std::mem::take(&mut self.unseen_values) {
-            let mut next_is_read = None;
-            walk_statements(body, &mut |statement| {
-                if statement.span.start >= whole_loop.end && next_is_read.is_none() {
-                    let sets = definitions(self.program, statement).iter().any(|&(own, _)| own == symbol);
-                    let names =
-                        statement.expressions().iter().any(|each| each.any(&mut |part| part.symbol() == Some(symbol)));
-                    next_is_read = (sets || names).then_some(!sets);
-                }
-            });
-            if next_is_read == Some(true) {
-                let message = format!(
-                    "each iteration sets its own `{}`, so the host will not see this value",
-                    self.program[symbol].name
-                );
-                let hint = "give it the `device` or `managed` attribute, or make it a reduction";
-                self.diagnostics.push(Diagnostic::warning(place, message).hint(hint));
-            }
-        }
-    }
-
-    /// Refuses an assignment to host memory that cannot be private: an array, or a part of an owner of CUDA data.
-    fn check_shared_target(&mut self, whole: &Expr, place: Span, nest: &KernelLoop) -> Result<()> {
-        let mut target = None;
-        walk_statements(&nest.body, &mut |statement| match &statement.kind {
-            StmtKind::Assign { target: own, .. } if statement.span == place => target = Some(own),
-            _ => {}
-        });
-        let Some(target) = target.filter(|own| own.designator().is_some_and(|own| !self.program.may_be_managed(own)))
-        else {
-            return Ok(());
-        };
-        let problem = Diagnostic::error(
-            target.span,
-            format!("`{}` is in host memory, which a kernel loop cannot set", self.sources.text(target.span)),
-        );
-        self.refuse(
-            problem
-                .note(whole.span, "declared here")
-                .hint("give it the `device` or `managed` attribute, or declare it in a BLOCK inside the loop"),
-        )
     }
 }

@@ -6,6 +6,7 @@
 mod array;
 mod capture;
 mod kernel_loop;
+mod private;
 mod reduction;
 mod scalars;
 
