@@ -231,6 +231,8 @@ impl Generator {
             _ => context.ty,
         };
         let scalar = std::mem::replace(&mut context.shaped, true) && self.random.u8(..4) == 0;
+        // gfortran 12 gives `merge` the rank of the operand that a constant mask picks.
+        let scalar = scalar && letter != "l";
         self.small(ty, if scalar { &[] } else { context.shape }, depth)
     }
 

@@ -7,6 +7,7 @@
 //!   it writes the loops, so whole expressions fuse. [`overlap`] says when that needs a temporary.
 //! - Internal procedures are inlined, which gives them their host's variables for free.
 
+mod actual;
 mod allocate;
 mod arithmetic;
 mod array;
@@ -24,6 +25,7 @@ mod expression;
 mod forall;
 mod holder;
 mod intrinsic;
+mod loops;
 mod overlap;
 mod print;
 mod procedure;

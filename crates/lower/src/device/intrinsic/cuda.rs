@@ -93,7 +93,9 @@ impl<'a> Lowerer<'a> {
             Some(mask) => self.integer(mask, I32)?,
             None => self.e.value(I32, Op::ActiveMask),
         };
-        Ok(self.e.value(result, Op::Vote { op, mask, condition }))
+        let outcome = self.e.value(result, Op::Vote { op, mask, condition });
+        // A GPU also counts lanes that vote although the mask leaves them out, which the CPU device cannot imitate.
+        Ok(if op == VoteOp::Ballot { self.e.and(outcome, mask) } else { outcome })
     }
 
     fn match_lanes(&mut self, reference: Reference<'a>) -> Result<Operand> {

@@ -1,0 +1,157 @@
+//! Actual arguments: brings each into the form that its dummy takes, with copies in and out where that needs them.
+
+use cufc_sema::{Intent, Shape};
+
+use super::convention::{Argument, Form, has_assumed_length, passed_in_registers};
+use super::holder::{Descriptor, has_descriptor, is_null};
+use super::prelude::*;
+use super::value::machine_type;
+
+/// An actual argument that has been evaluated.
+#[derive(Clone)]
+pub enum Actual<'a> {
+    Absent,
+    Variable(Object<'a>),
+    Scalar(Type, Value),
+    Array(Array<'a>),
+}
+
+/// A temporary that stands in for a variable during a call.
+pub struct StandIn<'a> {
+    original: Object<'a>,
+    copy: View,
+    /// Whether it must be copied back.
+    changed: Operand,
+}
+
+impl<'a> Lowerer<'a> {
+    pub fn actual(&mut self, expr: &'a Expr, dummy: &Variable) -> Result<Actual<'a>> {
+        if is_null(expr) && dummy.pointer {
+            return Ok(Actual::Variable(Object::Memory(self.nothing(dummy)?)));
+        }
+        Ok(match self.designated(expr)? {
+            _ if is_null(expr) => Actual::Absent,
+            Some(Object::Holder(holder)) if !has_descriptor(dummy) => {
+                Actual::Variable(Object::Memory(self.contents(&holder)))
+            }
+            Some(object) => Actual::Variable(object),
+            None if expr.rank == 0 => Actual::Scalar(expr.ty, self.scalar(expr)?),
+            None => Actual::Array(self.array(expr)?),
+        })
+    }
+
+    /// No data at all, with a dummy's type and rank.
+    fn nothing(&self, dummy: &Variable) -> Result<View> {
+        Ok(self.e.dense(Operand::Null, self.element(dummy.ty, Some(ZERO))?, &vec![(ONE, ZERO); dummy.rank()]))
+    }
+
+    pub fn pass(&mut self, dummy: &'a Variable, actual: Actual<'a>, copies: &mut Vec<StandIn<'a>>) -> Result<Argument> {
+        if let Some(part) = passed_in_registers(dummy) {
+            let (first, second) = match actual {
+                Actual::Variable(object) => self.read(&object)?.parts(),
+                Actual::Scalar(_, value) => value.parts(),
+                Actual::Absent | Actual::Array(_) => return self.invalid("a VALUE argument must be a scalar"),
+            };
+            let stored = |value| self.e.convert(part, value);
+            return Ok(Argument::new(Form::Value(stored(first), second.map(stored))));
+        }
+        let (form, length) = match actual {
+            Actual::Variable(Object::Holder(holder)) => {
+                let at = match holder.descriptor {
+                    _ if dummy.intent == Some(Intent::Out) => self.changeable(&holder)?,
+                    Descriptor::Memory(at) => at,
+                    Descriptor::Host(_) | Descriptor::Passed(_) => self.descriptor_of(&self.contents(&holder)),
+                };
+                (Form::Descriptor(at), holder.element.bytes)
+            }
+            Actual::Absent if has_descriptor(dummy) => (Form::Descriptor(Operand::Null), ZERO),
+            actual => {
+                let view = self.addressable(dummy, actual, copies)?;
+                (self.reference(dummy, &view)?, view.element.bytes)
+            }
+        };
+        Ok(Argument { form, length: has_assumed_length(dummy).then_some(length), present: None })
+    }
+
+    fn reference(&self, dummy: &Variable, view: &View) -> Result<Form> {
+        if has_descriptor(dummy) {
+            return Ok(Form::Descriptor(self.descriptor_of(view)));
+        }
+        let Shape::Assumed(lower) = &dummy.shape else { return Ok(Form::Address(view.base)) };
+        if lower.len() != view.dimensions.len() || view.assumed_size {
+            return self.invalid("an assumed-shape dummy needs an array of its rank and of known size");
+        }
+        let mut passed = self.shaped(view.base, dummy, view.dimensions.clone())?;
+        for dimension in &mut passed.dimensions {
+            dimension.stride = match view.scale % passed.scale {
+                0 => self.e.mul(dimension.stride, Operand::i64(view.scale / passed.scale)),
+                _ => self.e.div(self.e.byte_stride(view, dimension), Operand::i64(passed.scale)),
+            };
+        }
+        Ok(Form::Array(passed))
+    }
+
+    /// An argument in memory, laid out as its dummy needs it.
+    fn addressable(&mut self, dummy: &Variable, actual: Actual<'a>, copies: &mut Vec<StandIn<'a>>) -> Result<View> {
+        let changed = Operand::bool(dummy.intent != Some(Intent::In) && !dummy.value);
+        match actual {
+            Actual::Absent => self.nothing(dummy),
+            Actual::Scalar(ty, value) if machine_type(ty).is_some() => self.spill(ty, value),
+            Actual::Scalar(ty, value) => Ok(View::scalar(value.first(), self.element(ty, value.parts().1)?)),
+            Actual::Array(array) => self.materialise(&array),
+            Actual::Variable(original @ Object::Registers(ty, register, _)) => {
+                // A variable that is passed twice must not have two copies that compete on the way back.
+                let twin =
+                    |each: &&mut StandIn| matches!(each.original, Object::Registers(_, other, _) if other == register);
+                if let Some(earlier) = copies.iter_mut().find(twin) {
+                    earlier.changed = self.e.or(earlier.changed, changed);
+                    return Ok(earlier.copy.clone());
+                }
+                let value = self.read(&original)?;
+                let copy = self.spill(ty, value)?;
+                copies.push(StandIn { original, copy: copy.clone(), changed });
+                Ok(copy)
+            }
+            Actual::Variable(Object::Holder(holder)) => Ok(self.contents(&holder)),
+            Actual::Variable(Object::Memory(view)) => {
+                let takes_strides = matches!(dummy.shape, Shape::Assumed(_) | Shape::Deferred(_)) && !dummy.contiguous;
+                if view.contiguous || (takes_strides && !view.has_vector()) {
+                    return Ok(view);
+                }
+                self.pack(view, changed, copies)
+            }
+        }
+    }
+
+    /// A contiguous form of an array, which is a copy only if the array turns out not to be contiguous.
+    fn pack(&mut self, view: View, changed: Operand, copies: &mut Vec<StandIn<'a>>) -> Result<View> {
+        let e = self.e;
+        let (scattered, mut extents) = (e.not(e.is_contiguous(&view)), view.extents());
+        let bounds: Vec<_> = extents.iter().map(|&extent| (ONE, extent)).collect();
+        let needed = if view.has_vector() { scattered } else { e.and(scattered, e.test(Ne, view.base)) };
+        if extents.iter().any(|extent| extent.as_int().is_none()) {
+            extents.iter_mut().take(1).for_each(|first| *first = e.select(needed, *first, ZERO));
+        }
+        let copy = e.dense(self.temporary(view.element, &extents).base, view.element, &bounds);
+        let packed = View { base: e.select(needed, copy.base, view.base), ..copy.clone() };
+        let original = Object::Memory(view);
+        self.when(needed, |this| this.copy_elements(&Object::Memory(copy.clone()), &original))?;
+        copies.push(StandIn { original, copy, changed: e.and(needed, changed) });
+        Ok(packed)
+    }
+
+    pub fn copy_back(&mut self, copies: Vec<StandIn<'a>>) -> Result<()> {
+        for StandIn { original, copy, changed } in copies {
+            self.when(changed, |this| this.copy_elements(&original, &Object::Memory(copy)))?;
+        }
+        Ok(())
+    }
+
+    fn copy_elements(&mut self, to: &Object<'a>, from: &Object<'a>) -> Result<()> {
+        let from = self.array_of(from)?;
+        match to {
+            Object::Memory(view) => self.fill(view, &from),
+            scalar => from.get(self, &[]).and_then(|value| self.write(scalar, value)),
+        }
+    }
+}
