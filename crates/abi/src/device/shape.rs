@@ -17,7 +17,7 @@ const ROW_THREADS: u64 = 64;
 /// or 8 blocks, however many the kernel's registers allow.
 const REDUCTION_BLOCKS: [u64; 2] = [8, 24];
 /// The rounds that a block of a reduction should make, to pay for folding its result.
-const REDUCTION_ROUNDS: u64 = 16;
+const REDUCTION_ROUNDS: u64 = 32;
 
 /// The sizes along x, y and z that the program gave; `None` stands for `*`. Sizes that it left out are `Some(1)`,
 /// except that a lone `*` is `None` three times.

@@ -15,14 +15,19 @@ use crate::reduction::{self, unflatten};
 /// Longer bodies have no registers to spare.
 const MAX_INSTRUCTIONS: usize = 400;
 
+/// Of the body, for the iterations at the end of a row.
+const MAX_COPIES: usize = 4;
+
 /// With this much in flight for each thread, an H100 reaches its copy bandwidth.
 const STREAM_BYTES: u64 = 16;
+/// A reduction has no stores in flight, and more to do between its loads.
+const REDUCTION_BYTES: u64 = 64;
 
 /// Replaces the body by the whole nest. Returns how many iterations a thread takes at once.
 pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     let iteration = reduction::iteration(kernel, body);
     let reductions = &kernel.nest.reductions;
-    let width = iterations_at_once(&iteration, kernel.nest.depth as usize);
+    let width = iterations_at_once(&iteration, &kernel.nest);
 
     let mut b = companion(body, body.name.clone(), FunctionKind::Kernel(kernel.attributes));
     let inputs = take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]);
@@ -41,10 +46,10 @@ pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
 }
 
 /// Enough to have [`STREAM_BYTES`] of loads in flight; or of stores, if there are no loads.
-fn iterations_at_once(iteration: &Function, depth: usize) -> u64 {
+fn iterations_at_once(iteration: &Function, nest: &LoopNest) -> u64 {
     let is_simple = |op: &Op| op.is_arithmetic() && !matches!(op, Op::Math(function, _) if is_costly(*function));
     let pointers = Pointers::of(iteration);
-    let is_accumulator = |address| pointers.root(address) == Root::Parameter(depth);
+    let is_accumulator = |address| pointers.root(address) == Root::Parameter(nest.depth as usize);
     let (mut loaded, mut stored) = (0, 0);
     for instruction in iteration.instructions() {
         match instruction.op {
@@ -62,7 +67,9 @@ fn iterations_at_once(iteration: &Function, depth: usize) -> u64 {
         return 1;
     }
     let bytes = if loaded == 0 { stored } else { loaded };
-    STREAM_BYTES.div_ceil(bytes.max(4))
+    // Each iteration at once takes a copy of the code, and accumulators of its own.
+let is_small = nest.reductions.len() == 1 && iteration.instructions().count() <= MAX_INSTRUCTIONS / 4;
+(if is_small { REDUCTION_BYTES } else { STREAM_BYTES }).div_ceil(bytes.max(4))
 }
 
 /// Functions whose code is long and full of branches.
@@ -118,7 +125,10 @@ impl Nest<'_> {
                 counters.iter().zip(&self.records).map(|(&counter, &record)| arguments(counter, record)).collect();
             let all_exist = b.compare(Comparison::Lt, counters[counters.len() - 1], trip);
             // For a loop LLVM would work out every address anew, which costs more than a few copies do.
-            let one_by_one = |b: &mut Builder| {
+let one_by_one = |b: &mut Builder| {
+if counters.len() > MAX_COPIES {
+return b.hinted_loop(LoopHint::Short, [first, trip, threads], single);
+}
                 for &counter in &counters[..counters.len() - 1] {
                     let exists = b.compare(Comparison::Lt, counter, trip);
                     b.if_then(exists, |b| single(b, counter));
