@@ -6,7 +6,8 @@ contains
     real(8), intent(in) :: a, b, c, d, e
     real(8) :: roughness(3), weights(3), candidates(3)
     candidates = [2 * a - 7 * b + 11 * c, -b + 5 * c + 2 * d, 2 * c + 5 * d - e]
-    roughness = 13 * [a - 2 * b + c, b - 2 * c + d, c - 2 * d + e]**2 + 3 * [a - 4 * b + 3 * c, b - d, 3 * c - 4 * d + e]**2
+    roughness = 13 * [a - 2 * b + c, b - 2 * c + d, c - 2 * d + e]**2 &
+              + 3 * [a - 4 * b + 3 * c, b - d, 3 * c - 4 * d + e]**2
     weights = [1, 6, 3] / (1d-5 + roughness)**2
     face_value = sum(weights * candidates) / (6 * sum(weights))
   end function

@@ -30,6 +30,9 @@ pub enum Variables {
 /// The stack that storage of run-time size gets; but none in recursion, where a GPU's stack is scarce.
 const SMALL_TEMPORARY_BYTES: u64 = 512;
 
+const MAX_SHARED_BYTES: u64 = 48 << 10;
+const MAX_CONSTANT_BYTES: u64 = 64 << 10;
+
 /// Each back end replaces the calls of this.
 pub const STOP: &str = "cufc.stop";
 
@@ -73,6 +76,7 @@ impl Program {
         };
         ambient::pass_down(&mut functions, is_captured);
         let mut program = Program { variables: module.variables.clone(), functions, kernels, messages };
+        program.check_memory_limits()?;
         program.bind_captures(is_captured);
         facts::restrict_facts(&mut program.functions);
         program.functions[..launched].iter_mut().for_each(copy_parameters);
@@ -84,6 +88,27 @@ impl Program {
     pub fn add_general_versions(&mut self) {
         let versions: Vec<Function> = self.functions[..self.kernels.len()].iter().filter_map(general_version).collect();
         self.functions.extend(versions);
+    }
+
+    /// The driver would refuse the whole program at its first launch, and not say where.
+    fn check_memory_limits(&self) -> Result<(), Error> {
+        if let Some((kernel, body)) =
+            self.kernels.iter().zip(&self.functions).find(|(kernel, _)| kernel.shared_bytes > MAX_SHARED_BYTES)
+        {
+            let (place, bytes) = (place(body), kernel.shared_bytes);
+            return Err(Error::Unsupported(format!(
+                "{place}: this kernel has {bytes} bytes of static shared memory, but a GPU allows {MAX_SHARED_BYTES}; \
+ an assumed-size shared array can be larger"
+            )));
+        }
+        let constants = self.variables.iter().filter(|variable| variable.attribute == DataAttribute::Constant);
+        let bytes: u64 = constants.clone().map(|variable| variable.bytes.next_multiple_of(16)).sum();
+        match constants.max_by_key(|variable| variable.bytes).filter(|_| bytes > MAX_CONSTANT_BYTES) {
+            Some(Variable { name, .. }) => Err(Error::Unsupported(format!(
+                "the program has {bytes} bytes of constant data, but a GPU allows {MAX_CONSTANT_BYTES}; the largest is `{name}`"
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn bind_captures(&mut self, is_captured: impl Fn(&Op) -> bool) {
@@ -98,6 +123,10 @@ impl Program {
             });
         }
     }
+}
+
+fn place(function: &Function) -> String {
+    function.source(function.location).map_or_else(|| function.name.clone(), |(file, line)| format!("{file}:{line}"))
 }
 
 /// The kernels, and then what they call.
@@ -152,9 +181,9 @@ fn check_loop_bodies(functions: &[Function], calls: &CallGraph) -> Result<(), Er
     match functions.iter().zip(reached).find(|(body, reached)| *reached && matches!(body.kind, FunctionKind::Loop(_))) {
         None => Ok(()),
         Some((body, _)) => {
-            let (file, line) = body.source(body.location).unwrap_or((&body.name, 0));
+            let place = place(body);
             Err(Error::Unsupported(format!(
-                "{file}:{line}: this kernel loop calls a procedure that uses a barrier, a warp function or shared memory; \
+                "{place}: this kernel loop calls a procedure that uses a barrier, a warp function or shared memory; \
                  only a written kernel can"
             )))
         }

@@ -90,12 +90,9 @@ fn update(b: &mut Builder, op: BinaryOp, address: Operand, operand: Operand) -> 
     earlier
 }
 
-/// No other system thread sees a block's shared memory, so its atomics need no lock. In a kernel with atomics, that
-/// is the only written memory whose parameters are still `no_alias`.
+/// No other system thread sees a block's shared memory, so its atomics need no lock.
 pub fn relax_shared_atomics(body: &mut Function) {
-    let pointers = Pointers::of(body);
-    let facts: Vec<Facts> = body.parameters.iter().map(|parameter| parameter.facts).collect();
-    let is_shared = |address| matches!(pointers.root(address), Root::Parameter(position) if facts[position].no_alias);
+    let is_shared = shared_addresses(body);
     Builder::rewrite(body, |b, Instruction { result, op, .. }| {
         if let Op::Atomic { op, address, value } = op
             && let Some(op) = plain_operation(op, value.ty()).filter(|_| is_shared(address))
@@ -106,6 +103,29 @@ pub fn relax_shared_atomics(body: &mut Function) {
             b.push(result, op);
         }
     });
+}
+
+/// Older programs let a warp exchange values through volatile shared memory with no `syncwarp`. That works on a GPU
+/// while the warp stays together, and here once each such store is between barriers. `None` if there is no such store.
+pub fn with_stores_in_step(body: &Function) -> Option<Function> {
+    let is_shared = shared_addresses(body);
+    let needs_step = |op: &Op| matches!(*op, Op::Store { address, access: Access::Volatile, .. } if is_shared(address));
+    let mut body = body.instructions().any(|instruction| needs_step(&instruction.op)).then(|| body.clone())?;
+    Builder::rewrite(&mut body, |b, Instruction { result, op, .. }| {
+        if needs_step(&op) {
+            [Op::Barrier, op, Op::Barrier].into_iter().for_each(|op| b.effect(op));
+        } else {
+            b.push(result, op);
+        }
+    });
+    Some(body)
+}
+
+/// Memory that is written by atomics or volatile stores is `no_alias` only if it is shared memory.
+fn shared_addresses(body: &Function) -> impl Fn(Operand) -> bool + use<> {
+    let pointers = Pointers::of(body);
+    let facts: Vec<Facts> = body.parameters.iter().map(|parameter| parameter.facts).collect();
+    move |address| matches!(pointers.root(address), Root::Parameter(position) if facts[position].no_alias)
 }
 
 fn plain_operation(op: AtomicOp, ty: Type) -> Option<BinaryOp> {

@@ -91,9 +91,12 @@ fn try_split(kernel: &Kernel, body: &Function) -> Option<(Kernel, Function, u64)
     let reserved = lockstep::warps_to_barriers(&mut body);
     let varies = |op: &Op| matches!(op, Op::Index(Index::Thread | Index::Block, _));
     kernel.bind(&mut body, |op| is_ambient(op) && !varies(op), |op| facts(op, CpuMode::Blocks));
-    lockstep::relax_shared_atomics(&mut body);
-    let frame_bytes = split::split(&mut body, reserved)?;
-    Some((kernel, body, frame_bytes))
+    let in_step = lockstep::with_stores_in_step(&body).filter(|_| reserved == 0);
+    in_step.into_iter().chain([body]).find_map(|mut body| {
+        lockstep::relax_shared_atomics(&mut body);
+        let frame_bytes = split::split(&mut body, reserved)?;
+        Some((kernel.clone(), body, frame_bytes))
+    })
 }
 
 fn wait_on_coroutines(function: &mut Function) {

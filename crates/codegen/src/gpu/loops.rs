@@ -68,8 +68,8 @@ fn iterations_at_once(iteration: &Function, nest: &LoopNest) -> u64 {
     }
     let bytes = if loaded == 0 { stored } else { loaded };
     // Each iteration at once takes a copy of the code, and accumulators of its own.
-let is_small = nest.reductions.len() == 1 && iteration.instructions().count() <= MAX_INSTRUCTIONS / 4;
-(if is_small { REDUCTION_BYTES } else { STREAM_BYTES }).div_ceil(bytes.max(4))
+    let is_small = nest.reductions.len() == 1 && iteration.instructions().count() <= MAX_INSTRUCTIONS / 4;
+    (if is_small { REDUCTION_BYTES } else { STREAM_BYTES }).div_ceil(bytes.max(4))
 }
 
 /// Functions whose code is long and full of branches.
@@ -125,10 +125,10 @@ impl Nest<'_> {
                 counters.iter().zip(&self.records).map(|(&counter, &record)| arguments(counter, record)).collect();
             let all_exist = b.compare(Comparison::Lt, counters[counters.len() - 1], trip);
             // For a loop LLVM would work out every address anew, which costs more than a few copies do.
-let one_by_one = |b: &mut Builder| {
-if counters.len() > MAX_COPIES {
-return b.hinted_loop(LoopHint::Short, [first, trip, threads], single);
-}
+            let one_by_one = |b: &mut Builder| {
+                if counters.len() > MAX_COPIES {
+                    return b.hinted_loop(LoopHint::Short, [first, trip, threads], single);
+                }
                 for &counter in &counters[..counters.len() - 1] {
                     let exists = b.compare(Comparison::Lt, counter, trip);
                     b.if_then(exists, |b| single(b, counter));
