@@ -21,7 +21,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
-	git grep -lz '^#!/usr/bin/env python' | xargs -0 -r -n 1 /usr/bin/mypy --check-untyped-defs --cache-dir target/mypy
+	git grep -lz '^#!/usr/bin/env python' | xargs -0 -r -n 1 /usr/bin/mypy --strict --cache-dir target/mypy
 
 bench: build
 	bench/run
