@@ -39,7 +39,7 @@ impl Lowerer<'_> {
         (0..call.arguments.len()).map(|place| self.program.variable(*declared.get(place)?).cloned()).collect()
     }
 
-    fn is_bundled(&self, call: &Call) -> bool {
+    pub(super) fn is_bundled(&self, call: &Call) -> bool {
         self.program.procedure(call.procedure).is_some() && self.program[self.program[call.procedure].scope].bundled
     }
 

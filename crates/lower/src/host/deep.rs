@@ -37,7 +37,7 @@ impl Lowerer<'_> {
     pub(super) fn needs_deep_copy(&self, target: &Expr, value: &Expr) -> bool {
         let inherited =
             [target, value].iter().any(|side| self.has_attribute(side)) && self.may_own(value.ty, &|_| true);
-        let implied = value.designator().is_some()
+        let implied = !matches!(value.kind, ExprKind::Call(_))
             && is_plain_section(self, value)
             && self.may_own(value.ty, &|part| part.memory.is_some());
         inherited
@@ -105,9 +105,10 @@ impl Lowerer<'_> {
         let source = if value.designator().is_some() {
             self.refer(value).map(|()| value.clone())?
         } else {
-            // gfortran hands over the components of a function result or a constructor without copying them.
+            // gfortran hands over the components of a function result without copying them.
             self.read(value)?;
-            if self.memory_of(target).is_none() && !target.ty.is_polymorphic() && target.rank == value.rank {
+            let is_handed_over = matches!(value.kind, ExprKind::Call(_)) && target.rank == value.rank;
+            if is_handed_over && self.memory_of(target).is_none() && !target.ty.is_polymorphic() {
                 return Ok(None);
             }
             let kept = self.temporary(&mut temporaries, value, None)?;

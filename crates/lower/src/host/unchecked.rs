@@ -26,7 +26,15 @@ impl Lowerer<'_> {
                 actual.rank == dummy.rank() || (actual.rank > 0 && matches!(dummy.shape, Shape::Explicit(_)));
             let suits = (actual.ty == dummy.ty || [Type::Assumed, Type::Unknown].contains(&dummy.ty))
                 && (same_rank || dummy.rank() == ANY_RANK);
-            dummy.takes_object || (dummy.ignore.contains(['t', 'k', 'r']) && !suits && actual.ty != Type::Unknown)
+            // Fortran lets no type with bindings go to `type(*)`, but cufc's own procedures take every type.
+            let bound = actual
+                .ty
+                .derived()
+                .is_some_and(|id| !self.program[id].bindings.is_empty() || self.program[id].has_final);
+            let too_rich = dummy.ty == Type::Assumed && (bound || actual.ty.is_polymorphic()) && self.is_bundled(call);
+            too_rich
+                || dummy.takes_object
+                || (dummy.ignore.contains(['t', 'k', 'r']) && !suits && actual.ty != Type::Unknown)
         })
     }
 
@@ -42,7 +50,8 @@ impl Lowerer<'_> {
         let described =
             |dummy: &Variable| matches!(dummy.shape, Shape::Assumed(_) | Shape::Deferred(_) | Shape::AssumedRank);
         let unusual = |dummy: &Variable| {
-            (dummy.optional && dummy.value) || (signature.binding_name.is_some() && described(dummy))
+            (dummy.optional && dummy.value && !self.is_bundled(call))
+                || (signature.binding_name.is_some() && described(dummy))
         };
         let plain = !matches!(call.route, Route::Binding { .. })
             && result.iter().all(|own| own.rank == 0)
@@ -52,7 +61,7 @@ impl Lowerer<'_> {
                 Diagnostic::unsupported(call.name, "`ignore_tkr` cannot excuse an argument of this procedure");
             return self.refuse(problem.hint("pass an argument of the dummy's own type and rank"));
         };
-        let (mut arguments, mut forms) = (Vec::new(), Vec::new());
+        let (mut arguments, mut hidden) = (Vec::new(), Vec::new());
         for (actual, dummy) in call.arguments.iter().zip(dummies) {
             arguments.push(match (actual, dummy) {
                 (None, _) => (Passed::Number, "0_8".to_owned()),
@@ -68,12 +77,16 @@ impl Lowerer<'_> {
                     (self.passed_as_written(actual, &dummy.clone().unwrap_or_default())?, self.text(actual.span))
                 }
             });
+            // gfortran appends a flag for each optional value, to say whether it is present.
+            if dummy.as_ref().is_some_and(|own| own.optional && own.value) {
+                hidden.push((Passed::Number, format!("{}_8", u8::from(actual.is_some()))));
+            }
             if let (Some(actual), Some(Variable { takes_object: true, .. })) = (actual, dummy) {
-                forms.push((Passed::Numbers, self.object(actual)?.form()));
+                hidden.push((Passed::Numbers, self.object(actual)?.form()));
             }
         }
         let result = result.map(|own| self.exact_type(own.ty, span)).transpose()?.map(|ty| (ty, ResultShape::Scalar));
-        let reference = self.procedure_reference(&symbol, [arguments, forms].concat(), result);
+        let reference = self.procedure_reference(&symbol, [arguments, hidden].concat(), result);
         self.splice(span, if statement { format!("call {reference}") } else { reference });
         Ok(())
     }
