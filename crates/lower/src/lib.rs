@@ -6,8 +6,9 @@
 mod device;
 mod host;
 
+use cufc_abi::descriptor::type_code;
 use cufc_ir::Unit;
-use cufc_sema::Program;
+use cufc_sema::{Program, Type};
 use cufc_syntax::{Diagnostic, Sources};
 
 /// Lowers a program in which analysis found no error. The unit is fit for use only if no diagnostic is an error.
@@ -22,4 +23,16 @@ pub fn lower(program: &mut Program, sources: &Sources) -> (Unit, Vec<Diagnostic>
         host::back_descriptors_with_managed_memory(program, &mut unit.device);
     }
     (unit, diagnostics)
+}
+
+/// gfortran's code for a type, as its descriptors hold it.
+fn type_code(ty: Type) -> i8 {
+    match ty {
+        Type::Integer(_) => type_code::INTEGER,
+        Type::Logical(_) => type_code::LOGICAL,
+        Type::Real(_) => type_code::REAL,
+        Type::Complex(_) => type_code::COMPLEX,
+        Type::Character { .. } => type_code::CHARACTER,
+        _ => type_code::DERIVED,
+    }
 }

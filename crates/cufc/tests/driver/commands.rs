@@ -109,3 +109,23 @@ fn device_options_travel_with_the_object() {
     assert!(project.run("cufc -c k.cuf; cufc --emit=ptx k.o").contains("fma."));
     assert!(!project.run("cufc -c -Mnofma k.cuf; cufc --emit=ptx k.o").contains("fma."));
 }
+
+#[test]
+fn the_ir_shows_each_cuf_operation() {
+    let source = "real, allocatable, pinned :: a(:)
+                  real, device :: b(3)
+                  logical :: locked
+                  character(80) :: why
+                  allocate(a(0:2), stat=i, errmsg=why, pinned=locked)
+                  b = a
+                  deallocate(a)
+                  end";
+    let listing = Project::new(&[("p.cuf", source)]).run("cufc --emit=ir p.cuf");
+    let expected = [
+        "cuf.allocate a(0:2) pinned stat=i errmsg=why pinned=locked  ; p.cuf:5",
+        "cuf.alloc b(1_8:3_8) device saved  ; p.cuf:6",
+        "cuf.transfer a to b  ; p.cuf:6",
+        "cuf.deallocate a pinned  ; p.cuf:7",
+    ];
+    assert_eq!(listing.lines().map(str::trim).filter(|line| line.starts_with("cuf.")).collect::<Vec<_>>(), expected);
+}

@@ -1,6 +1,6 @@
 //! Allocatables and pointers: reading and writing their descriptors, which have gfortran's layout.
 
-use cufc_abi::descriptor::{self, type_code, word};
+use cufc_abi::descriptor::{self, word};
 use cufc_ir::{Access, Facts};
 use cufc_sema::{DataAttribute, Range};
 
@@ -115,7 +115,10 @@ impl<'a> Lowerer<'a> {
         }
         put(word::OFFSET, offset);
         put(word::ELEMENT_BYTES, view.element.bytes);
-        put(FORM_WORD, Operand::i64((view.dimensions.len() as i64) << 32 | i64::from(code(view.element.ty)) << 40));
+        put(
+            FORM_WORD,
+            Operand::i64((view.dimensions.len() as i64) << 32 | i64::from(crate::type_code(view.element.ty)) << 40),
+        );
         put(word::SPAN, span);
     }
 
@@ -207,15 +210,4 @@ impl<'a> Lowerer<'a> {
 /// Whether an expression is `null()`.
 pub fn is_null(expr: &Expr) -> bool {
     matches!(&expr.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null")
-}
-
-fn code(ty: Type) -> i8 {
-    match ty {
-        Type::Integer(_) => type_code::INTEGER,
-        Type::Logical(_) => type_code::LOGICAL,
-        Type::Real(_) => type_code::REAL,
-        Type::Complex(_) => type_code::COMPLEX,
-        Type::Character { .. } => type_code::CHARACTER,
-        _ => type_code::DERIVED,
-    }
 }

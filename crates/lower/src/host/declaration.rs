@@ -124,7 +124,10 @@ impl Lowerer<'_> {
             own.as_ref().is_some_and(|(symbol, _)| self.is_converted(*symbol))
                 || !declaration.attributes.iter().all(|each| self.keeps(each, own.as_ref()))
         };
-        if !declared.iter().any(is_changed) {
+        // nvfortran takes `integer, x`.
+        let gap = Span::new(declaration.type_spec.span.end, declaration.entities.first()?.span.start);
+        let has_stray_comma = declaration.attributes.is_empty() && self.sources.text(gap).contains(',');
+        if !has_stray_comma && !declared.iter().any(is_changed) {
             return None;
         }
         let ty = self.text(declaration.type_spec.span);

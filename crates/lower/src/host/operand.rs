@@ -1,6 +1,5 @@
 //! Expressions and types as the operands of CUF operations.
 
-use cufc_abi::descriptor::type_code;
 use cufc_ir::host::{self, Allocator, Import, Object, Operation, Passed, ResultShape, Value};
 use cufc_sema::{ANY_RANK, DataAttribute, Expr, Program, ScopeKind, Shape, Symbol, SymbolKind, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
@@ -116,16 +115,8 @@ impl Lowerer<'_> {
         }
         let sized_at_run_time = expr.ty.is_polymorphic() || matches!(expr.ty, Type::Character { length: None, .. });
         let element_bytes = if sized_at_run_time { 0 } else { self.element_bytes(expr.ty, expr.span)? };
-        let type_code = match expr.ty {
-            Type::Integer(_) => type_code::INTEGER,
-            Type::Logical(_) => type_code::LOGICAL,
-            Type::Real(_) => type_code::REAL,
-            Type::Complex(_) => type_code::COMPLEX,
-            Type::Character { .. } => type_code::CHARACTER,
-            _ => type_code::DERIVED,
-        };
         let allocator = allocator(self.program, self.memory_of(expr), expr.ty);
-        Ok(Object { value, pointer: declared.pointer, allocator, type_code, element_bytes })
+        Ok(Object { value, pointer: declared.pointer, allocator, type_code: crate::type_code(expr.ty), element_bytes })
     }
 
     /// Declares a temporary, which is allocatable unless it is a scalar of fixed size.
