@@ -28,7 +28,6 @@ const NUMBERS: Forms = &[
     ("({x} - {x})", 100),
     ("({x} * {s})", 5000),
     ("(-{x})", 50),
-    ("({x}**2_K)", 5000),
     ("merge({x}, {x}, {l})", 50),
     ("sum({a}D)", 800),
     ("sum({a}D, mask={m})", 800),
@@ -45,6 +44,7 @@ const ORDERED: Forms = &[
     ("min(minval({a}D), {7})", 50),
 ];
 const INTEGERS: Forms = &[
+    ("({x}**2_K)", 2500),
     ("({x} / (abs({x}) + 1_K))", 50),
     ("(mod({x}, 3_K)**mod(abs({x}), 4_K))", 8),
     ("int({r}, K)", 50),
@@ -75,6 +75,7 @@ const INTEGERS: Forms = &[
     ("int(blend({i}, bias={i}, b=3), K)", 50),
 ];
 const REALS: Forms = &[
+    ("({x}**2)", 2500),
     ("real({i}, K)", 50),
     ("real({r}, K)", 50),
     ("aint({x} / 4)", 50),
@@ -85,8 +86,13 @@ const REALS: Forms = &[
     ("(64 * fraction({x}))", 64),
     ("sqrt({7}**2 + 0 * abs({x}))", 7),
 ];
-const COMPLEX: Forms =
-    &[("conjg({x})", 50), ("cmplx({r}, {i}, K)", 50), ("cmplx({z}, kind=K)", 50), ("({x} * {i})", 2500)];
+const COMPLEX: Forms = &[
+    ("({x}**2)", 5000),
+    ("conjg({x})", 50),
+    ("cmplx({r}, {i}, K)", 50),
+    ("cmplx({z}, kind=K)", 50),
+    ("({x} * {i})", 2500),
+];
 const LOGICALS: Forms = &[
     ("(.not. {x})", 1),
     ("({x} .and. {x})", 1),
