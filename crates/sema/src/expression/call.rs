@@ -63,6 +63,7 @@ impl Analyser<'_> {
         if let Some(intrinsic) =
             Intrinsic::named(&name.text).filter(fits).filter(|_| !meanings.iter().any(hides_intrinsic))
         {
+            let intrinsic = self.status_inquiry(intrinsic, &actuals, name.span);
             return Resolved(self.intrinsic_reference(intrinsic, actuals, span));
         }
         if !candidates.is_empty() {
@@ -81,6 +82,17 @@ impl Analyser<'_> {
                 self.unseen_call(name, actuals, span)
             }
         }
+    }
+
+    /// nvfortran takes `allocated` of a pointer for `associated`.
+    fn status_inquiry(&mut self, written: &'static Intrinsic, actuals: &[Actual], name: Span) -> &'static Intrinsic {
+        let of_pointer = matches!(actuals, [Actual { keyword: None, value }] if self.program.whole(value).is_some_and(|own| own.pointer));
+        let Some(associated) = Intrinsic::named("associated").filter(|_| written.name == "allocated" && of_pointer)
+        else {
+            return written;
+        };
+        self.respell(name, crate::Spelling::Text(associated.name.into()));
+        associated
     }
 
     /// The specific procedure that a name stands for, if that can be told.
