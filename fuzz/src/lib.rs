@@ -15,7 +15,8 @@ pub fn on_large_stack(work: impl FnOnce() + Send) {
 /// Parses and renders the messages. A file that starts with a fixed-form comment is in that form.
 pub fn parse(sources: &mut Sources, bytes: &[u8]) -> Option<ast::File> {
     let form = if bytes.starts_with(b"C") { Form::Fixed } else { Form::Free };
-    let options = Options { form, fixed_line_length: Some(72), preprocess: true, cuda: true, openmp: true, ..Options::default() };
+    let options =
+        Options { form, fixed_line_length: Some(72), preprocess: true, cuda: true, openmp: true, ..Options::default() };
     let (file, diagnostics) = cufc_syntax::parse_file(sources, Path::new("input"), bytes, &options, &mut NoIncludes);
     is_clean(&diagnostics, sources).then_some(file)
 }

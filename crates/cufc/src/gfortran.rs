@@ -124,6 +124,12 @@ struct Message<'a> {
 }
 
 impl Message<'_> {
+    /// Whether this is a warning about our names, or about an extension that nvfortran takes silently.
+    fn is_noise(&self) -> bool {
+        let signs = ["cufc_", "BOZ literal constant", "mismatch between actual argument"];
+        self.severity != "error" && signs.iter().any(|sign| self.text.contains(sign))
+    }
+
     fn parse(line: &str) -> Option<Message<'_>> {
         let severities =
             [(": Error: ", "error"), (": Fatal Error: ", "error"), (": Warning: ", "warning"), (": note: ", "note")];
@@ -142,15 +148,18 @@ impl Message<'_> {
 }
 
 /// gfortran's lines are the user's, but its columns are those of the generated text. So each
-/// message is shown with the user's line and no column, and warnings about our names are dropped.
+/// message is shown with the user's line and no column.
 fn reword(messages: &str) -> String {
     let mut out = String::new();
-    for line in messages.lines().filter(|line| !matches!(line.trim(), "" | "compilation terminated.")) {
+    let mut lines = messages.lines().filter(|line| !matches!(line.trim(), "" | "compilation terminated.")).peekable();
+    while let Some(line) = lines.next() {
         let Some(message) = Message::parse(line) else {
             let _ = writeln!(out, "{line}");
             continue;
         };
-        if message.severity != "error" && message.text.contains("cufc_") {
+        // A message about two places comes after a line that only marks the first.
+        let full = lines.peek().and_then(|next| Message::parse(next)).filter(|_| message.text == "(1)");
+        if full.as_ref().unwrap_or(&message).is_noise() {
             continue;
         }
         let text =
@@ -167,9 +176,11 @@ fn reword(messages: &str) -> String {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn messages_lose_their_columns_and_our_names() {
+    fn messages_lose_their_columns_and_noise() {
         let given = "no such: file.cuf:3:90: Error: Symbol 'x' at (1) has no IMPLICIT type\n\
                      a.cuf:4:1: Warning: Unused variable 'cufc_t1' declared at (1)\n\
+                     a.cuf:6:1: Warning: (1)\n\
+                     a.cuf:5:1: Warning: Rank mismatch between actual argument at (1) and actual argument at (2)\n\
                      f951: Fatal Error: out of memory\n";
         let expected =
             "no such: file.cuf:3: error: Symbol 'x' has no IMPLICIT type\nf951: Fatal Error: out of memory\n";
