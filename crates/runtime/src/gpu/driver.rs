@@ -110,7 +110,7 @@ driver! {
     set_32 = c"cuMemsetD32Async"(to: usize, value: u32, count: usize, stream: Stream);
 
     load_module = c"cuModuleLoadDataEx"(
-        module: &mut usize, text: *const c_char, count: u32, options: &[u32; 2], values: &mut [usize; 2]
+        module: &mut usize, text: *const c_char, count: u32, options: &[u32; 3], values: &mut [usize; 3]
     );
     module_function = c"cuModuleGetFunction"(function: &mut usize, module: usize, name: *const c_char);
     module_variable = c"cuModuleGetGlobal_v2"(

@@ -114,9 +114,18 @@ impl DeviceCode {
 pub fn load(driver: &Driver, text: *const c_char) -> Result<usize> {
     const ERROR_LOG: u32 = 5;
     const ERROR_LOG_BYTES: u32 = 6;
+    /// With the value 0, on all cores. Older drivers refuse it.
+    const SPLIT_COMPILE: u32 = 34;
+    const LARGE_BYTES: usize = 1 << 20;
     let mut log = [0_u8; LOG_BYTES];
-    let mut values = [log.as_mut_ptr() as usize, LOG_BYTES - 1];
-    get(|module| driver.load_module(module, text, 2, &[ERROR_LOG, ERROR_LOG_BYTES], &mut values)).map_err(|error| {
+    let mut attempt = |count| {
+        let mut values = [log.as_mut_ptr() as usize, LOG_BYTES - 1, 0];
+        get(|module| driver.load_module(module, text, count, &[ERROR_LOG, ERROR_LOG_BYTES, SPLIT_COMPILE], &mut values))
+    };
+    // SAFETY: the text ends in a zero byte, as the driver needs too.
+    let bytes = unsafe { CStr::from_ptr(text) }.count_bytes();
+    let in_parallel = (bytes > LARGE_BYTES).then(|| attempt(3).ok()).flatten();
+    in_parallel.map_or_else(|| attempt(2), Ok).map_err(|error| {
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         error.code.because(format!("the driver cannot load the program's GPU code: {error}. {}", log.trim()))
     })
