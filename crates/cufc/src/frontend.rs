@@ -33,6 +33,10 @@ pub fn translate(
         default_integer_8: options.default_integer_8,
         managed_allocatables: options.managed,
         openmp: options.syntax.openmp,
+        check_bounds: options.host_flags.iter().map(|flag| flag.to_string_lossy()).any(|flag| {
+            let checks = flag.strip_prefix("-fcheck=").unwrap_or_default();
+            flag == "-fbounds-check" || checks.split(',').any(|check| check == "bounds" || check == "all")
+        }),
         no_reallocation: options
             .host_flags
             .iter()

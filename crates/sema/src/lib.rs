@@ -30,6 +30,8 @@ pub struct Options {
     /// Allocatables and pointers without a data attribute are managed.
     pub managed_allocatables: bool,
     pub openmp: bool,
+    /// Device code checks its subscripts.
+    pub check_bounds: bool,
     /// Assignment does not allocate its left side, as before Fortran 2003.
     pub no_reallocation: bool,
     /// The source is one of cufc's own modules.

@@ -120,12 +120,19 @@ impl<'a> Lowerer<'a> {
         let e = self.e;
         // The constants of `a(i+1,j-1)` are added last, so that the points of a stencil share one address.
         let (mut dimensions, mut units, mut displacement) = (Vec::new(), origin.unwrap_or(ZERO), ZERO);
-        for (dimension, subscript) in array.dimensions.iter().zip(subscripts) {
+        let checked =
+            self.program.options.check_bounds && self.program.variable(base).is_some_and(|own| !own.collapsible);
+        for (position, (dimension, subscript)) in array.dimensions.iter().zip(subscripts).enumerate() {
             let first = match subscript {
                 Subscript::Index(index) if index.rank == 0 => {
                     let (varying, shift) = split_constant(index);
                     displacement = e.add(displacement, e.mul(Operand::i64(shift), dimension.stride));
-                    self.index(varying)?
+                    let varying = self.index(varying)?;
+                    if checked {
+                        let index = e.add(varying, Operand::i64(shift));
+                        self.check_subscripts(base, array, position, [index, index, ONE]);
+                    }
+                    varying
                 }
                 Subscript::Index(indices) => {
                     let vector = self.vector_subscript(base, indices)?;
@@ -134,7 +141,11 @@ impl<'a> Lowerer<'a> {
                     ZERO
                 }
                 Subscript::Range(range) => {
-                    let (first, selected) = self.range(dimension, range)?;
+                    let (first, step, selected) = self.range(dimension, range)?;
+                    if checked {
+                        let last = e.add(first, e.mul(e.sub(selected.extent, ONE), step));
+                        self.check_subscripts(base, array, position, [first, last, selected.extent]);
+                    }
                     dimensions.push(selected);
                     first
                 }
@@ -152,8 +163,8 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    /// The first subscript that a range selects, and the dimension that it makes.
-    fn range(&mut self, dimension: &Dimension, range: &'a Range) -> Result<(Operand, Dimension)> {
+    /// The first subscript that a range selects, its step, and the dimension that it makes.
+    fn range(&mut self, dimension: &Dimension, range: &'a Range) -> Result<(Operand, Operand, Dimension)> {
         let e = self.e;
         let first = self.index_or(range.lower.as_ref(), dimension.lower)?;
         let step = self.index_or(range.stride.as_ref(), ONE)?;
@@ -165,7 +176,7 @@ impl<'a> Lowerer<'a> {
                 None => e.trips(first, self.index(last)?, step),
             },
         };
-        Ok((first, Dimension::new(ONE, extent, e.mul(dimension.stride, step))))
+        Ok((first, step, Dimension::new(ONE, extent, e.mul(dimension.stride, step))))
     }
 
     /// The values of a vector subscript of `base`, in a place that assigning to `base` leaves alone.

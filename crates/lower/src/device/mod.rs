@@ -12,6 +12,7 @@ mod allocate;
 mod arithmetic;
 mod array;
 mod assign;
+mod bounds;
 mod call;
 mod complex;
 mod constructor;

@@ -205,6 +205,9 @@ pub struct Variable {
     /// For the dummies of outlined loops: the first stride is certain to be 1. The CONTIGUOUS attribute of a
     /// kernel's dummy promises nothing, since its actual argument is never copied.
     pub unit_stride: bool,
+    /// For the operands of an array expression: the runtime checks their shapes, and may run them as one long
+    /// first dimension.
+    pub collapsible: bool,
 }
 
 impl Variable {

@@ -86,14 +86,20 @@ impl Analyser<'_> {
         };
         let reductions = directive.reductions.iter().flat_map(|clause| self.reduction_clause(clause)).collect();
         let (mut ranges, open) = (Vec::new(), self.open_constructs.len());
-        let body = self.mapped_loop(outermost, wanted, &mut ranges);
+        let is_one = |size: &Option<Expr>| size.as_ref().is_some_and(|own| own.integer() == Some(1));
+        let serial = directive.chevrons.is_some() && configuration.grid.iter().chain(&configuration.block).all(is_one);
+        let body = if serial {
+            self.serial_loop(outermost, &mut ranges)
+        } else {
+            self.mapped_loop(outermost, wanted, &mut ranges)
+        };
         self.open_constructs.truncate(open);
         if ranges.is_empty() {
             self.report(Diagnostic::error(
                 outermost.header,
                 "a kernel loop must be a counted DO loop or DO CONCURRENT",
             ));
-        } else if ranges.len() < wanted {
+        } else if ranges.len() < wanted && !serial {
             let message = format!(
                 "only {} of these {wanted} loops can be mapped to threads; the rest run in order",
                 ranges.len()
@@ -105,6 +111,25 @@ impl Analyser<'_> {
         }
         let configuration = Configuration { span: directive.span, ..configuration };
         StmtKind::KernelLoop(Box::new(KernelLoop { configuration, ranges, body, reductions }))
+    }
+
+    /// With `<<<1, 1>>>` the program relies on the order of the iterations, so the whole nest is one iteration.
+    fn serial_loop(&mut self, written: &ast::Do, ranges: &mut Vec<LoopRange>) -> Block {
+        let (span, only) = (written.header, ast::Name { text: "cufc_only".into(), span: written.header });
+        let variable =
+            self.in_construct(ScopeKind::Construct, |this| this.construct_variable(&only, Some(Type::Integer(8))));
+        ranges.push(LoopRange {
+            variable,
+            first: Expr::from_integer(1, span),
+            last: Expr::from_integer(1, span),
+            step: None,
+        });
+        self.open(None, Role::Mapped { innermost: false });
+        self.in_device_code = true;
+        let body = vec![Stmt { kind: self.do_construct(written), label: None, span }];
+        self.check_labels(&body);
+        self.in_device_code = false;
+        body
     }
 
     /// Maps this loop, and those inside it up to the `wanted` depth. Gives the body of the innermost.

@@ -298,7 +298,8 @@ impl Lowerer<'_> {
 
     fn operand_dummy(&mut self, fusion: &mut Fusion, array: &Expr, key: Option<String>) -> SymbolId {
         let shape = Shape::Assumed(vec![Expr::from_integer(1, array.span); array.rank]);
-        let dummy = self.dummy(&mut fusion.outline, array.span, Variable { shape, ..scalar(array.ty) });
+        let dummy =
+            self.dummy(&mut fusion.outline, array.span, Variable { shape, collapsible: true, ..scalar(array.ty) });
         fusion.operands.extend(key.map(|key| (key, dummy)));
         dummy
     }
