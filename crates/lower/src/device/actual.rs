@@ -17,11 +17,11 @@ pub enum Actual<'a> {
 }
 
 /// A temporary that stands in for a variable during a call.
-pub struct StandIn<'a> {
-    original: Object<'a>,
-    copy: View,
-    /// Whether it must be copied back.
-    changed: Operand,
+pub enum StandIn<'a> {
+    /// `changed` says whether it must be copied back.
+    Data { original: Object<'a>, copy: View, changed: Operand },
+    /// A copy of a descriptor of the host's, whose data must still be at `base` afterwards.
+    Descriptor { at: Operand, base: Operand, name: String },
 }
 
 impl<'a> Lowerer<'a> {
@@ -60,7 +60,12 @@ impl<'a> Lowerer<'a> {
                 let at = match holder.descriptor {
                     _ if dummy.intent == Some(Intent::Out) => self.changeable(&holder)?,
                     Descriptor::Memory(at) => at,
-                    Descriptor::Host(_) | Descriptor::Passed(_) => self.descriptor_of(&self.contents(&holder)),
+                    Descriptor::Host(_) | Descriptor::Passed(_) => {
+                        let contents = self.contents(&holder);
+                        let at = self.descriptor_of(&contents);
+                        copies.push(StandIn::Descriptor { at, base: contents.base, name: holder.name.to_string() });
+                        at
+                    }
                 };
                 (Form::Descriptor(at), holder.element.bytes)
             }
@@ -101,15 +106,17 @@ impl<'a> Lowerer<'a> {
             Actual::Array(array) => self.materialise(&array),
             Actual::Variable(original @ Object::Registers(ty, register, _)) => {
                 // A variable that is passed twice must not have two copies that compete on the way back.
-                let twin =
-                    |each: &&mut StandIn| matches!(each.original, Object::Registers(_, other, _) if other == register);
-                if let Some(earlier) = copies.iter_mut().find(twin) {
-                    earlier.changed = self.e.or(earlier.changed, changed);
-                    return Ok(earlier.copy.clone());
+                for earlier in copies.iter_mut() {
+                    if let StandIn::Data { original: Object::Registers(_, other, _), copy, changed: either } = earlier
+                        && *other == register
+                    {
+                        *either = self.e.or(*either, changed);
+                        return Ok(copy.clone());
+                    }
                 }
                 let value = self.read(&original)?;
                 let copy = self.spill(ty, value)?;
-                copies.push(StandIn { original, copy: copy.clone(), changed });
+                copies.push(StandIn::Data { original, copy: copy.clone(), changed });
                 Ok(copy)
             }
             Actual::Variable(Object::Holder(holder)) => Ok(self.contents(&holder)),
@@ -136,13 +143,22 @@ impl<'a> Lowerer<'a> {
         let packed = View { base: e.select(needed, copy.base, view.base), ..copy.clone() };
         let original = Object::Memory(view);
         self.when(needed, |this| this.copy_elements(&Object::Memory(copy.clone()), &original))?;
-        copies.push(StandIn { original, copy, changed: e.and(needed, changed) });
+        copies.push(StandIn::Data { original, copy, changed: e.and(needed, changed) });
         Ok(packed)
     }
 
     pub fn copy_back(&mut self, copies: Vec<StandIn<'a>>) -> Result<()> {
-        for StandIn { original, copy, changed } in copies {
-            self.when(changed, |this| this.copy_elements(&original, &Object::Memory(copy)))?;
+        for stand_in in copies {
+            match stand_in {
+                StandIn::Data { original, copy, changed } => {
+                    self.when(changed, |this| this.copy_elements(&original, &Object::Memory(copy)))?
+                }
+                StandIn::Descriptor { at, base, name } => {
+                    let message =
+                        format!("device code cannot change the allocation or association of the host's '{name}'");
+                    self.e.fault_unless(self.e.compare(Eq, self.e.load(Ptr, at), base), message);
+                }
+            }
         }
         Ok(())
     }

@@ -1,7 +1,5 @@
 //! The checks of subscripts that `-Mbounds` and `-fcheck=bounds` ask for.
 
-use cufc_ir::{StopKind, Terminator};
-
 use super::prelude::*;
 
 impl Lowerer<'_> {
@@ -18,11 +16,7 @@ impl Lowerer<'_> {
         if !array.assumed_size || position + 1 < array.dimensions.len() {
             inside = e.and(inside, e.compare(Le, e.max(first, last), e.upper_bound(dimension)));
         }
-        let (outside, after) = (e.new_block(), e.new_block());
-        e.branch(e.or(inside, e.test(Le, count)), after, outside);
-        e.switch_to(outside);
         let message = format!("subscript {} of '{}' is out of bounds", position + 1, self.program[base].name);
-        e.builder().terminate(Terminator::Stop { kind: StopKind::Fault, message, code: None });
-        e.switch_to(after);
+        e.fault_unless(e.or(inside, e.test(Le, count)), message);
     }
 }

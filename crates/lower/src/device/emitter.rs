@@ -259,6 +259,15 @@ impl Emitter {
         }
     }
 
+    /// Ends the kernel with a message unless `condition` holds.
+    pub fn fault_unless(&self, condition: Operand, message: String) {
+        let (failed, after) = (self.new_block(), self.new_block());
+        self.branch(condition, after, failed);
+        self.switch_to(failed);
+        self.builder().terminate(ir::Terminator::Stop { kind: ir::StopKind::Fault, message, code: None });
+        self.switch_to(after);
+    }
+
     /// Runs what `body` writes for as long as what `condition` writes gives true.
     pub fn repeat_while(&self, condition: impl FnOnce() -> Operand, body: impl FnOnce()) {
         let (top, after) = (self.new_block(), self.new_block());
