@@ -3,13 +3,18 @@
 //! We inline what waits for other threads, so that the CPU device can split it, and what is small, so that pointers
 //! and uniform values can be followed through it. The rest is LLVM's to decide.
 
-use cufc_ir::{BlockId, Builder, Function, Instruction, Location, Op, Operand, Reg, SlotId, Terminator};
+use cufc_ir::{BlockId, Builder, Function, Instruction, Location, Op, Operand, Reg, SlotId, SlotKind, Terminator};
 
 use super::unroll::unroll_loops;
 use crate::analysis::calls::{CallGraph, waits};
+use crate::analysis::pointers::{Pointers, Root};
 
 /// In instructions.
 const SMALL: usize = 400;
+
+/// A callee that is given a local array is worth inlining up to this size. Across a call the array stays in memory,
+/// and on a GPU every access to it is a generic one.
+const WITH_LOCAL_ARRAY: usize = 30_000;
 
 /// No function grows past this many instructions, so that nested calls cannot explode.
 const LARGE: usize = 100_000;
@@ -23,8 +28,21 @@ pub fn inline_calls(functions: &mut [Function]) {
     for index in calls.bottom_up() {
         let mut function = functions[index].clone();
         let mut size = function.instructions().count();
+        let pointers = Pointers::of(&function);
+        let is_local_array = |argument: &Operand| match pointers.root(*argument) {
+            Root::Slot(slot) => functions[index]
+                .slots
+                .get(slot.index())
+                .is_some_and(|own| own.kind == SlotKind::Stack && own.bytes > 16),
+            _ => false,
+        };
         Builder::rewrite(&mut function, |b, Instruction { result, op, .. }| {
-            let wanted = |&callee: &usize| recursive[callee].is_none() && (waiting[callee] || sizes[callee] <= SMALL);
+            let limit = if matches!(&op, Op::Call { arguments, .. } if arguments.iter().any(is_local_array)) {
+                WITH_LOCAL_ARRAY
+            } else {
+                SMALL
+            };
+            let wanted = |&callee: &usize| recursive[callee].is_none() && (waiting[callee] || sizes[callee] <= limit);
             match calls.callee(&op).filter(wanted).filter(|&callee| size + sizes[callee] <= LARGE) {
                 Some(callee) => {
                     size += sizes[callee];
