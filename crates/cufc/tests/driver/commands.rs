@@ -129,3 +129,29 @@ fn the_ir_shows_each_cuf_operation() {
     ];
     assert_eq!(listing.lines().map(str::trim).filter(|line| line.starts_with("cuf.")).collect::<Vec<_>>(), expected);
 }
+
+#[test]
+fn a_kernel_loop_warns_of_host_scalars_whose_updates_are_lost() {
+    let source = "module adding
+                  contains
+                    attributes(device) subroutine add(total)
+                      real, intent(inout) :: total
+                      total = total + 1
+                    end subroutine
+                  end module
+                  use adding
+                  !$cuf kernel do
+                  do i = 1, 8
+                    call add(total)
+                    if (i == 3) found = 1
+                    unused = 2
+                  end do
+                  print *, found
+                  end";
+    let warnings = Project::new(&[("p.cuf", source)]).run("cufc -c p.cuf 2>&1 | grep warning");
+    let lines: Vec<&str> = warnings.lines().collect();
+    assert!(
+        matches!(lines[..], [first, second] if first.contains("`total`") && second.contains("`found`")),
+        "{warnings}"
+    );
+}

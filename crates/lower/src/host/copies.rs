@@ -26,8 +26,13 @@ impl Lowerer<'_> {
     /// only the condition.
     pub(super) fn with_copies(&mut self, statement: &Stmt) -> Result<Option<(Stmt, Copies)>> {
         use StmtKind::{Assign, Call, Host, Launch, LogicalIf, Print};
-        let has_cuda_data =
-            || statement.expressions().iter().any(|each| each.any(&mut |part| self.has_attribute(part)));
+        let calls_ours = |part: &Expr| matches!(&part.kind, ExprKind::Call(call) if self.is_bundled(call));
+        let has_cuda_data = || {
+            statement
+                .expressions()
+                .iter()
+                .any(|each| each.any(&mut |part| self.has_attribute(part) || calls_ours(part)))
+        };
         if !matches!(statement.kind, Assign { .. } | Call(_) | Launch(..) | LogicalIf(..) | Print(_) | Host { .. })
             || !has_cuda_data()
         {
@@ -55,6 +60,9 @@ impl Lowerer<'_> {
     fn copy_arguments(&mut self, call: &mut Call, copies: &mut Copies) -> Result<()> {
         let signature = self.program.signature(call.procedure).cloned().unwrap_or_default();
         let dummies = self.dummies(call);
+        if self.is_bundled(call) {
+            self.convert_outputs(call, &dummies, copies)?;
+        }
         for (actual, dummy) in call.arguments.iter_mut().zip(dummies).filter(|_| !signature.elemental) {
             let Some(actual) = actual.as_mut().filter(|actual| self.has_attribute(actual)) else { continue };
             let dummy = dummy.unwrap_or_default();
@@ -89,6 +97,27 @@ impl Lowerer<'_> {
                 copies
                     .afterwards
                     .extend(when(optional, when(Some(format!("allocated({})", self.text(actual.span))), vec![rehome])));
+            }
+        }
+        Ok(())
+    }
+
+    /// cufc's own procedures set numbers of one kind, and take a variable of a wider one.
+    fn convert_outputs(&mut self, call: &mut Call, dummies: &[Option<Variable>], copies: &mut Copies) -> Result<()> {
+        for (actual, dummy) in
+            call.arguments.iter_mut().zip(dummies).filter_map(|(actual, dummy)| actual.as_mut().zip(dummy.as_ref()))
+        {
+            if dummy.ty.is_numeric()
+                && actual.ty.is_numeric()
+                && actual.ty != dummy.ty
+                && dummy.rank() == 0
+                && !dummy.value
+            {
+                let copy = self.temporary(&mut copies.before, &Expr { ty: dummy.ty, ..actual.clone() }, None)?;
+                let (there, back) = self.round_trip(actual, &copy, dummy, copies)?;
+                copies.before.setup.extend(there);
+                copies.afterwards.extend(back);
+                self.stand_in(actual, copy);
             }
         }
         Ok(())

@@ -103,6 +103,14 @@ impl Lowerer<'_> {
 
     fn launch_from_stub(&mut self, signature: &Signature) -> Result<Vec<Operation>> {
         let symbol = self.program[self.scope].symbol.ok_or(super::Refused)?;
+        let dummies = || signature.dummies.iter().filter_map(|&dummy| self.program.variable(dummy));
+        if dummies().any(|own| own.optional && own.value)
+            && dummies().any(|own| matches!(own.ty, Type::Character { .. }))
+        {
+            // gfortran 12 mixes up the hidden arguments of such a stub.
+            let message = "a kernel cannot have both a character dummy and an optional one with `value`";
+            return self.refuse(Diagnostic::unsupported(self.program[symbol].span, message));
+        }
         let mut body = Vec::new();
         for &dummy in &signature.dummies {
             body.extend(

@@ -178,6 +178,12 @@ impl Analyser<'_> {
             }
             (own, wanted) if same_class && own.kind().is_some() && own.kind() == wanted.kind() => Some(0),
             (Type::Integer(_), Type::Integer(_)) if bundled && dummy.value => Some(1),
+            // So that `-i8` and `-r8` leave calls such as `cudaGetDeviceCount(n)` valid.
+            (Type::Integer(_) | Type::Real(_), _)
+                if bundled && same_class && dummy.rank() == 0 && actual.kind() > dummy.ty.kind() =>
+            {
+                Some(2)
+            }
             (_, Type::Assumed) => Some(LENIENT),
             _ if dummy.ignore.contains('t') || (dummy.ignore.contains('k') && same_class) => Some(LENIENT),
             _ => None,

@@ -139,6 +139,7 @@ impl Lowerer<'_> {
     }
 
     fn capture(&mut self, outline: &mut Outline, captures: &mut Captures, expr: &mut Expr) -> Result<()> {
+        self.check_atomic(captures, expr)?;
         if self.is_host_inquiry(captures, expr) {
             let answer = self.capture_value(outline, expr, scalar(expr.ty))?;
             *expr = self.program.reference(answer, expr.span);
@@ -163,6 +164,25 @@ impl Lowerer<'_> {
             });
         }
         expr.operands_mut().into_iter().try_for_each(|operand| self.capture(outline, captures, operand))
+    }
+
+    /// An atomic update of a host variable would change only the iteration's own copy.
+    fn check_atomic(&mut self, captures: &Captures, expr: &Expr) -> Result<()> {
+        let ExprKind::Intrinsic(intrinsic, arguments) = &expr.kind else { return Ok(()) };
+        let on_host = |own: &Designator| self.is_outer(captures, own.base) && !self.program.may_be_managed(own);
+        match intrinsic.argument(arguments, "mem") {
+            Some(updated) if !self.is_reachable(updated) && updated.designator().is_some_and(on_host) => {
+                let message = format!(
+                    "`{}` needs device memory, but `{}` is in host memory",
+                    intrinsic.name,
+                    self.sources.text(updated.span)
+                );
+                self.refuse(
+                    Diagnostic::error(updated.span, message).hint("give it the `device` or `managed` attribute"),
+                )
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn root_key(&self, designator: &Designator, length: usize) -> (SymbolId, String) {

@@ -161,7 +161,8 @@ impl Flow<'_> {
                     target.operands().into_iter().chain([value]).for_each(|expr| self.reads(expr, set))
                 }
                 _ => {
-                    // A callee may set its argument before it reads it.
+                    self.read_updated_arguments(statement, set);
+                    // Any other callee may set its argument before it reads it.
                     set.extend(defined.iter().filter(|_| !matches!(statement.kind, StmtKind::Construct(..))));
                     statement.expressions().into_iter().for_each(|expr| self.reads(expr, set));
                 }
@@ -169,6 +170,18 @@ impl Flow<'_> {
             set.extend(&defined);
             self.maybe_set.extend(defined);
             self.follow_inner(statement, set);
+        }
+    }
+
+    /// A subroutine may read its INTENT(INOUT) arguments, though programs declare mere results that way too.
+    fn read_updated_arguments(&mut self, statement: &Stmt, set: &HashSet<SymbolId>) {
+        let (program, StmtKind::Call(call)) = (self.program, &statement.kind) else { return };
+        let dummies = program.signature(call.procedure).map_or(&[][..], |own| &own.dummies);
+        for (&dummy, actual) in dummies.iter().zip(&call.arguments) {
+            if program.variable(dummy).is_some_and(|own| own.intent == Some(Intent::InOut)) {
+                self.maybe_set.extend(actual.as_ref().and_then(Expr::designator).map(|own| own.base));
+                actual.iter().for_each(|actual| self.reads(actual, set));
+            }
         }
     }
 
