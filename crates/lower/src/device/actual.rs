@@ -19,7 +19,7 @@ pub enum Actual<'a> {
 /// A temporary that stands in for a variable during a call.
 pub enum StandIn<'a> {
     /// `changed` says whether it must be copied back.
-    Data { original: Object<'a>, copy: View, changed: Operand },
+    Data { original: Object<'a>, copy: Box<View>, changed: Operand },
     /// A copy of a descriptor of the host's, whose data must still be at `base` afterwards.
     Descriptor { at: Operand, base: Operand, name: String },
 }
@@ -111,12 +111,12 @@ impl<'a> Lowerer<'a> {
                         && *other == register
                     {
                         *either = self.e.or(*either, changed);
-                        return Ok(copy.clone());
+                        return Ok((**copy).clone());
                     }
                 }
                 let value = self.read(&original)?;
                 let copy = self.spill(ty, value)?;
-                copies.push(StandIn::Data { original, copy: copy.clone(), changed });
+                copies.push(StandIn::Data { original, copy: Box::new(copy.clone()), changed });
                 Ok(copy)
             }
             Actual::Variable(Object::Holder(holder)) => Ok(self.contents(&holder)),
@@ -143,7 +143,7 @@ impl<'a> Lowerer<'a> {
         let packed = View { base: e.select(needed, copy.base, view.base), ..copy.clone() };
         let original = Object::Memory(view);
         self.when(needed, |this| this.copy_elements(&Object::Memory(copy.clone()), &original))?;
-        copies.push(StandIn::Data { original, copy, changed: e.and(needed, changed) });
+        copies.push(StandIn::Data { original, copy: Box::new(copy), changed: e.and(needed, changed) });
         Ok(packed)
     }
 
@@ -151,7 +151,7 @@ impl<'a> Lowerer<'a> {
         for stand_in in copies {
             match stand_in {
                 StandIn::Data { original, copy, changed } => {
-                    self.when(changed, |this| this.copy_elements(&original, &Object::Memory(copy)))?
+                    self.when(changed, |this| this.copy_elements(&original, &Object::Memory(*copy)))?
                 }
                 StandIn::Descriptor { at, base, name } => {
                     let message =
