@@ -1,7 +1,8 @@
 //! Random host statements on arrays in every kind of memory, each checked against the same statement on host twins.
 //!
 //! `@` stands where a CUDA array's name has `_c` and its twin's has nothing. All values are small whole numbers, so
-//! the results are equal whatever the order of a reduction. `CUFC_RANDOM_PROGRAMS` sets how many programs run.
+//! the results are equal whatever the order of a reduction. `CUFC_RANDOM_PROGRAMS` sets how many programs run,
+//! and `CUFC_RANDOM_SEED` the seed of the first.
 
 use fastrand::Rng;
 
@@ -178,8 +179,9 @@ fn program(seed: u64) -> String {
 
 #[test]
 fn statements_on_cuda_data_do_what_they_do_on_host_data() {
-    let programs = std::env::var("CUFC_RANDOM_PROGRAMS").map_or(2, |count| count.parse().unwrap());
-    for seed in 0..programs {
+    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let first = setting("CUFC_RANDOM_SEED", 0);
+    for seed in first..first + setting("CUFC_RANDOM_PROGRAMS", 2) {
         let source = program(seed);
         let (_, output, errors) = Project::new(&[("p.cuf", &source)]).shell("cufc -O1 p.cuf; ./a.out");
         assert_eq!(output.trim(), "ok", "seed {seed}\n{source}\n{errors}");

@@ -61,7 +61,13 @@ impl Lowerer<'_> {
         place: Span,
     ) -> Result<Operation> {
         let mut temporaries = Temporaries::default();
-        let scatters = target.designator().is_some_and(Designator::has_vector_subscript) && self.is_reachable(target);
+        let scatters = target.designator().is_some_and(Designator::has_vector_subscript);
+        if scatters && !self.is_reachable(target) {
+            // gfortran would pass a copy of the left side, and not copy it back.
+            let copy = self.evaluate(&mut temporaries, target, place)?;
+            let body = vec![self.fused_assignment(&copy, value, mask, place)?, self.plain_assignment(target, &copy)];
+            return Ok(Operation::Block { locals: Vec::new(), body: temporaries.around(body) });
+        }
         // The runtime finds overlap only among operands, and an array with a vector subscript is none.
         let gathers = value.any(&mut |part| part.designator().is_some_and(Designator::has_vector_subscript));
         let value = if (scatters || gathers) && self.may_share_storage(target, value) {
