@@ -16,9 +16,13 @@ use crate::transfer::{self, Plan};
 
 const LAST_DIRECTION: i32 = 4;
 
+fn check_direction(direction: i32) -> Result {
+    Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&direction))
+}
+
 /// The two sides of a copy, and the bytes that its counts are in: those of whichever side has a type.
 fn sides(destination: View, source: View, direction: i32) -> Result<(usize, usize, usize)> {
-    Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&direction))?;
+    check_direction(direction)?;
     let (to, from) = (Buffer::new(destination)?, Buffer::new(source)?);
     Ok((to.address, from.address, to.element_bytes.or(from.element_bytes).unwrap_or(1)))
 }
@@ -181,7 +185,7 @@ struct BoxCopy {
 }
 
 fn copy_box(parameters: &BoxCopy, asynchrony: Asynchrony) -> Result {
-    Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&parameters.direction))?;
+    check_direction(parameters.direction)?;
     Code::INVALID_VALUE.unless(parameters.to.array == 0 && parameters.from.array == 0)?;
     let [to, from] =
         [&parameters.to, &parameters.from].map(|side| cuboid(side.pitched, side.position, parameters.extent));
