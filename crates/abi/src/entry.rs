@@ -163,6 +163,12 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// Launches an array expression, without a configuration. If `along` is a dimension, the operands that are read
     /// have that dimension in addition, and the body loops over it; otherwise see [`along`].
     LAUNCH_ELEMENTWISE = cufc_launch_elementwise(stub: Address, along: Number, site: Site);
+
+    /// Precedes a call of a bundled function such as `cudaMemcpy`, and returns 0. `text` is a site that names the
+    /// first two arguments that are not passed by value, then the function.
+    ENTER_CALL = cufc_enter_call(text: Address) -> Code;
+    /// Follows that call, and returns its result.
+    LEAVE_CALL = cufc_leave_call(result: Number) -> Code;
 } } }
 
 with_entry_points!(define_constants);

@@ -26,6 +26,7 @@ mod output;
 mod report;
 mod section;
 mod settings;
+mod statement;
 mod system;
 mod transfer;
 mod variables;

@@ -1,18 +1,47 @@
 //! References to procedures in host code.
 
-use cufc_ir::host::{Allocator, Operation};
+use cufc_abi::entry;
+use cufc_ir::host::{Allocator, Operation, Passed, ResultShape};
 use cufc_sema::intrinsic::Intrinsic;
 use cufc_sema::{Call, Expr, Intent, Route, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
 
 use super::expression::is_plain_section;
 use super::generic::binding_alias;
-
+use super::operand::intrinsic_type;
 use super::{Lowerer, Result};
 
 impl Lowerer<'_> {
     /// Rewrites a reference in place. `span` is the whole of it, which for a `statement` includes CALL.
     pub(super) fn call(&mut self, call: &Call, span: Span, statement: bool) -> Result<()> {
+        self.reference(call, span, statement)?;
+        self.announce_site(call, span);
+        Ok(())
+    }
+
+    /// Tells the runtime the line of a bundled function that returns a status, which takes no site of its own.
+    ///
+    /// The site is entered and left within the expression, so it is right wherever the reference stands, and also
+    /// when an argument makes such a call itself.
+    fn announce_site(&mut self, call: &Call, span: Span) {
+        let signature = self.program.signature(call.procedure).filter(|own| own.target.on_host() && !own.pure);
+        let result = signature.and_then(|own| self.program.variable(own.result?));
+        if !self.is_bundled(call) || !result.is_some_and(|own| own.ty == Type::Integer(4) && own.rank() == 0) {
+            return;
+        }
+        let pairs = call.arguments.iter().zip(self.dummies(call));
+        let data = pairs.filter_map(|(actual, dummy)| actual.as_ref().filter(|_| dummy.is_some_and(|own| !own.value)));
+        let mut site = self.site(span, &data.map(|actual| actual.span).collect::<Vec<_>>());
+        site.names.resize(2, String::new());
+        site.names.push(self.sources.text(call.name).to_owned());
+        let status = || (intrinsic_type("integer(4)"), ResultShape::Scalar);
+        let enter = self.function_reference(entry::ENTER_CALL.name, vec![(Passed::Text, site.literal())], status());
+        let sum = format!("{enter} + {} + 0_8", self.text(span));
+        let text = self.function_reference(entry::LEAVE_CALL.name, vec![(Passed::Number, sum)], status());
+        self.splice(span, text);
+    }
+
+    fn reference(&mut self, call: &Call, span: Span, statement: bool) -> Result<()> {
         let dummies = self.dummies(call);
         if let Route::Binding { object, .. } = &call.route {
             self.refer(object)?;

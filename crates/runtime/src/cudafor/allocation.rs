@@ -7,15 +7,15 @@ use super::pitched::PitchedAddress;
 use super::{call, query, scale, size};
 use crate::backend::Stream;
 use crate::error::{Code, Result};
-use crate::fortran::{Bounds, FormFields, Object, Site};
+use crate::fortran::{Bounds, FormFields, Object};
 use crate::memory::{self, Role};
-use crate::order;
+use crate::{order, statement};
 
 /// The alignment of the columns of a pitched allocation.
 const PITCH_ALIGNMENT: usize = 512;
 
 fn allocate_bytes(allocator: Allocator, bytes: usize) -> Result<usize> {
-    order::check().and_then(|()| memory::allocate(allocator, bytes, Role::Program, Site::NONE))
+    order::check().and_then(|()| memory::allocate(allocator, bytes, Role::Program, statement::current()))
 }
 
 /// Allocates an allocatable or pointer from its own allocator. Dimensions past those given have one element.
@@ -28,7 +28,11 @@ fn allocate_object(object: Object, form: &Form, extents: &[usize]) -> Result {
 }
 
 fn free_address(address: usize) -> Result {
-    if address == 0 { Ok(()) } else { memory::free_checked(address, false, Site::NONE).and_then(|()| order::check()) }
+    if address == 0 {
+        Ok(())
+    } else {
+        memory::free_checked(address, false, statement::current()).and_then(|()| order::check())
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -64,15 +68,13 @@ extern "C" fn cufc_malloc_pitch_object_(
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_free_object_(object: Object) -> Code {
-    call(
-        || {
-            if object.base() == 0 {
-                Ok(())
-            } else {
-                memory::deallocate(object, Site::NONE).and_then(|()| order::check())
-            }
-        },
-    )
+    call(|| {
+        if object.base() == 0 {
+            Ok(())
+        } else {
+            memory::deallocate(object, statement::current()).and_then(|()| order::check())
+        }
+    })
 }
 
 #[unsafe(no_mangle)]

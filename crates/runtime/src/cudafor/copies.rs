@@ -8,11 +8,11 @@ use super::streams::chosen;
 use super::{Asynchrony, Buffer, call, locate_range, ordinal, scale};
 use crate::backend::{Stream, backend};
 use crate::error::{Code, Result};
-use crate::fortran::{Site, View};
-use crate::order;
+use crate::fortran::View;
 use crate::report::{self, amount};
 use crate::section::Section;
 use crate::transfer::{self, Plan};
+use crate::{order, statement};
 
 const LAST_DIRECTION: i32 = 4;
 
@@ -36,7 +36,7 @@ fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
     let [target, source] = [to, from].map(|section| locate_range(section.base, section.span().len()));
     let (target, source) = (target?.place, source?.place);
     let stream = asynchrony.unwrap_or_else(order::default_stream);
-    report::trace(Site::NONE, || format!("cudaMemcpy: {} on stream {:#x}", amount(to.bytes()), stream.0));
+    report::trace(statement::current(), || format!("cudaMemcpy: {} on stream {:#x}", amount(to.bytes()), stream.0));
     let is_pageable = target.is_pageable() || source.is_pageable();
     if asynchrony.is_none() || (is_pageable && !backend().traits().buffers_pageable) || to.may_overlap(from) {
         if target.is_host() && source.is_host() {

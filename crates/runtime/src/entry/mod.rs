@@ -5,6 +5,7 @@
 
 mod allocation;
 mod assignment;
+mod calls;
 mod kernels;
 
 use cufc_abi::descriptor::{ClassScalar, Form};
@@ -12,11 +13,12 @@ use cufc_abi::device;
 use cufc_abi::entry::argument;
 
 use crate::fortran::{Numbers, Object, Site, View};
-use crate::image;
+use crate::{image, statement};
 
 mod handlers {
     pub use super::allocation::*;
     pub use super::assignment::*;
+    pub use super::calls::*;
     pub use super::kernels::*;
 }
 
@@ -43,6 +45,7 @@ receive! {
     Number => i64: |number| number;
     Number => usize: |number| number.max(0) as usize;
     Address => usize: |address| address as usize;
+    Address => Site: |text| Site::new(text);
     View => View: |descriptor| View::new(descriptor);
     Object => Object: |descriptor| Object::new(descriptor);
     Form => &Form: |form| &*form;
@@ -50,6 +53,16 @@ receive! {
     Class => &ClassScalar: |object| &*object;
     Site => Site: |text| Site::new(text);
     Status => Option<&mut i32>: |status| status.as_mut();
+}
+
+/// What keeps an argument entered as the current statement, if it is a site.
+macro_rules! entered {
+    (Site $site:ident) => {
+        statement::Entered::new($site)
+    };
+    ($passed:ident $other:ident) => {
+        ()
+    };
 }
 
 macro_rules! export {
@@ -60,6 +73,7 @@ macro_rules! export {
         unsafe extern "C" fn $name($($argument: argument::$passed),*) $(-> argument::$result)? {
             // SAFETY: generated code passes what the list says.
             let ($($argument,)*) = unsafe { ($(Receive::receive($argument),)*) };
+            let _entered = ($(entered!($passed $argument),)*);
             handlers::$name($($argument),*)
         }
     )*};
