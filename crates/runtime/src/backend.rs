@@ -7,6 +7,7 @@ use cufc_abi::Allocator;
 use crate::error::Result;
 use crate::fortran::Site;
 use crate::image::{self, Image, Kernel};
+use crate::launch::Origin;
 use crate::settings::{DeviceChoice, settings};
 use crate::transfer::Plan;
 use crate::{cpu, gpu, order, report};
@@ -85,6 +86,14 @@ pub struct Launch<'a> {
     pub parameters: &'a mut [u64],
     pub stream: Stream,
     pub site: Site,
+    /// The first argument that has no address, or [`Site::NONE`].
+    pub null_argument: Site,
+}
+
+impl Launch<'_> {
+    pub fn origin(&self) -> Origin {
+        Origin { kernel: self.kernel, site: self.site, null_argument: self.null_argument }
+    }
 }
 
 /// Numbers of `cudaDeviceAttr` that the runtime itself needs.
@@ -189,6 +198,14 @@ pub trait Backend: Sync {
     fn wait_for_event(&self, event: Event) -> Result;
     fn query_event(&self, event: Event) -> Result;
     fn milliseconds_between(&self, start: Event, end: Event) -> Result<f32>;
+
+    /// Books what `queue` puts on a stream behind the device's back to the current account of the profile. The device
+    /// books its own launches and copies by itself.
+    fn timed(&self, _stream: Stream, queue: &mut dyn FnMut() -> Result) -> Result {
+        queue()
+    }
+    /// Books the times of all the work that has finished.
+    fn collect_times(&self) {}
 }
 
 static CHOSEN: OnceLock<&'static dyn Backend> = OnceLock::new();

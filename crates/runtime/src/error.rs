@@ -31,6 +31,7 @@ codes! {
     13 = INVALID_SYMBOL, "cudaErrorInvalidSymbol", "invalid device symbol";
     17, "cudaErrorInvalidDevicePointer", "invalid device pointer";
     21 = INVALID_DIRECTION, "cudaErrorInvalidMemcpyDirection", "invalid copy direction for memcpy";
+    34, "cudaErrorStubLibrary", "CUDA driver is a stub library";
     35, "cudaErrorInsufficientDriver", "CUDA driver version is insufficient for CUDA runtime version";
     46, "cudaErrorDevicesUnavailable", "CUDA-capable device(s) is/are busy or unavailable";
     98 = INVALID_FUNCTION, "cudaErrorInvalidDeviceFunction", "invalid device function";
@@ -45,7 +46,7 @@ codes! {
     217, "cudaErrorPeerAccessUnsupported", "peer access is not supported between these two devices";
     218, "cudaErrorInvalidPtx", "a PTX JIT compilation failed";
     221, "cudaErrorJitCompilerNotFound", "PTX JIT compiler library not found";
-    222, "cudaErrorUnsupportedPtxVersion", "the provided PTX was compiled with an unsupported toolchain";
+    222 = UNSUPPORTED_PTX, "cudaErrorUnsupportedPtxVersion", "the provided PTX was compiled with an unsupported toolchain";
     304, "cudaErrorOperatingSystem", "OS call failed or operation not supported on this OS";
     400 = INVALID_HANDLE, "cudaErrorInvalidResourceHandle", "invalid resource handle";
     500, "cudaErrorSymbolNotFound", "named symbol not found";
@@ -71,6 +72,7 @@ codes! {
     800, "cudaErrorNotPermitted", "operation not permitted";
     801, "cudaErrorNotSupported", "operation not supported";
     803, "cudaErrorSystemDriverMismatch", "system has unsupported display driver / cuda driver combination";
+    804, "cudaErrorCompatNotSupportedOnDevice", "forward compatibility was attempted on non supported HW";
     999, "cudaErrorUnknown", "unknown error";
 }
 

@@ -13,7 +13,7 @@ use crate::error::{Code, Result};
 use crate::section::{Axis, Section};
 
 /// The file, line and names of a statement. It may be null, for work that no statement asked for.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Site(usize);
 

@@ -23,12 +23,14 @@ mod mpi;
 mod nvtx;
 mod order;
 mod output;
+mod profile;
 mod report;
 mod section;
 mod settings;
 mod statement;
 mod system;
 mod transfer;
+mod unasked;
 mod variables;
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use std::sync::{Mutex, OnceLock};
 use crate::backend::{self, Stream, backend};
 use crate::error::{Error, Result};
 use crate::system::lock;
-use crate::{output, report};
+use crate::{output, profile, report, unasked};
 
 /// The first fault of a kernel that a call has come across.
 static FAULT: OnceLock<Error> = OnceLock::new();
@@ -43,7 +43,8 @@ pub fn check() -> Result {
     FAULT.get().map_or(Ok(()), |fault| Err(fault.clone()))
 }
 
-fn note_fault<T>(result: Result<T>) -> Result<T> {
+/// Remembers the first fault, which then stands for all later ones.
+pub fn note_fault<T>(result: Result<T>) -> Result<T> {
     result.map_err(|error| if error.code.is_sticky() { FAULT.get_or_init(|| error).clone() } else { error })
 }
 
@@ -128,24 +129,33 @@ unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
 
-/// Arranges that what kernels print appears, and that their faults are not lost, when the program ends.
+/// Arranges that what kernels print appears, and that no error and no profile is lost, when the program ends.
+///
+/// Handlers run in reverse order, so this is called again once the GPU's driver has put up its own.
 pub fn finish_at_exit() {
     // SAFETY: the handler takes its argument as a number.
     unsafe { on_exit(finish, std::process::id() as usize as *mut c_void) };
 }
 
 extern "C" fn finish(status: c_int, process: *mut c_void) {
-    // A failing program must not hang on a kernel that never ends, and a forked child has no device.
-    if status != 0 || process as usize != std::process::id() as usize {
+    static FINISHED: AtomicBool = AtomicBool::new(false);
+    // A forked child has no device.
+    if process as usize != std::process::id() as usize || FINISHED.swap(true, SeqCst) {
         return;
     }
-    let used = USED_DEVICES.load(SeqCst);
+    // A failing program must not hang on a kernel that never ends.
+    let used = if status == 0 { USED_DEVICES.load(SeqCst) } else { 0 };
     for device in (0..u64::BITS as usize).filter(|device| used >> device & 1 != 0) {
         let _ = backend::on_device(device, synchronise);
     }
-    if let Some(fault) = FAULT.get().filter(|_| !report::fault_was_shown()) {
-        output::flush_everything();
+    profile::finish();
+    let has_lost_work = unasked::report();
+    let fault = FAULT.get().filter(|_| !report::fault_was_shown());
+    if let Some(fault) = fault {
         report::note(format_args!("error: the program ended without noticing that {fault}"));
+    }
+    if status == 0 && (has_lost_work || fault.is_some()) {
+        output::flush_everything();
         // SAFETY: `exit` cannot be called twice, and all output is written.
         unsafe { libc::_exit(1) };
     }

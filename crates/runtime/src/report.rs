@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::{Code, Error, Result};
 use crate::fortran::Site;
-use crate::order;
 use crate::settings::settings;
+use crate::{order, statement, unasked};
 
 thread_local! {
     static LAST_ERROR: Cell<Code> = const { Cell::new(Code::SUCCESS) };
@@ -41,7 +41,10 @@ pub fn trace(site: Site, describe: impl FnOnce() -> String) {
 
 /// The value of an operation that the program has no way to check, or else the end of the program.
 pub fn or_stop<T>(result: Result<T>, site: Site, action: impl FnOnce() -> String) -> T {
-    result.unwrap_or_else(|error| fatal_at(site, format_args!("cannot {}: {error}", action())))
+    result.unwrap_or_else(|error| {
+        FAULT_WAS_SHOWN.fetch_or(error.code.is_sticky(), Ordering::Relaxed);
+        fatal_at(site, format_args!("cannot {}: {error}", action()))
+    })
 }
 
 /// Ends a statement that may have `stat=` and `errmsg=`.
@@ -50,7 +53,8 @@ pub fn set_status(result: Result, status: Option<&mut i32>, site: Site, action: 
     *status = 0;
     if let Err(error) = result {
         *status = show(&error).0;
-        LAST_MESSAGE.set(format!("cannot {}: {error}", action()));
+        let message = format!("cannot {}: {error}", action());
+        LAST_MESSAGE.set(message.lines().map(str::trim).collect::<Vec<_>>().join("; ").replace(":;", ":"));
     }
 }
 
@@ -58,18 +62,42 @@ pub fn last_message() -> String {
     LAST_MESSAGE.with_borrow(String::clone)
 }
 
-/// The result of a launch or a `cudafor` call, which `cudaGetLastError` remembers if it is a failure.
+/// The result of a `cudafor` call, which `cudaGetLastError` remembers if it is a failure.
 pub fn record(result: Result) -> Code {
     let Err(error) = result else { return Code::SUCCESS };
-    if error.code != Code::NOT_READY {
-        LAST_ERROR.set(error.code);
+    if error.code == Code::NOT_READY {
+        return error.code;
+    }
+    LAST_ERROR.set(error.code);
+    let site = statement::current();
+    trace(site, || format!("{} failed: {error}", function_name(site)));
+    // These only say that there was nothing to do.
+    let is_harmless = [Code::PEER_ALREADY_ENABLED, Code::ALREADY_REGISTERED].contains(&error.code);
+    if !error.code.is_sticky() && !is_harmless {
+        unasked::add(site, &error, false, || format!("{} failed", function_name(site)));
     }
     show(&error)
+}
+
+/// Leaves a launch's failure for `cudaGetLastError`. An empty grid, which CUDA refuses too, has no work to lose.
+pub fn record_launch(error: &Error, site: Site, kernel: &str, is_empty: bool) {
+    LAST_ERROR.set(error.code);
+    trace(site, || format!("launch of '{kernel}' failed: {error}"));
+    if !error.code.is_sticky() {
+        unasked::add(site, error, !is_empty, || format!("kernel '{kernel}' did not run, as its launch failed"));
+    }
+}
+
+fn function_name(site: Site) -> String {
+    statement::function(site).unwrap_or_else(|| "a call".to_owned())
 }
 
 /// This thread's last error. A kernel's fault cannot be cleared.
 pub fn last_error(clear: bool) -> Code {
     let last = if clear { LAST_ERROR.take() } else { LAST_ERROR.get() };
+    if last != Code::SUCCESS {
+        unasked::forget();
+    }
     order::check().map_or_else(|fault| show(&fault), |()| last)
 }
 
@@ -78,8 +106,13 @@ pub fn fault_was_shown() -> bool {
     FAULT_WAS_SHOWN.load(Ordering::Relaxed)
 }
 
+/// The code that the program is to get. That of a fault says nothing of its cause, so the first comes with a message.
 fn show(error: &Error) -> Code {
-    FAULT_WAS_SHOWN.fetch_or(error.code.is_sticky(), Ordering::Relaxed);
+    if error.code.is_sticky() && !FAULT_WAS_SHOWN.swap(true, Ordering::Relaxed) {
+        let site = statement::current();
+        let subject = statement::function(site).unwrap_or_else(|| "the statement".to_owned());
+        note(format_args!("{site}: warning: {subject} returns {}, because {error}", error.code.name()));
+    }
     error.code
 }
 

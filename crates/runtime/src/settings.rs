@@ -1,5 +1,7 @@
 //! The environment variables, read once. `docs/runtime.md` describes them.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::report;
@@ -16,6 +18,9 @@ pub struct Settings {
     pub device: DeviceChoice,
     pub strict: bool,
     pub trace: bool,
+    pub profile: bool,
+    /// Where the profile's time line goes.
+    pub profile_trace: Option<PathBuf>,
     /// The most that each cache of freed blocks may hold.
     pub cache_bytes: Option<usize>,
     pub cpu_threads: Option<usize>,
@@ -31,15 +36,15 @@ const MAX_CACHE_MIB: usize = 1 << 30;
 
 pub fn settings() -> &'static Settings {
     static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
-        let read = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
-        Settings::parse(read).unwrap_or_else(|message| report::fatal(message))
+        Settings::parse(|name| std::env::var_os(name)).unwrap_or_else(|message| report::fatal(message))
     });
     &SETTINGS
 }
 
 impl Settings {
-    fn parse(read: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
-        let text = |name: &str| read(name).filter(|value| !value.is_empty());
+    fn parse(read: impl Fn(&str) -> Option<OsString>) -> Result<Self, String> {
+        let read = |name: &str| read(name).filter(|value| !value.is_empty());
+        let text = |name: &str| read(name).map(|value| value.to_string_lossy().into_owned());
         let number = |name: &str, least: usize, most: usize| {
             let check = |value: String| match value.parse() {
                 Ok(number) if (least..=most).contains(&number) => Ok(number),
@@ -53,10 +58,13 @@ impl Settings {
             Some("cpu") => DeviceChoice::Cpu,
             Some(other) => return Err(format!("CUFC_DEVICE is '{other}', but must be auto, gpu or cpu")),
         };
+        let profile_trace = read("CUFC_PROFILE_TRACE").map(PathBuf::from);
         Ok(Self {
             device,
             strict: number("CUFC_STRICT", 0, 1)? == Some(1),
             trace: number("CUFC_TRACE", 0, 1)? == Some(1),
+            profile: number("CUFC_PROFILE", 0, 1)?.map_or(profile_trace.is_some(), |choice| choice == 1),
+            profile_trace,
             cache_bytes: number("CUFC_CACHE_MIB", 0, MAX_CACHE_MIB)?.map(|mebibytes| mebibytes << 20),
             cpu_threads: number("CUFC_CPU_THREADS", 1, MAX_THREADS)?,
             cpu_devices: number("CUFC_CPU_DEVICES", 1, MAX_DEVICES)?.unwrap_or(1),
@@ -70,7 +78,7 @@ mod tests {
     use super::*;
 
     fn with(name: &str, value: &str) -> Result<Settings, String> {
-        Settings::parse(|asked| (asked == name).then(|| value.to_owned()))
+        Settings::parse(|asked| (asked == name).then(|| value.into()))
     }
 
     #[test]

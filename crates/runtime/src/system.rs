@@ -72,6 +72,19 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from).min(share).max(1)
 }
 
+/// This process's rank, if a launcher has started it as one of several.
+pub fn mpi_rank() -> Option<usize> {
+    let launchers = [
+        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+        ("PMI_RANK", "PMI_SIZE"),
+        ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+        ("PMIX_RANK", "PMIX_SIZE"),
+    ];
+    let number = |name: &str| std::env::var(name).ok()?.parse::<usize>().ok();
+    let (rank, size) = launchers.iter().find_map(|(rank, size)| Some((number(rank)?, number(size))))?;
+    (size != Some(1)).then_some(rank)
+}
+
 /// Private address space, which costs memory only where it is touched.
 #[derive(Debug)]
 pub struct Mapping {

@@ -5,8 +5,10 @@ mod build_systems;
 mod commands;
 mod linking;
 mod modules;
+mod profile;
 mod random_statements;
 mod released;
+mod run_errors;
 
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -13,8 +13,8 @@ use super::properties::KernelLimits;
 use super::{signals, threads};
 use crate::backend::Launch;
 use crate::error::{Code, Error, Result};
-use crate::fortran::Site;
 use crate::image::Kernel;
+use crate::launch::{CHECK_HINT, Origin};
 
 /// Pieces for each thread: enough to even out their loads, and few enough to cost nothing.
 const PIECES_PER_THREAD: u64 = 8;
@@ -51,7 +51,7 @@ pub struct Job {
     /// The number of blocks, or of iterations.
     pub total: u64,
     limits: KernelLimits,
-    site: Site,
+    origin: Origin,
     next: AtomicU64,
     failure: OnceLock<Failure>,
 }
@@ -71,7 +71,7 @@ impl Job {
             shared_bytes: code.shared_bytes as usize + launch.shared_bytes,
             total: if code.cpu_mode == CpuMode::Iterations { launch.iterations } else { volume(launch.grid) },
             limits,
-            site: launch.site,
+            origin: launch.origin(),
             next: AtomicU64::new(0),
             failure: OnceLock::new(),
         }
@@ -205,10 +205,13 @@ impl Job {
                 (Code::ILLEGAL_INSTRUCTION, "met an illegal instruction".to_owned())
             }
             Failure::Signal { address, .. } => {
-                (Code::ILLEGAL_ADDRESS, format!("made an illegal memory access at {address:#x}"))
+                let note = self.origin.null_argument_note(Code::ILLEGAL_ADDRESS);
+                // The processor gives no address for an access that lies beyond the address space.
+                let place = if address == 0 { String::new() } else { format!(" at {address:#x}") };
+                (Code::ILLEGAL_ADDRESS, format!("made an illegal memory access{place}{note}\n  {CHECK_HINT}"))
             }
         };
-        code.because(format!("kernel '{}', launched at {}, {what}", self.kernel.name, self.site))
+        code.because(format!("{}, {what}", self.origin))
     }
 }
 

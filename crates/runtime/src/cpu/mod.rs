@@ -18,6 +18,7 @@ mod threads;
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
+use std::time::Instant;
 
 use cufc_abi::Allocator;
 
@@ -27,6 +28,7 @@ use self::pool::Pool;
 use crate::backend::{Backend, Direction, Event, Launch, Place, Setting, Stream, Traits};
 use crate::error::{Code, Result};
 use crate::image::{Image, Kernel};
+use crate::profile::{Account, Track};
 use crate::report;
 use crate::settings::Settings;
 use crate::system::{self, lock};
@@ -92,7 +94,17 @@ impl Cpu {
     }
 
     fn submit(&self, stream: Stream, work: impl FnOnce(&Pool) -> Result + Send + 'static) -> Result {
-        self.pool.submit(|queue| queue.push(self.device(), stream, Box::new(work)))
+        self.pool.submit(|queue| queue.push(self.device(), stream, self.timed_work(stream, work)))
+    }
+
+    /// Work that books its own time when it runs, if it is being profiled.
+    fn timed_work(&self, stream: Stream, work: impl FnOnce(&Pool) -> Result + Send + 'static) -> queue::Work {
+        let Some(account) = Account::current() else { return Box::new(work) };
+        let track = Track::Stream { device: self.device(), stream };
+        Box::new(move |pool| {
+            let start = Instant::now();
+            work(pool).inspect(|()| account.book(track, start..Instant::now()))
+        })
     }
 }
 
@@ -249,8 +261,8 @@ impl Backend for Cpu {
 
     fn copy_pageable(&self, plan: &Plan, _direction: Direction, stream: Stream) -> Result {
         let plan = plan.clone();
-        self.pool
-            .wait(|queue| Ok(vec![queue.push(self.device(), stream, Box::new(move |pool| execute(pool, &plan)))?]))
+        let work = self.timed_work(stream, move |pool| execute(pool, &plan));
+        self.pool.wait(|queue| Ok(vec![queue.push(self.device(), stream, work)?]))
     }
 
     fn launch(&self, launch: Launch) -> Result {

@@ -8,8 +8,9 @@ use std::sync::OnceLock;
 
 use super::arena::Arena;
 use super::fiber;
+use crate::fortran::Site;
 use crate::system::Mapping;
-use crate::{memory, report};
+use crate::{memory, report, statement};
 
 const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
 const HANDLER_STACK: usize = 256 << 10;
@@ -64,6 +65,17 @@ impl Drop for HandlerStack {
     }
 }
 
+/// This allocates, which is safe in the handler: `malloc` never touches device memory, so it was not interrupted.
+fn explain_host_access(address: usize) {
+    let owner =
+        memory::describe(address).unwrap_or_else(|| "memory that has been freed, or was never allocated".into());
+    let mut message = format!("error: host code touched device memory, which would crash on a GPU too: {owner}");
+    if statement::latest() != Site::NONE {
+        message += &format!("\n  this thread's last CUDA statement was at {}", statement::latest());
+    }
+    report::note(message + "\n  hint: if the program is built with -g, the backtrace below has the line of the access");
+}
+
 extern "C" fn handle(signal: c_int, information: &libc::siginfo_t, _context: *mut c_void) {
     let was_sent = information.si_code <= 0;
     if !was_sent {
@@ -71,11 +83,7 @@ extern "C" fn handle(signal: c_int, information: &libc::siginfo_t, _context: *mu
         let address = unsafe { information.si_addr() } as usize;
         fiber::abandon_current(signal, address);
         if signal == libc::SIGSEGV && DEVICE_MEMORY.get().is_some_and(|arena| arena.contains(address)) {
-            // This allocates, which is safe here: `malloc` never touches device memory, so it was not interrupted.
-            let owner = memory::describe(address).unwrap_or_else(|| "memory that is not allocated".to_owned());
-            report::note(format_args!(
-                "error: host code touched device memory, which would crash on a GPU too: {owner}"
-            ));
+            explain_host_access(address);
         }
     }
     let previous = PREVIOUS.get().zip(SIGNALS.iter().position(|&known| known == signal));

@@ -7,7 +7,7 @@ use super::{Buffer, call, locate_range, query};
 use crate::backend::{Stream, backend};
 use crate::error::{Code, Result};
 use crate::fortran::View;
-use crate::{memory, order};
+use crate::{memory, order, profile};
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_host_register_(host: View, count: i64, flags: u32) -> Code {
@@ -38,7 +38,9 @@ extern "C" fn cufc_advise_(data: View, count: i64, advice: i32, device: i32) -> 
 extern "C" fn cufc_prefetch_(data: View, count: i64, device: i32, stream: Stream, has_stream: bool) -> Code {
     call(|| {
         let (buffer, stream) = (Buffer::new(data)?, chosen(stream, has_stream));
-        order::submit(stream, true, || backend().prefetch(buffer.address, buffer.bytes(count)?, device, stream))
+        let bytes = buffer.bytes(count)?;
+        let prefetch = || backend().prefetch(buffer.address, bytes, device, stream);
+        order::submit(stream, true, || profile::on_stream("cudaMemPrefetchAsync", bytes, stream, prefetch))
     })
 }
 
@@ -70,7 +72,7 @@ extern "C" fn cufc_pointer_attributes_(attributes: &mut PointerAttributes, data:
 /// The address and bytes of a variable in device or managed memory.
 pub(super) fn symbol(variable: View) -> Result<(usize, usize)> {
     let section = variable.section().ok_or(Code::INVALID_SYMBOL)?;
-    Code::INVALID_SYMBOL.unless(!locate_range(section.base, 0)?.place.is_host())?;
+    Code::INVALID_SYMBOL.unless(!locate_range(section.base, 0, "the symbol")?.place.is_host())?;
     Ok((section.base, section.bytes()))
 }
 

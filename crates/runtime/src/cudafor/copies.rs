@@ -33,7 +33,8 @@ fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
     if to.bytes() == 0 {
         return Ok(());
     }
-    let [target, source] = [to, from].map(|section| locate_range(section.base, section.span().len()));
+    let [target, source] = [(to, "the destination"), (from, "the source")]
+        .map(|(side, role)| locate_range(side.base, side.span().len(), role));
     let (target, source) = (target?.place, source?.place);
     let stream = asynchrony.unwrap_or_else(order::default_stream);
     report::trace(statement::current(), || format!("cudaMemcpy: {} on stream {:#x}", amount(to.bytes()), stream.0));
@@ -44,6 +45,7 @@ fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
         }
         return transfer::copy(to, from, stream);
     }
+    let _measured = transfer::measure(target, Some(source), to.bytes());
     // A copy engine takes one slice of rows at a time.
     let plan = Plan::new(to, from);
     let (rows, slices) = plan.steps.split_at(plan.steps.len().min(1));

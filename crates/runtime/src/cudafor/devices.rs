@@ -1,6 +1,6 @@
 //! Choosing devices, asking about them, and their settings.
 
-use super::{call, ordinal, query, size};
+use super::{call, ordinal, query, size, wait};
 use crate::backend::{Setting, backend};
 use crate::error::{Code, Result};
 use crate::fortran::assign_text;
@@ -89,7 +89,7 @@ extern "C" fn cufc_set_device(device: i32) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_device_synchronize() -> Code {
-    call(order::synchronise)
+    wait(order::synchronise)
 }
 
 /// Allocatables stay valid: unlike CUDA's reset, this one keeps the context, which Fortran's own clean-up still needs.

@@ -21,7 +21,7 @@ fn set_to(to: &Section, value: &Section, asynchrony: Asynchrony) -> Result {
     if to.bytes() == 0 {
         return Ok(());
     }
-    let place = locate_range(to.base, to.span().len())?.place;
+    let place = locate_range(to.base, to.span().len(), "the destination")?.place;
     Code::INVALID_VALUE.unless(!place.is_pageable())?;
     let stream = asynchrony.unwrap_or_else(order::default_stream);
     transfer::queue_fill(to, value, stream)?;

@@ -16,11 +16,11 @@ mod streams;
 
 use cufc_abi::descriptor::{ADDRESS_KIND, type_code};
 
-use crate::backend::Stream;
-use crate::error::{Code, Result};
+use crate::backend::{Stream, backend};
+use crate::error::{Code, Result, invalid};
 use crate::fortran::{View, assign_text};
 use crate::memory::{self, Location};
-use crate::report;
+use crate::{profile, report};
 
 /// Whether a call returns at once, having queued its work on a stream.
 type Asynchrony = Option<Stream>;
@@ -28,6 +28,14 @@ type Asynchrony = Option<Stream>;
 /// Runs the body of a function that returns a `cudaError_t`.
 fn call(body: impl FnOnce() -> Result) -> Code {
     report::record(body())
+}
+
+/// As [`call`], for a function that does nothing but wait for the device.
+fn wait(body: impl FnOnce() -> Result) -> Code {
+    // Starting the device is no part of the wait.
+    backend();
+    let _measured = profile::waiting();
+    call(body)
 }
 
 /// As [`call`], for a function that stores one value.
@@ -53,7 +61,7 @@ struct Buffer {
 
 impl Buffer {
     fn new(view: View) -> Result<Self> {
-        let header = view.header().ok_or(Code::INVALID_VALUE)?;
+        let header = view.header().ok_or_else(|| Code::INVALID_VALUE.because("an argument is not allocated"))?;
         let is_marked =
             (header.type_code, header.element_bytes, header.rank) == (type_code::INTEGER, ADDRESS_KIND.into(), 0);
         if is_marked && !memory::locate(view.base()).place.is_device() {
@@ -78,10 +86,16 @@ fn scale(count: i64, unit: usize) -> Result<usize> {
 }
 
 /// Where a range of memory is. It fails if the range runs past the end of one of our blocks.
-fn locate_range(address: usize, bytes: usize) -> Result<Location> {
+fn locate_range(address: usize, bytes: usize, role: &str) -> Result<Location> {
     let location = memory::locate(address);
-    let fits = address != 0 && location.end.is_none_or(|end| bytes <= end - address);
-    Code::INVALID_VALUE.unless(fits).map(|()| location)
+    if address == 0 {
+        return invalid(format!("{role} is not allocated"));
+    }
+    if location.end.is_some_and(|end| bytes > end - address) {
+        let block = memory::describe(address).map(|block| format!(", starting at {block},")).unwrap_or_default();
+        return invalid(format!("{role}{block} has no room for {}", report::amount(bytes)));
+    }
+    Ok(location)
 }
 
 #[unsafe(no_mangle)]

@@ -1,6 +1,6 @@
 //! Streams and events.
 
-use super::{Buffer, call, query};
+use super::{Buffer, call, query, wait};
 use crate::backend::{Event, Stream, backend};
 use crate::error::{Code, Result};
 use crate::fortran::View;
@@ -62,7 +62,7 @@ extern "C" fn cufc_priority_range(least: &mut i32, greatest: &mut i32) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_stream_synchronize_(stream: Stream, has_stream: bool) -> Code {
-    call(|| order::wait_for_stream(chosen(stream, has_stream)))
+    wait(|| order::wait_for_stream(chosen(stream, has_stream)))
 }
 
 /// An optional stream argument.
@@ -127,7 +127,7 @@ extern "C" fn cufc_event_record_(event: Event, stream: Stream, has_stream: bool)
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_event_synchronize(event: Event) -> Code {
-    call(|| order::waiting(|| backend().wait_for_event(event)))
+    wait(|| order::waiting(|| backend().wait_for_event(event)))
 }
 
 #[unsafe(no_mangle)]

@@ -6,6 +6,10 @@ use std::ffi::{CStr, c_char, c_void};
 
 use crate::backend::{Event, Stream};
 use crate::error::{Code, Result};
+use crate::system::c_text;
+
+const OLDEST_VERSION: i32 = 12_000;
+const OLDEST_RELEASE: u32 = 525;
 
 /// The `CUDA_MEMCPY2D` of the driver, for one side. The rest of its fields are for CUDA arrays and offsets.
 #[repr(C)]
@@ -162,16 +166,38 @@ unsafe fn function<Function>(
 }
 
 impl Driver {
-    /// The driver, or why there is none.
+    /// The driver, or why there is none that will do.
     pub fn load() -> std::result::Result<Self, String> {
         // SAFETY: loading the driver has no preconditions.
         let library = unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW) };
         if library.is_null() {
-            return Err("NVIDIA's driver (libcuda.so.1) is not installed".to_owned());
+            // SAFETY: the text stays until this thread's next call of the loader.
+            let reason = unsafe { c_text(libc::dlerror()) };
+            return Err(if reason.starts_with("libcuda.so.1: cannot open") {
+                "NVIDIA's driver (libcuda.so.1) is not installed".to_owned()
+            } else {
+                format!("NVIDIA's driver cannot be loaded: {reason}")
+            });
+        }
+        // The version comes first, since an old driver lacks functions too, and its age is the better explanation.
+        let mut version = 0;
+        // SAFETY: this is the function's signature in every release.
+        let ask = unsafe { function::<extern "C" fn(&mut i32) -> Code>(library, c"cuDriverGetVersion") };
+        if ask.is_ok_and(|ask| ask(&mut version) == Code::SUCCESS) && version < OLDEST_VERSION {
+            let [found, needed] = [version, OLDEST_VERSION].map(version_text);
+            return Err(format!(
+                "NVIDIA's driver is too old: it supports CUDA {found}, and {needed} is needed, which came with \
+                 driver {OLDEST_RELEASE}"
+            ));
         }
         Self::resolve(library)
             .map_err(|name| format!("NVIDIA's driver is too old: it lacks {}", name.to_string_lossy()))
     }
+}
+
+/// 12040 reads 12.4.
+pub fn version_text(version: i32) -> String {
+    format!("{}.{}", version / 1000, version % 1000 / 10)
 }
 
 /// The value that a call stores through its first argument.

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::ThreadId;
 
 use cufc_abi::device::{REPORT_SYMBOL, Report, SCRATCH_HEADER, loop_origins};
 
-use super::driver::{Driver, get};
+use super::driver::{Driver, get, version_text};
+use super::suspects::Suspects;
+use super::timing::timed;
 use super::{Gpu, PORTABLE_AND_MAPPED};
 use crate::backend::{Backend, Launch, Stream, device_attribute};
 use crate::error::{Code, Error, Result};
-use crate::fortran::Site;
 use crate::image::{self, Image, Kernel};
 use crate::system::lock;
 use crate::{output, report};
@@ -27,8 +28,7 @@ pub struct DeviceCode {
     modules: Mutex<Vec<Module>>,
     spaces: Mutex<BTreeMap<Stream, Vec<StreamSpace>>>,
     can_print: AtomicBool,
-    /// The site of the latest launch.
-    last_launch: AtomicUsize,
+    pub suspects: Suspects,
 }
 
 /// Which of an image's two PTX modules.
@@ -92,14 +92,7 @@ impl DeviceCode {
                 return module.image.announce_stop(&report);
             }
         }
-        match self.last_launch.load(Ordering::Relaxed) {
-            0 => error,
-            site => {
-                // SAFETY: only sites are stored there.
-                let site = unsafe { Site::new(site as *const u8) };
-                error.code.because(format!("an earlier kernel failed: {error} (the latest launch was at {site})"))
-            }
-        }
+        self.suspects.explain(&error)
     }
 
     pub fn forget_stream(&self, driver: &Driver, stream: Stream) {
@@ -127,7 +120,15 @@ pub fn load(driver: &Driver, text: *const c_char) -> Result<usize> {
     let in_parallel = (bytes > LARGE_BYTES).then(|| attempt(3).ok()).flatten();
     in_parallel.map_or_else(|| attempt(2), Ok).map_err(|error| {
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        error.code.because(format!("the driver cannot load the program's GPU code: {error}. {}", log.trim()))
+        let reason = match get(|version| driver.version(version)) {
+            Ok(version) if error.code == Code::UNSUPPORTED_PTX => {
+                format!("it is too old, as it supports only CUDA {}; install a newer one", version_text(version))
+            }
+            _ => error.to_string(),
+        };
+        error.code.because(
+            format!("NVIDIA's driver cannot load the program's GPU code: {reason}\n  {}", log.trim()).trim_end(),
+        )
     })
 }
 
@@ -242,9 +243,8 @@ fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
     if device.can_print.load(Ordering::Relaxed) {
         output::expect_driver_output();
     }
-    device.last_launch.store(launch.site.address(), Ordering::Relaxed);
     if !code.needs_scratch() && !code.is_indirect() {
-        return start(driver, function, launch, launch.parameters.as_ptr());
+        return start(driver, device, function, launch, launch.parameters.as_ptr());
     }
     // The lock is held until the kernel is queued, so that no other thread's parameters come between.
     let mut spaces = lock(&device.spaces);
@@ -254,12 +254,12 @@ fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
         *last = space.scratch.reserve(driver, code.scratch_bytes(blocks) as usize, launch.stream)? as u64;
     }
     if !code.is_indirect() {
-        return start(driver, function, launch, launch.parameters.as_ptr());
+        return start(driver, device, function, launch, launch.parameters.as_ptr());
     }
     let bytes = size_of_val(launch.parameters);
     let copy = space.parameters.reserve(driver, bytes, launch.stream)?;
     driver.copy(copy, launch.parameters.as_ptr() as usize, bytes, launch.stream)?;
-    start(driver, function, launch, &(copy as u64))
+    start(driver, device, function, launch, &(copy as u64))
 }
 
 fn space_for(spaces: &mut BTreeMap<Stream, Vec<StreamSpace>>, stream: Stream) -> &mut StreamSpace {
@@ -272,12 +272,16 @@ fn space_for(spaces: &mut BTreeMap<Stream, Vec<StreamSpace>>, stream: Stream) ->
     &mut spaces[index]
 }
 
-fn start(driver: &Driver, function: usize, launch: &Launch, parameter: *const u64) -> Result {
+fn start(driver: &Driver, device: &DeviceCode, function: usize, launch: &Launch, parameter: *const u64) -> Result {
     let Launch { grid: [x, y, z], block: [i, j, k], stream, .. } = *launch;
     let shared = u32::try_from(launch.shared_bytes).map_err(|_| Code::INVALID_VALUE)?;
-    if launch.kernel.code.cooperative == 0 {
-        driver.launch(function, x, y, z, i, j, k, shared, stream, &parameter, 0)
-    } else {
-        driver.launch_cooperative(function, x, y, z, i, j, k, shared, stream, &parameter)
-    }
+    let result = timed(driver, stream, || {
+        if launch.kernel.code.cooperative == 0 {
+            driver.launch(function, x, y, z, i, j, k, shared, stream, &parameter, 0)
+        } else {
+            driver.launch_cooperative(function, x, y, z, i, j, k, shared, stream, &parameter)
+        }
+    });
+    device.suspects.add(launch, result.as_ref().err());
+    result
 }

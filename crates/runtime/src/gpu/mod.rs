@@ -8,6 +8,8 @@ mod kernels;
 mod neighbours;
 mod staging;
 mod strided;
+mod suspects;
+mod timing;
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -16,13 +18,13 @@ use std::sync::OnceLock;
 use cufc_abi::Allocator;
 
 use self::driver::{Driver, NAME_BYTES, PitchedCopy, PitchedSide, get};
+use self::timing::timed;
 use crate::backend::{Backend, Direction, Event, Launch, Place, Setting, Stream, Traits};
 use crate::error::{Code, Result};
 use crate::image::{Image, Kernel};
 use crate::settings::MAX_DEVICES;
 use crate::transfer::Plan;
 
-const OLDEST_DRIVER: i32 = 12_000;
 const ATTACH_GLOBAL: u32 = 1;
 const PORTABLE_AND_MAPPED: u32 = 3;
 
@@ -51,14 +53,7 @@ impl Gpu {
     pub fn open() -> std::result::Result<Self, String> {
         let driver = Driver::load()?;
         let describe = |error| format!("NVIDIA's driver reports: {error}");
-        let version = driver.initialise(0).and_then(|()| get(|version| driver.version(version))).map_err(describe)?;
-        if version < OLDEST_DRIVER {
-            return Err(format!(
-                "NVIDIA's driver supports only CUDA {}.{}, and 12.0 is needed",
-                version / 1000,
-                version % 1000 / 10
-            ));
-        }
+        driver.initialise(0).map_err(describe)?;
         let count = get(|count| driver.device_count(count)).map_err(describe)?.min(MAX_DEVICES as i32);
         let device =
             |ordinal| Ok(Device { handle: get(|handle| driver.device(handle, ordinal))?, ..Device::default() });
@@ -101,6 +96,14 @@ impl Gpu {
         }
         let state = &self.devices[device];
         call(device, state).map_err(|error| if error.code.is_sticky() { state.code.explain(error) } else { error })
+    }
+
+    /// Makes a call whose success shows that a stream, or else the whole device, has finished its work.
+    fn with_wait(&self, stream: Option<Stream>, wait: impl FnOnce(&Device) -> Result) -> Result {
+        self.with_device(|_, device| {
+            let before = device.code.suspects.now();
+            wait(device).map(|()| device.code.suspects.clear(stream, before))
+        })
     }
 
     fn with_function<T>(&self, kernel: &'static Kernel, call: impl FnOnce(usize) -> Result<T>) -> Result<T> {
@@ -193,7 +196,7 @@ impl Backend for Gpu {
     }
 
     fn synchronise(&self) -> Result {
-        self.with(Driver::synchronise)
+        self.with_wait(None, |_| self.driver.synchronise())
     }
 
     fn allocate(&self, memory: Allocator, bytes: usize) -> Result<usize> {
@@ -258,10 +261,11 @@ impl Backend for Gpu {
 
     fn copy(&self, plan: &Plan, stream: Stream) -> Result {
         let Some(rows) = plan.steps.first() else {
-            return self.with(|driver| driver.copy(plan.to, plan.from, plan.run, stream));
+            return self.timed(stream, &mut || self.driver.copy(plan.to, plan.from, plan.run, stream));
         };
         let (to, from) = (PitchedSide::new(plan.to, rows.to as usize), PitchedSide::new(plan.from, rows.from as usize));
-        self.with(|driver| driver.copy_pitched(&PitchedCopy { from, to, width: plan.run, height: rows.extent }, stream))
+        let copy = PitchedCopy { from, to, width: plan.run, height: rows.extent };
+        self.timed(stream, &mut || self.driver.copy_pitched(&copy, stream))
     }
 
     fn copy_strided(&self, plan: &Plan, stream: Stream) -> Result {
@@ -273,7 +277,12 @@ impl Backend for Gpu {
     }
 
     fn copy_pageable(&self, plan: &Plan, direction: Direction, stream: Stream) -> Result {
-        self.with_device(|_, device| device.lanes.copy(self.driver, plan, direction, stream))
+        let copy =
+            |device: &Device| timed(self.driver, stream, || device.lanes.copy(self.driver, plan, direction, stream));
+        match direction {
+            Direction::ToHost => self.with_wait(Some(stream), copy),
+            Direction::ToDevice => self.with_device(|_, device| copy(device)),
+        }
     }
 
     fn launch(&self, launch: Launch) -> Result {
@@ -321,11 +330,11 @@ impl Backend for Gpu {
     }
 
     fn wait_for_stream(&self, stream: Stream) -> Result {
-        self.with(|driver| driver.wait_for_stream(stream))
+        self.with_wait(Some(stream), |_| self.driver.wait_for_stream(stream))
     }
 
     fn query_stream(&self, stream: Stream) -> Result {
-        self.with(|driver| driver.query_stream(stream))
+        self.with_wait(Some(stream), |_| self.driver.query_stream(stream))
     }
 
     fn order_after_event(&self, stream: Stream, event: Event) -> Result {
@@ -337,22 +346,36 @@ impl Backend for Gpu {
     }
 
     fn destroy_event(&self, event: Event) -> Result {
+        self.devices.iter().for_each(|device| device.code.suspects.forget_event(event));
         self.with(|driver| driver.destroy_event(event))
     }
 
     fn record_event(&self, event: Event, stream: Stream) -> Result {
-        self.with(|driver| driver.record_event(event, stream))
+        self.with_device(|_, device| {
+            let before = device.code.suspects.now();
+            self.driver.record_event(event, stream).map(|()| device.code.suspects.note_event(event, stream, before))
+        })
     }
 
     fn wait_for_event(&self, event: Event) -> Result {
-        self.with(|driver| driver.wait_for_event(event))
+        self.with_device(|_, device| {
+            self.driver.wait_for_event(event).map(|()| device.code.suspects.clear_event(event))
+        })
     }
 
     fn query_event(&self, event: Event) -> Result {
-        self.with(|driver| driver.query_event(event))
+        self.with_device(|_, device| self.driver.query_event(event).map(|()| device.code.suspects.clear_event(event)))
     }
 
     fn milliseconds_between(&self, start: Event, end: Event) -> Result<f32> {
         self.with(|driver| get(|milliseconds| driver.elapsed(milliseconds, start, end)))
+    }
+
+    fn timed(&self, stream: Stream, queue: &mut dyn FnMut() -> Result) -> Result {
+        self.with(|driver| timed(driver, stream, queue))
+    }
+
+    fn collect_times(&self) {
+        timing::collect(self.driver);
     }
 }

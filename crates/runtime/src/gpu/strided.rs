@@ -7,6 +7,7 @@ use cufc_abi::descriptor::MAX_RANK;
 
 use super::driver::{Driver, get};
 use super::kernels;
+use super::timing::timed;
 use crate::backend::Stream;
 use crate::error::{Code, Result};
 use crate::transfer::{Plan, Step};
@@ -68,11 +69,12 @@ impl Kernels {
         let is_contiguous = plan.steps.len() <= 1 && plan.steps.iter().all(|step| step.to == plan.run as isize);
         // The driver's own routines need nothing compiled.
         if is_contiguous && repeats_every(1) {
-            driver.set_8(plan.to, value[0], bytes, stream)
+            timed(driver, stream, || driver.set_8(plan.to, value[0], bytes, stream))
         } else if is_contiguous && plan.run >= 4 && repeats_every(4) {
-            driver.set_32(plan.to, u32::from_ne_bytes([value[0], value[1], value[2], value[3]]), bytes / 4, stream)
+            let word = u32::from_ne_bytes([value[0], value[1], value[2], value[3]]);
+            timed(driver, stream, || driver.set_32(plan.to, word, bytes / 4, stream))
         } else if plan.steps.is_empty() {
-            driver.copy(plan.to, value.as_ptr() as usize, bytes, stream)
+            timed(driver, stream, || driver.copy(plan.to, value.as_ptr() as usize, bytes, stream))
         } else if is_contiguous && (plan.to | bytes).is_multiple_of(WIDEST) {
             let steps = vec![Step { extent: bytes / WIDEST, to: WIDEST as isize, from: 0 }];
             self.launch(driver, &Plan { to: plan.to, from: 0, run: WIDEST, steps }, value, stream)
@@ -95,7 +97,8 @@ impl Kernels {
             parameter.loop_count += 1;
         }
         let (function, blocks) = (functions[word.ilog2() as usize], words.div_ceil(THREADS).min(MOST_BLOCKS) as u32);
-        driver.launch(function, blocks, 1, 1, THREADS as u32, 1, 1, 0, stream, &(&raw const parameter).cast(), 0)
+        let parameter = (&raw const parameter).cast();
+        timed(driver, stream, || driver.launch(function, blocks, 1, 1, THREADS as u32, 1, 1, 0, stream, &parameter, 0))
     }
 }
 

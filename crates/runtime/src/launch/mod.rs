@@ -4,6 +4,7 @@
 //! each thread keeps a stack of launches in the making.
 
 pub mod elementwise;
+mod origin;
 mod results;
 mod shape;
 
@@ -12,6 +13,7 @@ use std::cell::RefCell;
 use cufc_abi::Allocator;
 use cufc_abi::device::Requested;
 
+pub use self::origin::{CHECK_HINT, Origin};
 use self::results::Results;
 pub use self::shape::requested;
 use crate::backend::{Launch, Stream, backend};
@@ -19,6 +21,7 @@ use crate::error::{Code, Result, invalid};
 use crate::fortran::{Numbers, Site, View};
 use crate::image::{self, Kernel};
 use crate::memory;
+use crate::profile::{self, Kind, Work};
 use crate::section::Axis;
 use crate::system::copy_bytes;
 use crate::{order, report, variables};
@@ -43,6 +46,8 @@ struct Arguments {
     operands: Vec<elementwise::Operand>,
     /// Whether one of them lies in memory that the host can see.
     is_visible: bool,
+    /// The first that has no address.
+    null_argument: Option<Site>,
 }
 
 #[derive(Default)]
@@ -95,6 +100,7 @@ pub fn pass_address(address: usize, site: Site) {
     let is_visible = inspect(address, site);
     with_arguments(|arguments| {
         arguments.words.push(address as u64);
+        arguments.null_argument = arguments.null_argument.or((address == 0).then_some(site));
         arguments.is_visible |= is_visible;
     });
 }
@@ -108,6 +114,7 @@ pub fn pass_array(view: View, lower: Option<&[i64]>, rank: usize, site: Site) {
     with_arguments(|arguments| {
         arguments.is_visible |= is_visible;
         arguments.words.push(view.base() as u64);
+        arguments.null_argument = arguments.null_argument.or((view.base() == 0).then_some(site));
         let axes = view.axes().chain(std::iter::repeat(Axis { extent: 0, stride: 0 }));
         for (index, axis) in axes.take(rank).enumerate() {
             arguments.words.extend([axis.extent as u64, stride_in_elements(axis, element_bytes).unwrap_or(0) as u64]);
@@ -162,16 +169,16 @@ pub fn launch_loop(stub: usize, trips: Option<Numbers>) {
     let kernel = find(stub, configuration.site);
     let trips = trips.as_ref().and_then(|trips| trips.take(kernel.code.depth as usize)).unwrap_or_default();
     let trips: Vec<u64> = trips.iter().map(|&trips| trips.max(0) as u64).collect();
-    let result = run(kernel, &configuration, &mut arguments, &trips);
-    match result {
+    match run(kernel, &configuration, &mut arguments, &trips) {
         // The loop's results would be left as they were, with nothing to show it.
         Err(error) if error.code.is_sticky() && !arguments.reductions.is_empty() => {
-            report::fatal_at(configuration.site, format!("cannot finish the kernel loop: {error}"))
+            report::or_stop(Err(error), configuration.site, || "finish the kernel loop".to_owned())
         }
-        Err(ref error) => report::trace(configuration.site, || format!("launch of '{}' failed: {error}", kernel.name)),
+        Err(error) => {
+            report::record_launch(&error, configuration.site, &kernel.name, shape::is_empty(&configuration));
+        }
         Ok(()) => {}
     }
-    report::record(result);
     arguments.words.clear();
     PENDING.with_borrow_mut(|pending| pending.spare = arguments.words);
 }
@@ -195,9 +202,12 @@ fn run(kernel: &'static Kernel, configuration: &Configuration, arguments: &mut A
         format!("launch '{}' <<<{grid}, {block}, {shared_bytes}, {:#x}>>>", kernel.name, stream.0)
     });
     let iterations = trips.iter().fold(1, |product: u64, &trips| product.saturating_mul(trips));
-    let launch =
-        Launch { kernel, grid, block, shared_bytes, iterations, parameters: &mut arguments.words, stream, site };
-    order::submit(stream, arguments.is_visible || memory::kernels_may_reach_host(), || backend().launch(launch))?;
+    let (parameters, null_argument) = (&mut arguments.words, arguments.null_argument.unwrap_or_default());
+    let launch = Launch { kernel, grid, block, shared_bytes, iterations, parameters, stream, site, null_argument };
+    let work = Work { kind: Kind::Kernel, site, variant: std::ptr::from_ref(kernel) as usize, bytes: 0 };
+    let _measured = profile::scope(work, || kernel.name.clone());
+    order::submit(stream, arguments.is_visible || memory::kernels_may_reach_host(), || backend().launch(launch))
+        .map_err(|error| shape::explain_refusal(error, kernel, block, shared_bytes))?;
     results.collect(stream)
 }
 

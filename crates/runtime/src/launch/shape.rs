@@ -8,7 +8,7 @@ use cufc_abi::device::{Requested, loop_shape};
 
 use super::Configuration;
 use crate::backend::{backend, device_attribute, kernel_attribute};
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::fortran::View;
 use crate::image::Kernel;
 use crate::settings::MAX_DEVICES;
@@ -101,12 +101,49 @@ fn written_shape(
 }
 
 fn check(grid: [u32; 3], block: [u32; 3], launch_bound: u64) -> Result {
-    let within =
-        |sizes: [u32; 3], limits: [u32; 3]| sizes.iter().zip(limits).all(|(size, most)| (1..=most).contains(size));
-    Code::INVALID_CONFIGURATION.unless(within(grid, MAX_GRID) && within(block, MAX_BLOCK))?;
+    for (what, sizes, limits) in [("grid", grid, MAX_GRID), ("block", block, MAX_BLOCK)] {
+        if let Some(axis) = (0..3).find(|&axis| !(1..=limits[axis]).contains(&sizes[axis])) {
+            let size = if sizes[axis] == 0 { "0 or out of range".to_owned() } else { sizes[axis].to_string() };
+            let (name, most) = (["x", "y", "z"][axis], limits[axis]);
+            let reason = format!("the {what}'s size in {name} is {size}, but must be from 1 to {most}");
+            return Err(Code::INVALID_CONFIGURATION.because(reason));
+        }
+    }
     let threads = block.iter().map(|&size| u64::from(size)).product::<u64>();
-    Code::INVALID_CONFIGURATION.unless(threads <= MAX_THREADS)?;
-    Code::INVALID_VALUE.unless(launch_bound == 0 || threads <= launch_bound)
+    let too_many = |limit: &str, most| format!("the block has {threads} threads, but {limit} is {most}");
+    if threads > MAX_THREADS {
+        return Err(Code::INVALID_CONFIGURATION.because(too_many("the limit", MAX_THREADS)));
+    }
+    if launch_bound != 0 && threads > launch_bound {
+        return Err(Code::INVALID_VALUE.because(too_many("the kernel's launch bound", launch_bound)));
+    }
+    Ok(())
+}
+
+/// Whether the chevrons ask for no threads, as they do when a size is computed for an empty array.
+pub fn is_empty(configuration: &Configuration) -> bool {
+    configuration.grid.contains(&Some(0)) || configuration.block.contains(&Some(0))
+}
+
+/// Adds the reason to a device's refusal of a launch, where the kernel's attributes show one.
+pub fn explain_refusal(error: Error, kernel: &'static Kernel, block: [u32; 3], shared_bytes: usize) -> Error {
+    if error.code.is_sticky() || error.explanation.is_some() {
+        return error;
+    }
+    let exceeded = |attribute, asked: usize| {
+        backend().kernel_attribute(kernel, attribute).ok().filter(|&most| asked > most.max(0) as usize)
+    };
+    let threads = block.iter().product::<u32>() as usize;
+    if let Some(most) = exceeded(kernel_attribute::MAX_DYNAMIC_SHARED_BYTES, shared_bytes) {
+        error.code.because(format!(
+            "it asks for {shared_bytes} bytes of dynamic shared memory, but may have {most}; \
+             cudaFuncSetAttribute raises that"
+        ))
+    } else if let Some(most) = exceeded(kernel_attribute::MAX_THREADS, threads) {
+        error.code.because(format!("the block has {threads} threads, but there are registers for only {most}"))
+    } else {
+        error
+    }
 }
 
 fn multiprocessors() -> Result<u32> {

@@ -4,6 +4,7 @@
 //! clean-up, which knows nothing but the address.
 
 mod cache;
+mod exhaustion;
 mod filter;
 pub mod host;
 mod registry;
@@ -18,6 +19,7 @@ pub use self::registry::{CustomAllocator, Role};
 use crate::backend::{self, Place, Stream, backend};
 use crate::error::{Code, Error, Result, invalid};
 use crate::fortran::{Object, Site};
+use crate::profile::{self, Kind, Scope, Work};
 use crate::report::{self, amount};
 use crate::section::Section;
 use crate::system::lock;
@@ -33,8 +35,9 @@ pub fn allocate(allocator: Allocator, bytes: usize, role: Role, site: Site) -> R
     if allocator == Allocator::Default {
         return host::allocate(bytes);
     }
-    let bytes = bytes.max(1);
     let place = Place { memory: allocator, device: backend().device() };
+    let _measured = measure(Change::Allocate, role, allocator, bytes, [site; 2]);
+    let bytes = bytes.max(1);
     let mut block = Block { place, bytes, origin: Origin::Backend, role, site, stream: None };
     let mut registry = lock(&REGISTRY);
     let custom = registry.custom[allocator as usize].filter(|_| matches!(role, Role::Program | Role::Saved));
@@ -63,6 +66,20 @@ pub fn allocate(allocator: Allocator, bytes: usize, role: Role, site: Site) -> R
     Ok(address)
 }
 
+#[derive(Clone, Copy)]
+enum Change {
+    Allocate,
+    Deallocate,
+}
+
+/// A scope of the profile, at the first site for the block that the second names. Scratch counts for its user.
+fn measure(change: Change, role: Role, allocator: Allocator, bytes: usize, [site, named]: [Site; 2]) -> Option<Scope> {
+    let variant = (named.address() * Allocator::ALL.len() + allocator as usize) * 2 + change as usize;
+    let verb = ["allocate", "deallocate"][change as usize];
+    let label = || format!("{verb} {} ({})", named.name(0).unwrap_or_else(|| "a block".into()), allocator.name());
+    (role != Role::Scratch).then(|| profile::scope(Work { kind: Kind::Allocation, site, variant, bytes }, label))?
+}
+
 fn obtain(block: &mut Block, custom: Option<CustomAllocator>) -> Result<usize> {
     if let Some(custom) = custom {
         block.origin = Origin::Custom(custom.free);
@@ -74,22 +91,9 @@ fn obtain(block: &mut Block, custom: Option<CustomAllocator>) -> Result<usize> {
     let is_full = |error: &Error| error.code == Code::OUT_OF_MEMORY;
     match request() {
         Err(error) if is_full(&error) => empty_cache(),
-        result => return result,
+        result => return order::note_fault(result),
     }
-    request().map_err(|error| if is_full(&error) { out_of_memory(block) } else { error })
-}
-
-fn out_of_memory(block: &Block) -> Error {
-    let kind = block.place.memory.name();
-    let mut message = format!("out of {kind} memory: {} asked for", amount(block.bytes));
-    if let (true, Ok(free)) = (block.place.is_device(), backend().free_memory()) {
-        message += &format!(", {} free", amount(free));
-    }
-    let largest = lock(&REGISTRY).largest(block.place.memory);
-    if !largest.is_empty() {
-        message += &format!("; the largest in use: {}", largest.join(", "));
-    }
-    Code::OUT_OF_MEMORY.because(message)
+    request().map_err(|error| if is_full(&error) { exhaustion::explain(block) } else { error })
 }
 
 /// Enters a variable that the device's own code defines.
@@ -162,6 +166,7 @@ fn release(address: usize, block: Block, site: Site) {
     if block.role == Role::Static {
         return;
     }
+    let _measured = measure(Change::Deallocate, block.role, block.place.memory, block.bytes, [site, block.site]);
     // A fault that the wait comes across is kept for the next operation that can report it.
     let _ = order::wait_as_if();
     if block.place.is_device() && block.place.device != backend().device() {
@@ -253,7 +258,7 @@ pub fn locate(address: usize) -> Location {
 
 /// The variable whose block holds an address. It gives up rather than wait, since a signal handler calls it.
 pub fn describe(address: usize) -> Option<String> {
-    REGISTRY.try_lock().ok()?.containing(address).map(|(_, block)| block.to_string())
+    REGISTRY.try_lock().ok()?.containing(address).map(|(start, block)| format!("byte {} of {block}", address - start))
 }
 
 pub fn set_stream(address: usize, stream: Stream) -> Result {

@@ -1,6 +1,5 @@
 //! The table of live blocks, by address.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,9 +11,6 @@ use super::{IN_USE, filter};
 use crate::backend::{Place, Stream};
 use crate::fortran::{Object, Site};
 use crate::report::amount;
-
-/// How many blocks a report of exhausted memory lists.
-const LISTED: usize = 3;
 
 /// Procedures shaped like `malloc` and `free` that the program has registered.
 #[derive(Clone, Copy)]
@@ -145,11 +141,7 @@ impl Registry {
         }
     }
 
-    /// Descriptions of an allocator's largest blocks.
-    pub fn largest(&self, allocator: Allocator) -> Vec<String> {
-        let mut blocks: Vec<_> =
-            self.layers.iter().flat_map(BTreeMap::values).filter(|block| block.place.memory == allocator).collect();
-        blocks.sort_by_key(|block| Reverse(block.bytes));
-        blocks.iter().take(LISTED).map(ToString::to_string).collect()
+    pub fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.layers.iter().flat_map(BTreeMap::values)
     }
 }

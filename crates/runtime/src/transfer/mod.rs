@@ -12,9 +12,10 @@ pub use self::plan::{Plan, Step};
 use crate::backend::{self, Direction, Place, Stream, backend};
 use crate::error::Result;
 use crate::memory::{self, Scratch};
-use crate::order;
+use crate::profile::{self, Kind, Scope, Work};
 use crate::section::Section;
 use crate::system::copy_bytes;
+use crate::{order, statement};
 
 /// Smaller managed arrays are filled by the host, which is quicker than a launch and a wait.
 const MANAGED_FILL_ON_DEVICE: usize = 64 << 10;
@@ -71,7 +72,9 @@ pub fn queue_fill(to: &Section, value: &Section, stream: Stream) -> Result {
     if to.bytes() == 0 {
         return Ok(());
     }
-    fill(Side { section: to, place: memory::locate(to.base).place }, value, stream).map(|_| ())
+    let place = memory::locate(to.base).place;
+    let _measured = measure(place, None, to.bytes());
+    fill(Side { section: to, place }, value, stream).map(|_| ())
 }
 
 /// Whether a transfer has left work that must end before it may return.
@@ -86,6 +89,7 @@ fn run(to: Side, from: Side, stream: Stream) -> Result {
     if to.section.coincides_with(from.section) {
         return Ok(());
     }
+    let _measured = measure(to.place, Some(from.place).filter(|_| !is_fill(to, from)), to.section.bytes());
     if !involves_device(to, from) {
         if !(to.place.is_host() && from.place.is_host()) {
             order::wait_for_stream(stream)?;
@@ -101,6 +105,26 @@ fn run(to: Side, from: Side, stream: Stream) -> Result {
         order::wait_for_stream(stream)?;
     }
     Ok(())
+}
+
+fn is_fill(to: Side, from: Side) -> bool {
+    from.section.count() != to.section.count()
+}
+
+/// A scope of the profile for a copy of the current statement, or without a source for a fill.
+pub fn measure(to: Place, from: Option<Place>, bytes: usize) -> Option<Scope> {
+    let site = statement::current();
+    let variant = to.memory as usize + Allocator::ALL.len() * from.map_or(0, |from| from.memory as usize + 1);
+    profile::scope(Work { kind: Kind::Transfer, site, variant, bytes }, || {
+        let name = |place: Place| place.memory.name().replace("default", "host");
+        let way = from.map_or_else(|| format!("fill {}", name(to)), |from| format!("{} to {}", name(from), name(to)));
+        match (statement::function(site), site.name(0), site.name(1)) {
+            (Some(function), Some(to), _) => format!("{function} to {to} ({way})"),
+            (None, Some(to), Some(from)) if to != from => format!("{to} = {from} ({way})"),
+            (Some(name), ..) | (_, Some(name), _) => format!("{name} ({way})"),
+            (None, None, _) => format!("a temporary copy ({way})"),
+        }
+    })
 }
 
 fn involves_device(to: Side, from: Side) -> bool {

@@ -97,7 +97,17 @@ fn launch(cpu: &Cpu, blocks: u32, threads: u32, body: fn(&Call)) -> Result<[u32;
     let counters: [AtomicU32; 4] = Default::default();
     let parameters = &mut [body as usize as u64, &raw const counters as u64];
     let (grid, block, stream) = ([blocks, 1, 1], [threads, 1, 1], Stream::DEFAULT);
-    cpu.launch(Launch { kernel, grid, block, shared_bytes: 0, iterations: 1, parameters, stream, site: Site::NONE })?;
+    cpu.launch(Launch {
+        kernel,
+        grid,
+        block,
+        shared_bytes: 0,
+        iterations: 1,
+        parameters,
+        stream,
+        site: Site::NONE,
+        null_argument: Site::NONE,
+    })?;
     cpu.synchronise().map(|()| counters.map(AtomicU32::into_inner))
 }
 
