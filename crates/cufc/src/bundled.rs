@@ -10,7 +10,7 @@ use crate::driver::Session;
 use crate::failure::{Failure, Result};
 use crate::options::Options;
 use crate::source::Source;
-use crate::{cache, scratch};
+use crate::{cache, publish, scratch};
 
 /// One file of `modules/`.
 pub struct Bundled {
@@ -37,7 +37,7 @@ impl Bundled {
         let folder = cache::folder(&format!("modules-{:016x}/{}", hasher.finish(), self.stem))?;
         let object = folder.join(format!("{}.o", self.stem));
         // The object is written last, so it stands for the module files too.
-        if !object.exists() {
+        if !cache::holds(&object) {
             let options = Options::for_bundled_module(folder);
             let source = Source::bundled(self, &options, session)?;
             let built = Compiler { session, options: &options }.compile(&source).map_err(|failure| match failure {
@@ -46,7 +46,7 @@ impl Bundled {
                 }
                 other => other,
             })?;
-            scratch::publish_file(&built, &object)?;
+            publish::file(&object, &scratch::read(&built)?)?;
         }
         Ok(object)
     }
@@ -55,8 +55,8 @@ impl Bundled {
 /// The runtime as a static library.
 pub fn runtime() -> Result<PathBuf> {
     let path = cache::folder(&format!("runtime-{RUNTIME_KEY:016x}"))?.join("libcufc_runtime.a");
-    if !path.exists() {
-        scratch::publish(&path, RUNTIME)?;
+    if !cache::holds(&path) || !path.metadata().is_ok_and(|found| found.len() == RUNTIME.len() as u64) {
+        publish::file(&path, RUNTIME)?;
     }
     Ok(path)
 }

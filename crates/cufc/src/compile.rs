@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cufc_syntax::{Diagnostic, Form, Severity, Sources};
+use cufc_syntax::{Diagnostic, Form, Severity, Sources, ast};
 
 use crate::assembly::{Additions, Note};
 use crate::driver::Session;
@@ -13,7 +13,7 @@ use crate::frontend::{self, Translation};
 use crate::loader::Loader;
 use crate::options::{Mode, Options, Stage};
 use crate::source::Source;
-use crate::{dependencies, link, loop_report, module_file, scratch};
+use crate::{dependencies, link, loop_report, module_file, publish, scratch};
 
 /// What the generated text relies on, and the extensions that programs written for nvfortran use.
 const GENERATED_TEXT_FLAGS: &[&str] = &[
@@ -81,6 +81,7 @@ impl Compiler<'_> {
         let (file, diagnostics) =
             cufc_syntax::parse_file(&mut sources, &source.path, &source.bytes, &source.syntax, &mut loader);
         let output = self.session.scratch.folder()?.join(crate::driver::default_output(&source.path, "o"));
+        self.make_modules_provisional(&file);
         let may_be_plain = !source.syntax.cuda && !self.options.is_bundled && source.path.is_file();
         if may_be_plain && self.gfortran_reads_better(source, &diagnostics, &sources, &output)? {
             return dependencies::write(self.options, &source.path, &[], &loader.files_read).map(|()| output);
@@ -123,6 +124,21 @@ impl Compiler<'_> {
             ));
         }
         Ok(accepted)
+    }
+
+    /// Covers what gfortran may do to the user's folder too: it writes each module under a name that ends in `0`
+    /// first, and removes the old file of a module that has errors. The cache is shared with other jobs, and stays.
+    fn make_modules_provisional(&self, file: &ast::File) {
+        for unit in file.units.iter().filter(|_| !self.options.is_bundled) {
+            let stem = match (&unit.kind, &unit.name) {
+                (ast::UnitKind::Module, Some(name)) => name.text.clone(),
+                (ast::UnitKind::Submodule { ancestor, .. }, Some(name)) => format!("{}@{}", ancestor.text, name.text),
+                _ => continue,
+            };
+            for suffix in ["mod", "smod", "mod0", "smod0"] {
+                publish::make_provisional(&self.module_folder().join(format!("{stem}.{suffix}")));
+            }
+        }
     }
 
     fn module_folder(&self) -> &Path {
@@ -229,8 +245,11 @@ impl Compiler<'_> {
                 .ok_or_else(|| Failure::Internal(format!("gfortran wrote {name} in an unknown format")))?;
             let path = self.module_folder().join(name);
             if fs::read(&path).ok().as_ref() != Some(&bytes) {
+                if !self.options.is_bundled {
+                    publish::make_provisional(&path);
+                }
                 fs::create_dir_all(self.module_folder()).cannot("make", self.module_folder())?;
-                scratch::publish(&path, &bytes)?;
+                publish::file(&path, &bytes)?;
             }
             published.push(path);
         }

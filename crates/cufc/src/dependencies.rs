@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::failure::{self, Result};
 use crate::options::{Dependencies, Mode, Options};
-use crate::scratch;
+use crate::publish;
 
 pub fn escape(path: &Path) -> String {
     path.to_string_lossy().replace('$', "$$").replace(' ', "\\ ").replace('#', "\\#")
@@ -30,7 +30,10 @@ pub fn write(options: &Options, source: &Path, modules: &[PathBuf], inputs: &BTr
     let default =
         if options.mode == Mode::Dependencies { options.output.clone() } else { Some(object.with_extension("d")) };
     match file.clone().or(default) {
-        Some(file) => scratch::publish(&file, rule.as_bytes()),
+        Some(file) => {
+            publish::make_provisional(&file);
+            publish::output(&file, rule.as_bytes())
+        }
         None => failure::print(rule.as_bytes()),
     }
 }

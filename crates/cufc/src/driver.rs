@@ -1,6 +1,5 @@
 //! Carries out one command line.
 
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +10,7 @@ use crate::link::Linker;
 use crate::options::{self, Input, Mode, Options, Stage};
 use crate::scratch::{self, Scratch};
 use crate::source::{Language, Source};
+use crate::{files, interrupt, publish, setup};
 
 /// What all the steps of one command share.
 pub struct Session {
@@ -29,20 +29,29 @@ pub fn run() -> Result<u8> {
     if answer_query(&options, &gfortran)? {
         return Ok(0);
     }
-    check_files(&options)?;
+    files::check(&options)?;
     let session = Session { gfortran, scratch: Scratch::new()? };
     if options.mode == Mode::Run && options.module_folder.is_none() {
         options.module_folder = Some(session.scratch.folder()?);
     }
-    let compiler = Compiler { session: &session, options: &options };
+    carry_out(&Compiler { session: &session, options: &options }).map_err(|failure| {
+        interrupt::give_way();
+        failure.print();
+        setup::hint_at_faults(&session, options.mode);
+        Failure::Reported { internal: failure.exit_status() != 1 }
+    })
+}
+
+fn carry_out(compiler: &Compiler) -> Result<u8> {
+    let options = compiler.options;
     match options.mode {
-        Mode::Preprocess | Mode::Emit(_) => print_stage(&compiler),
-        Mode::Compile | Mode::Assemble | Mode::Check | Mode::Dependencies => compile_each(&compiler),
+        Mode::Preprocess | Mode::Emit(_) => print_stage(compiler),
+        Mode::Compile | Mode::Assemble | Mode::Check | Mode::Dependencies => compile_each(compiler),
         Mode::Link | Mode::DeviceLink => {
             let default = if options.mode == Mode::Link { "a.out" } else { "a_dlink.o" };
-            scratch::publish_file(&build(&compiler)?, options.output.as_deref().unwrap_or(Path::new(default)))
+            publish::finished_output(&build(compiler)?, options.output.as_deref().unwrap_or(Path::new(default)))
         }
-        Mode::Run => return run_program(&compiler),
+        Mode::Run => return run_program(compiler),
     }
     .map(|()| 0)
 }
@@ -68,35 +77,6 @@ fn answer_query(options: &Options, gfortran: &Gfortran) -> Result<bool> {
         Some(flag) => gfortran.ask(flag)? + "\n",
     };
     failure::print(answer.as_bytes()).map(|()| true)
-}
-
-fn check_files(options: &Options) -> Result<()> {
-    let files: Vec<_> = options.inputs.iter().filter_map(Input::path).collect();
-    let has_libraries =
-        options.mode == Mode::Link && options.inputs.iter().any(|input| matches!(input, Input::Library(_)));
-    if files.is_empty() && !has_libraries {
-        return Err(Failure::User("no input files; see `cufc --help`".into()));
-    }
-    for file in files.iter().filter(|file| **file != Path::new("-")) {
-        if std::fs::metadata(file).cannot("read", file)?.is_dir() {
-            return Err("it is a folder").cannot("read", file);
-        }
-    }
-    let identity = |path: &Path| {
-        std::fs::metadata(path).ok().filter(|found| found.is_file()).map(|found| (found.dev(), found.ino()))
-    };
-    for output in options.output.iter().chain(&options.dependencies.file).filter(|output| identity(output).is_some()) {
-        // Build tools keep preprocessed text under Fortran suffixes, and write it again and again.
-        let is_source = Language::of(output).is_some() && !matches!(options.mode, Mode::Preprocess | Mode::Emit(_));
-        if is_source || files.iter().any(|file| identity(file) == identity(output)) {
-            return Err(Failure::User(format!("the output would overwrite the source file {}", output.display())));
-        }
-    }
-    let sources = options.inputs.iter().filter(|input| matches!(input, Input::Fortran(..) | Input::Foreign(_))).count();
-    if sources > 1 && options.output.is_some() && matches!(options.mode, Mode::Compile | Mode::Assemble) {
-        return Err(Failure::User("-o cannot name the outputs of several source files".into()));
-    }
-    Ok(())
 }
 
 fn read(compiler: &Compiler, path: &Path, language: Language) -> Result<Source> {
@@ -128,7 +108,7 @@ fn print_stage(compiler: &Compiler) -> Result<()> {
         }
     };
     match options.output.as_deref().filter(|&output| output != Path::new("-")) {
-        Some(output) => scratch::publish(output, &text),
+        Some(output) => publish::output(output, &text),
         None => failure::print(&text),
     }
 }
@@ -158,18 +138,23 @@ fn compile_foreign(compiler: &Compiler, path: &Path) -> Result<PathBuf> {
 }
 
 fn compile_each(compiler: &Compiler) -> Result<()> {
-    let options = compiler.options;
-    for (input, path) in options.inputs.iter().filter_map(|input| Some((input, input.path()?))) {
-        let Some(result) = compile(compiler, input)? else {
-            failure::warn(format_args!("{} is not used, since nothing is linked", path.display()));
-            continue;
-        };
-        if matches!(options.mode, Mode::Compile | Mode::Assemble) {
-            let default = default_output(path, if options.mode == Mode::Compile { "o" } else { "s" });
-            scratch::publish_file(&result, options.output.as_ref().unwrap_or(&default))?;
-        }
+    for (input, path) in compiler.options.inputs.iter().filter_map(|input| Some((input, input.path()?))) {
+        publish::conclude(compile_one(compiler, input, path))?;
     }
     Ok(())
+}
+
+fn compile_one(compiler: &Compiler, input: &Input, path: &Path) -> Result<()> {
+    let options = compiler.options;
+    let Some(result) = compile(compiler, input)? else {
+        failure::warn(format_args!("{} is not used, since nothing is linked", path.display()));
+        return Ok(());
+    };
+    if !matches!(options.mode, Mode::Compile | Mode::Assemble) {
+        return Ok(());
+    }
+    let default = default_output(path, if options.mode == Mode::Compile { "o" } else { "s" });
+    publish::finished_output(&result, options.output.as_ref().unwrap_or(&default))
 }
 
 /// The inputs, with an object in place of each source.
@@ -185,9 +170,10 @@ fn build(compiler: &Compiler) -> Result<PathBuf> {
 fn run_program(compiler: &Compiler) -> Result<u8> {
     let program = build(compiler)?;
     if let Some(output) = &compiler.options.output {
-        scratch::publish_file(&program, output)?;
+        publish::finished_output(&program, output)?;
     }
-    let status = std::process::Command::new(&program)
+    publish::conclude(Ok(()))?;
+    let status = interrupt::restore_signals(&mut std::process::Command::new(&program))
         .args(&compiler.options.program_arguments)
         .status()
         .cannot("run", &program)?;

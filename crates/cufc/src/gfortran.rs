@@ -32,7 +32,7 @@ impl Gfortran {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // If the host compiler turns out to be cufc again, that copy sees this and stops.
-        command.env("CUFC_IS_CALLER", "1");
+        command.env("CUFC_IS_CALLER", "1").envs(scratch::root().map(|root| ("TMPDIR", root)));
         command
     }
 

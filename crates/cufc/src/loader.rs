@@ -24,6 +24,7 @@ pub struct Loader<'a> {
 
 /// Reads at most one byte more than the limit on source, so that an endless file ends too.
 pub fn read_source(path: &Path) -> std::io::Result<Vec<u8>> {
+    crate::publish::protect(path);
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(limits::SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)

@@ -1,60 +1,70 @@
-//! Temporary files, and outputs that appear whole or not at all, even if the build is interrupted.
+//! Temporary files. All of them lie in one private folder, those of gfortran and the linker too.
 
+use std::ffi::CString;
 use std::fs;
-use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
-
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 use crate::failure::{Context, Result};
+use crate::interrupt;
 
-/// Held while a temporary file exists outside the scratch folder, to hold back an interruption.
-static PUBLISHING: Mutex<()> = Mutex::new(());
+/// A dying child may still add a file while the folder is being removed.
+const REMOVAL_ATTEMPTS: usize = 100;
 
-/// A private folder that is removed when the command ends.
+static ROOT: OnceLock<PathBuf> = OnceLock::new();
+
+/// The folder, which is removed when the command ends. A command has one.
 pub struct Scratch {
-    root: tempfile::TempDir,
+    root: &'static Path,
     folders: AtomicUsize,
 }
 
 impl Scratch {
     pub fn new() -> Result<Scratch> {
         let parent = absolute(&std::env::temp_dir());
+        let _uninterrupted = interrupt::hold_back();
         let mut builder = tempfile::Builder::new();
-        let root = builder.prefix("cufc-").permissions(fs::Permissions::from_mode(0o700)).tempdir_in(&parent);
-        let root = root.cannot("make a temporary folder in", &parent)?;
-        remove_on_signal(root.path().to_owned());
-        Ok(Scratch { root, folders: AtomicUsize::new(0) })
+        let made = builder.prefix("cufc-").permissions(fs::Permissions::from_mode(0o700)).tempdir_in(&parent);
+        let made = made.map_err(|error| format!("{}; set TMPDIR to another", error.kind()));
+        let root = made.cannot("make a temporary folder in", &parent)?.keep();
+        Ok(Scratch { root: ROOT.get_or_init(|| root), folders: AtomicUsize::new(0) })
     }
 
     /// A new empty folder.
     pub fn folder(&self) -> Result<PathBuf> {
-        let path = self.root.path().join(self.folders.fetch_add(1, Ordering::Relaxed).to_string());
+        let path = self.root.join(self.folders.fetch_add(1, Ordering::Relaxed).to_string());
         fs::create_dir(&path).cannot("make", &path).map(|()| path)
+    }
+
+    /// The bytes that the folder's disk still has room for, if it says.
+    pub fn room(&self) -> Option<u64> {
+        let path = CString::new(self.root.as_os_str().as_bytes()).ok()?;
+        // SAFETY: All zeros is a valid `statvfs`, and the path ends in a zero.
+        unsafe {
+            let mut disk: libc::statvfs = std::mem::zeroed();
+            let is_known = libc::statvfs(path.as_ptr(), &mut disk) == 0 && disk.f_blocks != 0;
+            is_known.then(|| disk.f_bavail.saturating_mul(disk.f_frsize))
+        }
     }
 }
 
-fn remove_on_signal(root: PathBuf) {
-    let wanted = [SIGHUP, SIGINT, SIGQUIT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal));
-    let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) else { return };
-    std::thread::spawn(move || {
-        if let Some(signal) = signals.forever().next() {
-            let _guard = PUBLISHING.lock();
-            let _ = fs::remove_dir_all(root);
-            let _ = signal_hook::low_level::emulate_default_handler(signal);
-        }
-    });
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        remove();
+    }
 }
 
-/// A signal that the parent ignores, as `nohup` does, must stay ignored.
-fn is_ignored(signal: libc::c_int) -> bool {
-    // SAFETY: All zeros is a valid `sigaction`, and with a null new action the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+/// The folder, once it has been made.
+pub fn root() -> Option<&'static Path> {
+    ROOT.get().map(PathBuf::as_path)
+}
+
+pub fn remove() {
+    if let Some(root) = root() {
+        let _ = (0..REMOVAL_ATTEMPTS).find(|_| fs::remove_dir_all(root).is_ok() || !root.exists());
     }
 }
 
@@ -68,34 +78,4 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::write(path, bytes).cannot("write", path)
-}
-
-/// Replaces a file in one step.
-pub fn publish(path: &Path, bytes: &[u8]) -> Result<()> {
-    publish_with_mode(path, bytes, 0o666)
-}
-
-/// Puts a finished scratch file in its place, in one step.
-pub fn publish_file(finished: &Path, path: &Path) -> Result<()> {
-    let is_executable = fs::metadata(finished).cannot("read", finished)?.permissions().mode() & 0o100 != 0;
-    publish_with_mode(path, &read(finished)?, if is_executable { 0o777 } else { 0o666 })
-}
-
-fn publish_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    // Renaming onto /dev/null or /dev/stdout would replace the device or the link itself.
-    if path.starts_with("/dev") && !path.starts_with("/dev/shm")
-        || fs::metadata(path).is_ok_and(|found| !found.is_file())
-    {
-        return write(path, bytes);
-    }
-    let _guard = PUBLISHING.lock().unwrap_or_else(PoisonError::into_inner);
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    if !folder.is_dir() {
-        return Err(format!("there is no folder {}", folder.display())).cannot("write", path);
-    }
-    let mut builder = tempfile::Builder::new();
-    let file = builder.prefix(".cufc-").permissions(fs::Permissions::from_mode(mode)).tempfile_in(folder);
-    let mut file = file.map_err(|error| error.kind()).cannot("write", path)?;
-    file.as_file_mut().write_all(bytes).cannot("write", path)?;
-    file.persist(path).map(drop).map_err(|failure| failure.error).cannot("write", path)
 }

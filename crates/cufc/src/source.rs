@@ -41,6 +41,9 @@ impl Source {
     pub fn read(path: &Path, language: Language, options: &Options, session: &Session) -> Result<Source> {
         let file = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
         let bytes = loader::read_source(file).cannot("read", path)?;
+        if is_binary(&bytes) {
+            return Err("it is a binary file or UTF-16 text, not Fortran source").cannot("compile", path);
+        }
         Ok(Source { path: path.to_owned(), bytes, syntax: syntax_options(language, options, session)? })
     }
 
@@ -48,6 +51,16 @@ impl Source {
         let syntax = syntax_options(Language { form: Form::Free, preprocess: false, cuda: true }, options, session)?;
         Ok(Source { path: format!("{}.cuf", bundled.stem).into(), bytes: bundled.source.into(), syntax })
     }
+}
+
+/// A few zero bytes may stand in comments and strings, and gfortran takes them.
+fn is_binary(bytes: &[u8]) -> bool {
+    const SAMPLE: usize = 4096;
+    const MOST_ZEROS: usize = 8;
+    let sample = &bytes[..bytes.len().min(SAMPLE)];
+    // Old tools pad files with zeros.
+    let end = sample.iter().rposition(|&byte| byte != 0).map_or(sample.len(), |last| last + 1);
+    sample[..end].iter().filter(|&&byte| byte == 0).count() > MOST_ZEROS
 }
 
 fn syntax_options(language: Language, options: &Options, session: &Session) -> Result<cufc_syntax::Options> {

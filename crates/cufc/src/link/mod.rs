@@ -12,9 +12,9 @@ use std::process::Command;
 
 use crate::assembly::Note;
 use crate::driver::Session;
-use crate::failure::{Failure, Result};
+use crate::failure::{self, Failure, Result};
 use crate::options::{Input, Mode, Options, Stage};
-use crate::{bundled, scratch};
+use crate::{bundled, publish, scratch};
 use contents::{Contents, Kind, STAND_IN};
 pub use device::text as device_text;
 
@@ -41,6 +41,7 @@ impl<'a> Linker<'a> {
         let mut files: Vec<PathBuf> = Vec::new();
         for file in linker.inputs.iter().filter_map(|input| linker.file_of(input)) {
             if !files.contains(&file) {
+                publish::protect(&file);
                 files.push(file);
             }
         }
@@ -114,7 +115,14 @@ impl<'a> Linker<'a> {
             command.args(legacy::object(&self.contents, self.session, self.options)?);
             self.add_runtime(&mut command)?;
         }
-        self.session.gfortran.run(command.arg("-o").arg(&output)).map(|()| output)
+        self.session.gfortran.run(command.arg("-o").arg(&output)).inspect_err(|_| self.hint_at_main()).map(|()| output)
+    }
+
+    fn hint_at_main(&self) {
+        let is_program = self.options.mode != Mode::DeviceLink && !self.options.shared;
+        if is_program && !self.contents.iter().any(|contents| contents.defines("main")) {
+            failure::say("hint: none of the files holds a main program; -c compiles without linking\n");
+        }
     }
 
     fn add_inputs(&self, command: &mut Command) -> Result<()> {

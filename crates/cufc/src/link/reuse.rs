@@ -9,7 +9,7 @@ use cufc_codegen::{Object, Options};
 use cufc_ir::Module;
 
 use crate::failure::Result;
-use crate::{bundled, cache, scratch};
+use crate::{bundled, cache, publish};
 
 /// Objects that are made faster than this would only push the costly ones out.
 const WORTH_KEEPING: Duration = Duration::from_secs(1);
@@ -18,14 +18,14 @@ const MOST_ENTRIES: usize = 16;
 /// As [`cufc_codegen::device_object`]. A cache that cannot be read or written only costs time.
 pub fn device_object(module: &Module, options: &Options, markers: &[String]) -> Result<Object> {
     let entry = entry(module, options, markers);
-    if let Some(bytes) = entry.as_ref().and_then(|path| fs::read(path).ok()) {
+    if let Some(bytes) = entry.as_ref().filter(|path| cache::holds(path)).and_then(|path| fs::read(path).ok()) {
         return Ok(Object { bytes, warnings: Vec::new() });
     }
     let start = Instant::now();
     let object = cufc_codegen::device_object(module, options, markers)?;
     if let Some(path) = entry.filter(|_| object.warnings.is_empty() && start.elapsed() >= WORTH_KEEPING) {
         path.parent().into_iter().for_each(make_room);
-        let _ = scratch::publish(&path, &object.bytes);
+        let _ = publish::file(&path, &object.bytes);
     }
     Ok(object)
 }

@@ -20,6 +20,7 @@ impl Words {
                 b"--" => words.extend(std::iter::once(word).chain(pending.drain(..))),
                 [b'@', name @ ..] if Path::new(OsStr::from_bytes(name)).is_file() => {
                     let path = Path::new(OsStr::from_bytes(name));
+                    crate::publish::protect(path);
                     files += 1;
                     if files > RESPONSE_FILES {
                         return Err("files of flags name one another without end").cannot("read", path);

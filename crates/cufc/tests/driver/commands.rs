@@ -33,27 +33,6 @@ fn preprocessing_and_dependencies() {
 }
 
 #[test]
-fn a_failed_build_leaves_no_output() {
-    let project = Project::new(&[
-        ("bad.cuf", "module m\nend\nimplicit none\n\n  x = 1\nend"),
-        ("undefined.cuf", "call absent\nend"),
-    ]);
-    project.refuses("cufc -c bad.cuf", "bad.cuf:5");
-    project.refuses("cufc undefined.cuf", "absent");
-    assert_eq!(project.run("echo * tmp/*"), "bad.cuf tmp undefined.cuf tmp/*");
-}
-
-#[test]
-fn an_interrupted_build_cleans_up() {
-    let slow = "#!/bin/bash\ncase $1 in -dump*) exec $GFORTRAN $1;; esac\nkill -TERM $PPID\nsleep 2";
-    let project = Project::new(&[HELLO, ("slow", slow)]);
-    assert_eq!(
-        project.run("chmod +x slow; CUFC_FC=./slow cufc hello.cuf || echo $? * tmp/*"),
-        "143 hello.cuf slow tmp tmp/*"
-    );
-}
-
-#[test]
 fn mistakes_on_the_command_line() {
     let project = Project::new(&[HELLO, ("device.f90", "real, device :: x\nend"), ("acc.f90", "!$acc wait\nend")]);
     project.refuses("cufc", "no input files");

@@ -3,6 +3,7 @@
 
 mod build_systems;
 mod commands;
+mod files;
 mod linking;
 mod modules;
 mod profile;
