@@ -106,7 +106,7 @@ fn the_trace_has_a_track_for_the_host_and_for_each_stream() {
     assert_eq!(on("stream 0x"), ["double", "cudaMemcpyAsync to a (device to pinned)"].repeat(5));
     assert_eq!(on("default stream"), ["a_d = a (pinned to device)", "a_d = 0 (fill device)"]);
     assert_eq!(on("ranges"), ["loop"; 2]);
-    assert!(on("host").contains(&"never \"ended\" \\") && on("host").contains(&"double"));
+    assert!(on("host").contains(&"never \"ended\" \\ ") && on("host").contains(&"double"));
 }
 
 #[test]

@@ -163,7 +163,8 @@ impl fmt::Display for Text<'_> {
                 _ => formatter.write_char(letter)?,
             }
         }
-        formatter.write_char('"')
+        // Perfetto 52 misses the end of a string that ends in a backslash, and then refuses the whole file.
+        formatter.write_str(if self.0.ends_with('\\') { " \"" } else { "\"" })
     }
 }
 
