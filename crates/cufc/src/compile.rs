@@ -39,7 +39,7 @@ pub struct Compiler<'a> {
 
 impl Compiler<'_> {
     fn loader(&self, source: &Source) -> Loader<'_> {
-        Loader::new(&self.session.gfortran, self.options, &source.path)
+        Loader::new(self.session, self.options, &source.path)
     }
 
     pub fn preprocess(&self, source: &Source) -> Result<Vec<u8>> {
@@ -58,11 +58,13 @@ impl Compiler<'_> {
         let (mut sources, mut loader) = (Sources::new(), self.loader(source));
         let (file, diagnostics) =
             cufc_syntax::parse_file(&mut sources, &source.path, &source.bytes, &source.syntax, &mut loader);
-        failure::report(&diagnostics, &sources, !self.options.quiet)?;
         if stage == Stage::Ast {
+            failure::report(&diagnostics, &sources, !self.options.quiet)?;
             return Ok(cufc_syntax::to_latin1(&cufc_syntax::dump(&file, &sources)));
         }
-        let translation = frontend::translate(&mut sources, &file, source.syntax.cuda, self.options, &mut loader)?;
+        let translation =
+            frontend::translate(&mut sources, &file, diagnostics, source.syntax.cuda, self.options, &mut loader);
+        translation.failure.map_or(Ok(()), Err)?;
         match stage {
             Stage::Ast | Stage::Host => Ok(translation.fortran),
             Stage::Ir => Ok(translation.listing.into_bytes()),
@@ -86,20 +88,35 @@ impl Compiler<'_> {
         if may_be_plain && self.gfortran_reads_better(source, &diagnostics, &sources, &output)? {
             return dependencies::write(self.options, &source.path, &[], &loader.files_read).map(|()| output);
         }
-        failure::report(&diagnostics, &sources, !self.options.quiet)?;
-        let translation = frontend::translate(&mut sources, &file, source.syntax.cuda, self.options, &mut loader)?;
-        if self.options.report_loops {
-            failure::say(loop_report::text(&translation.device));
-        }
+        let mut translation =
+            frontend::translate(&mut sources, &file, diagnostics, source.syntax.cuda, self.options, &mut loader);
         let is_plain =
             may_be_plain && !translation.is_rewritten && !source.syntax.preprocess && loader.bundled_used.is_empty();
-        let modules = if is_plain {
-            self.session.gfortran.run(&mut self.plain_command(source, &output))?;
-            self.publish_modules(self.module_folder(), &translation)?
-        } else {
-            self.compile_generated(source, &translation, &mut loader, &output)?
+        if self.options.report_loops && translation.failure.is_none() {
+            failure::say(loop_report::text(&translation.device));
+        }
+        let modules = match translation.failure.take() {
+            Some(failure) => {
+                self.check_the_rest(source, &translation, &loader, &output);
+                Err(failure)
+            }
+            None if is_plain => (self.session.gfortran.run(&mut self.plain_command(source, &output)))
+                .and_then(|()| self.publish_modules(self.module_folder(), &translation)),
+            None => self.compile_generated(source, &translation, &loader, &output),
         };
+        let are_whole = file.doubtful.is_empty() && !loader.lacks_module;
+        let modules = modules.inspect_err(|_| self.session.failed_modules.add(translation.payloads, are_whole))?;
         dependencies::write(self.options, &source.path, &modules, &loader.files_read).map(|()| output)
+    }
+
+    /// Has gfortran report its own errors in a file in which cufc has found some.
+    fn check_the_rest(&self, source: &Source, translation: &Translation, loader: &Loader, output: &Path) {
+        let folder = output.parent().unwrap_or(output);
+        if let Some(Ok(mut command)) =
+            translation.is_checkable.then(|| self.generated_command(source, translation, loader, folder))
+        {
+            let _ = self.session.gfortran.run_on_generated(command.args(["-fsyntax-only", "-w"]));
+        }
     }
 
     /// Gives gfortran a file without CUDA that we cannot parse, since it knows more extensions.
@@ -168,17 +185,32 @@ impl Compiler<'_> {
         command
     }
 
-    /// gfortran runs in the output's scratch folder. It looks for a module in the current folder
-    /// first, so anywhere else it could read a stale copy of one that this very file defines.
     fn compile_generated(
         &self,
         source: &Source,
         translation: &Translation,
-        loader: &mut Loader,
+        loader: &Loader,
         output: &Path,
     ) -> Result<Vec<PathBuf>> {
         let folder = output.parent().unwrap_or(output);
-        let (text, assembly) = (folder.join("host.f90"), folder.join("host.s"));
+        let mut command = self.generated_command(source, translation, loader, folder)?;
+        self.session.gfortran.run_on_generated(command.args([self.stop_flag("-S"), "-o", "host.s"]))?;
+        if !matches!(self.options.mode, Mode::Check | Mode::Dependencies) {
+            self.assemble(&folder.join("host.s"), translation, loader, output)?;
+        }
+        self.publish_modules(folder, translation)
+    }
+
+    /// gfortran runs in a scratch folder. It looks for a module in the current folder first, so
+    /// anywhere else it could read a stale copy of one that this very file defines.
+    fn generated_command(
+        &self,
+        source: &Source,
+        translation: &Translation,
+        loader: &Loader,
+        folder: &Path,
+    ) -> Result<Command> {
+        let text = folder.join("host.f90");
         // The first marker names the file in debug information. gfortran reads no escapes in it.
         let name = scratch::absolute(&source.path).to_string_lossy().replace(['\\', '"', '\n'], "_");
         scratch::write(&text, &[format!("# 1 \"{name}\"\n").as_bytes(), &translation.fortran].concat())?;
@@ -205,11 +237,8 @@ impl Compiler<'_> {
         for bundled in &loader.bundled_used {
             command.arg("-I").args(bundled.object(self.session)?.parent());
         }
-        self.session.gfortran.run_on_generated(command.args([self.stop_flag("-S"), "host.f90", "-o", "host.s"]))?;
-        if !matches!(self.options.mode, Mode::Check | Mode::Dependencies) {
-            self.assemble(&assembly, translation, loader, output)?;
-        }
-        self.publish_modules(folder, translation)
+        command.arg("host.f90");
+        Ok(command)
     }
 
     fn assemble(&self, assembly: &Path, translation: &Translation, loader: &Loader, output: &Path) -> Result<()> {

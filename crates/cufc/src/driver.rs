@@ -7,6 +7,7 @@ use crate::compile::Compiler;
 use crate::failure::{self, Context, Failure, Result};
 use crate::gfortran::Gfortran;
 use crate::link::Linker;
+use crate::loader::FailedModules;
 use crate::options::{self, Input, Mode, Options, Stage};
 use crate::scratch::{self, Scratch};
 use crate::source::{Language, Source};
@@ -16,6 +17,7 @@ use crate::{files, interrupt, publish, setup};
 pub struct Session {
     pub gfortran: Gfortran,
     pub scratch: Scratch,
+    pub failed_modules: FailedModules,
 }
 
 /// Returns the exit status.
@@ -30,7 +32,7 @@ pub fn run() -> Result<u8> {
         return Ok(0);
     }
     files::check(&options)?;
-    let session = Session { gfortran, scratch: Scratch::new()? };
+    let session = Session { gfortran, scratch: Scratch::new()?, failed_modules: FailedModules::default() };
     if options.mode == Mode::Run && options.module_folder.is_none() {
         options.module_folder = Some(session.scratch.folder()?);
     }
@@ -137,11 +139,21 @@ fn compile_foreign(compiler: &Compiler, path: &Path) -> Result<PathBuf> {
     session.gfortran.run(command.arg(path).arg("-o").arg(&output)).map(|()| output)
 }
 
-fn compile_each(compiler: &Compiler) -> Result<()> {
-    for (input, path) in compiler.options.inputs.iter().filter_map(|input| Some((input, input.path()?))) {
-        publish::conclude(compile_one(compiler, input, path))?;
+/// Goes on after a file with errors, so that one run reports those of all files.
+fn despite_errors<T>(outcomes: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let (mut results, mut any_internal) = (Vec::new(), None);
+    for outcome in outcomes {
+        match outcome {
+            Err(Failure::Reported { internal }) => any_internal = any_internal.max(Some(internal)),
+            other => results.push(other?),
+        }
     }
-    Ok(())
+    any_internal.map_or(Ok(results), |internal| Err(Failure::Reported { internal }))
+}
+
+fn compile_each(compiler: &Compiler) -> Result<()> {
+    let inputs = compiler.options.inputs.iter().filter_map(|input| Some((input, input.path()?)));
+    despite_errors(inputs.map(|(input, path)| publish::conclude(compile_one(compiler, input, path)))).map(drop)
 }
 
 fn compile_one(compiler: &Compiler, input: &Input, path: &Path) -> Result<()> {
@@ -160,7 +172,7 @@ fn compile_one(compiler: &Compiler, input: &Input, path: &Path) -> Result<()> {
 /// The inputs, with an object in place of each source.
 fn compile_all(compiler: &Compiler) -> Result<Vec<Input>> {
     let as_object = |input: &Input| Ok(compile(compiler, input)?.map_or_else(|| input.clone(), Input::Object));
-    compiler.options.inputs.iter().map(as_object).collect()
+    despite_errors(compiler.options.inputs.iter().map(as_object))
 }
 
 fn build(compiler: &Compiler) -> Result<PathBuf> {

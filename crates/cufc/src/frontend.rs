@@ -1,9 +1,9 @@
 //! The calls into the front end: from a syntax tree to host text and device IR.
 
 use cufc_sema::{ModuleLoader, ModuleText};
-use cufc_syntax::{Sources, ast};
+use cufc_syntax::{Diagnostic, Sources, ast};
 
-use crate::failure::{self, Result};
+use crate::failure::{self, Failure};
 use crate::loader::Loader;
 use crate::options::{Mode, Options, Stage};
 
@@ -18,16 +18,44 @@ pub struct Translation {
     pub device: cufc_ir::Module,
     /// The text for `--emit=ir`, if that was asked for.
     pub listing: String,
+    /// Set if errors have been reported, here or in a file whose module this one uses.
+    pub failure: Option<Failure>,
+    /// Whether `fortran` lacks only the wrong statements, so that gfortran can still judge the others.
+    pub is_checkable: bool,
 }
 
+/// Reports the parser's `diagnostics` together with those of the later phases, which run in spite of errors.
 pub fn translate(
     sources: &mut Sources,
     file: &ast::File,
+    mut diagnostics: Vec<Diagnostic>,
     cuda: bool,
     options: &Options,
     loader: &mut Loader,
-) -> Result<Translation> {
-    let meaning = cufc_sema::Options {
+) -> Translation {
+    let (mut program, mut later) = cufc_sema::analyse(sources, file, &meaning(cuda, options), loader);
+    let (unit, from_lowering) = cufc_lower::lower(&mut program, sources);
+    later.extend(from_lowering);
+    program.blame_missing_modules(&mut later);
+    diagnostics.extend(later.into_iter().filter(|_| !loader.lacks_module));
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
+    let failure = failure::report(&diagnostics, sources, !options.quiet).err();
+    let output = cufc_host::write(sources, &file.statements, &unit.host, cuda || !unit.host.is_empty());
+    Translation {
+        fortran: output.fortran,
+        aliases: output.aliases,
+        constructors: output.constructors,
+        is_rewritten: !unit.host.is_empty(),
+        payloads: program.module_payloads,
+        listing: if options.mode == Mode::Emit(Stage::Ir) { unit.to_string() } else { String::new() },
+        device: unit.device,
+        failure: failure.or(loader.uses_failed_module.then_some(Failure::Reported { internal: false })),
+        is_checkable: program.damage.doubtful.is_empty() && !loader.uses_failed_module,
+    }
+}
+
+fn meaning(cuda: bool, options: &Options) -> cufc_sema::Options {
+    cufc_sema::Options {
         cuda,
         default_real_8: options.default_real_8,
         default_integer_8: options.default_integer_8,
@@ -44,25 +72,11 @@ pub fn translate(
             .is_some_and(|last| last == "-fno-realloc-lhs"),
         bundled: options.is_bundled,
         foreign: false,
-    };
-    let (mut program, diagnostics) = cufc_sema::analyse(sources, file, &meaning, loader);
-    failure::report(&diagnostics, sources, !options.quiet)?;
-    let (unit, diagnostics) = cufc_lower::lower(&mut program, sources);
-    failure::report(&diagnostics, sources, !options.quiet)?;
-    let output = cufc_host::write(sources, &file.statements, &unit.host, cuda || !unit.host.is_empty());
-    Ok(Translation {
-        fortran: output.fortran,
-        aliases: output.aliases,
-        constructors: output.constructors,
-        is_rewritten: !unit.host.is_empty(),
-        payloads: program.module_payloads,
-        listing: if options.mode == Mode::Emit(Stage::Ir) { unit.to_string() } else { String::new() },
-        device: unit.device,
-    })
+    }
 }
 
 impl ModuleLoader for Loader<'_> {
-    fn load(&mut self, name: &str) -> std::result::Result<Option<ModuleText>, String> {
+    fn load(&mut self, name: &str) -> Result<Option<ModuleText>, String> {
         self.module(name)
     }
 }

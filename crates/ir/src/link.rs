@@ -19,19 +19,29 @@ impl fmt::Display for LinkError {
         const HINT: &str = "link the object that holds it, compiled by cufc";
         match self {
             LinkError::DefinedTwice { name, first, second } => {
-                write!(f, "`{name}` is defined twice in device code: in {first} and in {second}")
+                write!(f, "{} is defined twice in device code: in {first} and in {second}", as_written(name))
             }
             LinkError::UndefinedProcedure { name, place } => {
-                write!(f, "{place}: undefined reference to device procedure `{name}`; {HINT}")
+                write!(f, "{place}: undefined reference to device procedure {}\nhint: {HINT}", as_written(name))
             }
             LinkError::UndefinedVariable { name, place } => {
-                write!(f, "{place}: undefined reference to device variable `{name}`; {HINT}")
+                write!(f, "{place}: undefined reference to device variable {}\nhint: {HINT}", as_written(name))
             }
-            LinkError::Mismatch { name, place } => {
-                write!(f, "{place}: the call of device procedure `{name}` does not match its definition")
-            }
+            LinkError::Mismatch { name, place } => write!(
+                f,
+                "{place}: the call of device procedure {} does not match its definition\n\
+                 hint: make the interface agree with it, `value` attributes too, and compile both files again",
+                as_written(name)
+            ),
         }
     }
+}
+
+/// A name such as `module::procedure`, in the words of the source.
+fn as_written(name: &str) -> String {
+    let parts: Vec<String> =
+        name.split('#').next().unwrap_or(name).rsplit("::").map(|part| format!("`{part}`")).collect();
+    parts.join(" of ")
 }
 
 impl std::error::Error for LinkError {}
@@ -110,7 +120,7 @@ pub fn check_complete(module: &Module) -> Result<(), Vec<LinkError>> {
         for instruction in function.instructions() {
             let place = || match function.source(instruction.location) {
                 Some((file, line)) => format!("{file}:{line}"),
-                None => format!("in `{}`", function.name),
+                None => format!("in {}", as_written(&function.name)),
             };
             match &instruction.op {
                 Op::VariableAddress(name) if !variables.contains(name.as_str()) && seen.insert(name) => {

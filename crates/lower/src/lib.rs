@@ -9,20 +9,45 @@ mod host;
 use cufc_abi::descriptor::type_code;
 use cufc_ir::Unit;
 use cufc_sema::{Program, Type};
-use cufc_syntax::{Diagnostic, Sources};
+use cufc_syntax::{Diagnostic, Sources, limits};
 
-/// Lowers a program in which analysis found no error. The unit is fit for use only if no diagnostic is an error.
+/// Lowers what analysis has left of a program. If either finds an error, the unit lacks what is in `program.damage`,
+/// and is fit only for the host compiler to look for more.
 pub fn lower(program: &mut Program, sources: &Sources) -> (Unit, Vec<Diagnostic>) {
-    let (host, mut diagnostics) = host::lower(program, sources);
-    let mut unit = Unit { host, ..Unit::default() };
-    if !diagnostics.iter().any(Diagnostic::is_error) {
-        match device::lower(program, sources) {
-            Ok(module) => unit.device = module,
-            Err(errors) => diagnostics.extend(errors),
-        }
-        host::back_descriptors_with_managed_memory(program, &mut unit.device);
+    let mut diagnostics = Vec::new();
+    if program.damage.is_total() {
+        return (Unit::default(), diagnostics);
     }
+    let (host, found) = host::lower(program, sources);
+    let mut unit = Unit { host, ..Unit::default() };
+    admit(found, program, &mut diagnostics);
+    // Device lowering stops at the first error in each procedure, so it goes round again without those statements.
+    while diagnostics.iter().filter(|each| each.is_error()).count() < limits::ERRORS {
+        match device::lower(program, sources).map_err(|found| admit(found, program, &mut diagnostics)) {
+            Err(true) => continue,
+            Err(false) => {}
+            Ok(module) => unit.device = module,
+        }
+        break;
+    }
+    host::back_descriptors_with_managed_memory(program, &mut unit.device);
+    unit.host.edits.extend(program.damage.statements.iter().map(|&statement| host::removal(statement)));
     (unit, diagnostics)
+}
+
+/// Keeps the messages that are no consequences of earlier errors, and takes their statements out of the program. Says
+/// whether there were any.
+fn admit(mut found: Vec<Diagnostic>, program: &mut Program, diagnostics: &mut Vec<Diagnostic>) -> bool {
+    for refusal in &mut found {
+        if let Some(cause) = program.cause_of(refusal).filter(|_| refusal.is_error()) {
+            refusal.clone_from(cause);
+        }
+    }
+    let damage = &program.damage;
+    found.retain(|new| damage.spares(new) && (new.is_error() || damage.is_empty()) && !diagnostics.contains(new));
+    found.iter().filter(|new| new.is_error()).for_each(|error| program.excise(error.span));
+    diagnostics.extend_from_slice(&found);
+    !found.is_empty()
 }
 
 /// gfortran's code for a type, as its descriptors hold it.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cufc_syntax::{Diagnostic, Sources, Span, ast};
+use cufc_syntax::{Diagnostic, Severity, Sources, Span, ast, limits};
 
 use crate::modules::Modules;
 use crate::statement::OpenConstruct;
@@ -14,6 +14,12 @@ pub(crate) struct Analyser<'a> {
     pub sources: &'a mut Sources,
     pub loader: &'a mut dyn ModuleLoader,
     pub diagnostics: Vec<Diagnostic>,
+    /// The places of errors that repeat an earlier one, and so are not shown.
+    pub repeated: Vec<Span>,
+    /// How many operations the statement at hand has gained from statement functions.
+    pub inlined: usize,
+    /// How deep the expression at hand lies, counting those whose names led to it.
+    pub depth: usize,
     pub modules: Modules,
     /// Those of the file or imported module at hand.
     pub options: Options,
@@ -44,6 +50,9 @@ impl<'a> Analyser<'a> {
             sources,
             loader,
             diagnostics: Vec::new(),
+            repeated: Vec::new(),
+            inlined: 0,
+            depth: 0,
             modules: Modules::default(),
             options,
             importing: false,
@@ -62,15 +71,33 @@ impl<'a> Analyser<'a> {
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
-        if !self.importing && !self.diagnostics.contains(&diagnostic) {
+        let alike = self.diagnostics.iter().filter(|earlier| earlier.is_error() == diagnostic.is_error());
+        if !self.importing && alike.count() < limits::ERRORS && !self.diagnostics.contains(&diagnostic) {
             self.diagnostics.push(diagnostic);
         }
+    }
+
+    /// Reports a mistake that one change cures at all its places in a procedure.
+    pub fn report_once_in_unit(&mut self, diagnostic: Diagnostic) {
+        let unit = self.program[self.unit()].text.as_ref().map(|text| text.span).unwrap_or_default();
+        if !self.diagnostics.iter().any(|earlier| earlier.message == diagnostic.message && unit.contains(earlier.span))
+        {
+            self.report(diagnostic);
+        } else if diagnostic.is_error() {
+            self.repeated.push(diagnostic.span);
+        }
+    }
+
+    pub fn has_error_within(&self, span: Span) -> bool {
+        self.diagnostics.iter().any(|earlier| earlier.is_error() && span.contains(earlier.span))
     }
 
     /// Reports a mistake in device code. In host code, gfortran will.
     pub fn refuse(&mut self, diagnostic: Diagnostic) {
         if self.in_device_code {
             self.report(diagnostic);
+        } else if !self.importing && diagnostic.severity == Severity::Error {
+            self.program.withheld.push(diagnostic);
         }
     }
 

@@ -12,13 +12,15 @@ mod model;
 mod modules;
 mod names;
 mod payload;
+mod recovery;
 mod rules;
 mod statement;
 mod unit;
 
-use cufc_syntax::{Diagnostic, Sources, ast};
+use cufc_syntax::{Diagnostic, Sources, Span, ast, limits};
 pub use fold::constant_shape;
 pub use model::*;
+pub use recovery::Damage;
 
 /// The flags that change what a program means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,7 +58,8 @@ pub trait ModuleLoader {
     fn load(&mut self, name: &str) -> Result<Option<ModuleText>, String>;
 }
 
-/// Checks a parsed file. The program is fit for lowering only if no diagnostic is an error.
+/// Checks a parsed file, even one with syntax errors. What is wrong is taken out of the program, so it is always fit
+/// for lowering.
 pub fn analyse(
     sources: &mut Sources,
     file: &ast::File,
@@ -65,6 +68,15 @@ pub fn analyse(
 ) -> (Program, Vec<Diagnostic>) {
     let mut analyser = analyser::Analyser::new(sources, *options, loader);
     analyser.file(file);
-    analyser.diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
-    (analyser.program, analyser.diagnostics)
+    let analyser::Analyser { mut program, mut diagnostics, repeated, .. } = analyser;
+    program.damage.statements.clone_from(&file.lost);
+    file.doubtful.iter().for_each(|&region| program.doubt(region));
+    let errors: Vec<_> = diagnostics.iter().filter(|each| each.is_error()).map(|each| each.span).collect();
+    diagnostics.retain(|diagnostic| program.damage.spares(diagnostic));
+    if errors.len() >= limits::ERRORS {
+        program.doubt(Span::EVERYTHING);
+    }
+    diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
+    errors.into_iter().chain(repeated).for_each(|place| program.excise(place));
+    (program, diagnostics)
 }

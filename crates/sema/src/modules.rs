@@ -37,6 +37,11 @@ pub(crate) struct Modules {
 impl Analyser<'_> {
     pub(crate) fn use_module(&mut self, statement: &ast::Use) {
         let found = self.module(&statement.module.text, statement.module.span);
+        let (name, span) = (statement.module.text.as_str(), statement.module.span);
+        let is_new = self.program.missing_modules.iter().all(|earlier| earlier.text != name);
+        if found.is_none() && is_new && !self.importing && !HOST_ONLY.contains(&name) && !self.has_error_within(span) {
+            self.program.missing_modules.push(statement.module.clone());
+        }
         for item in &statement.items {
             let exported = found.and_then(|module| self.program[module].names.exports.get(&item.remote.text)).cloned();
             match exported {
@@ -76,7 +81,7 @@ impl Analyser<'_> {
         }
         let record = self.find_module(name).unwrap_or_else(|reason| {
             let problem = Diagnostic::error(span, format!("cannot use module `{name}`: {reason}"));
-            self.diagnostics.push(problem.hint(format!("rebuild the source of `{name}` with this compiler")));
+            self.diagnostics.push(problem.hint(format!("delete that file, and rebuild the module `{name}` with cufc")));
             None
         })?;
         self.import(&record);

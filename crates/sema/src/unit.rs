@@ -180,7 +180,7 @@ impl Analyser<'_> {
                 PrefixKind::Recursive => signature.recursive = true,
                 PrefixKind::LaunchBounds(limits) => signature.launch_bounds = self.launch_bounds(limits, prefix.span),
                 PrefixKind::ClusterDims(_) => {
-                    self.report(Diagnostic::unsupported(prefix.span, "thread block clusters are not supported"));
+                    self.report(Diagnostic::unsupported(prefix.span, "thread block clusters"));
                 }
                 PrefixKind::Impure | PrefixKind::Module | PrefixKind::NonRecursive | PrefixKind::Attributes(_) => {}
             }
@@ -219,6 +219,7 @@ impl Analyser<'_> {
         for (subprogram, inner) in unit.subprograms.iter().zip(self.program[scope].subprograms.clone()) {
             self.analyse_bodies(subprogram, inner);
         }
+        self.check_inlining(scope);
     }
 }
 

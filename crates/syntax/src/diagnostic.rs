@@ -81,7 +81,7 @@ impl Diagnostic {
             draw(&mut out, sources, *span, "note", note);
         }
         if let Some(hint) = &self.hint {
-            let _ = writeln!(out, "hint: {hint}");
+            let _ = writeln!(out, "hint: {}", quotable(hint));
         }
         if self.severity == Severity::Internal {
             out.push_str("This is a fault in cufc, not in your program. Please report it, with the source file.\n");
@@ -92,7 +92,12 @@ impl Diagnostic {
 
 fn draw(out: &mut String, sources: &Sources, span: Span, label: &str, message: &str) {
     let location = sources.locate(span);
-    let _ = writeln!(out, "{location}: {label}: {message}");
+    // The lines of a stored interface are not those of any file that the user has.
+    let (place, number) = match sources.is_stored(span) {
+        true => (location.file.to_owned(), String::new()),
+        false => (location.to_string(), location.line.to_string()),
+    };
+    let _ = writeln!(out, "{}: {label}: {}", printable(place.as_bytes()), quotable(message));
     let Some((line, marked)) = sources.source_line(span) else { return };
     let marked = marked.start..marked.end.min(marked.start + CONTEXT);
     let before = printable(&line[marked.start.saturating_sub(CONTEXT)..marked.start]);
@@ -100,7 +105,16 @@ fn draw(out: &mut String, sources: &Sources, span: Span, label: &str, message: &
     let after = printable(&line[marked.end..line.len().min(marked.end + CONTEXT)]);
     let indent = " ".repeat(before.chars().count());
     let tail = "~".repeat(within.chars().count().saturating_sub(1));
-    let _ = writeln!(out, "{:5} | {before}{within}{after}\n      | {indent}^{tail}", location.line);
+    let _ = writeln!(out, "{number:>5} | {before}{within}{after}\n      | {indent}^{tail}");
+}
+
+/// A message may quote a whole expression, which may be very long. Its middle is then left out.
+fn quotable(message: &str) -> String {
+    let letters: Vec<char> = printable(message.as_bytes()).chars().collect();
+    if letters.len() <= 4 * CONTEXT {
+        return letters.into_iter().collect();
+    }
+    [&letters[..CONTEXT], &['.'; 3], &letters[letters.len() - CONTEXT..]].concat().into_iter().collect()
 }
 
 /// Control characters become blanks, so that a source file cannot drive the terminal.

@@ -75,9 +75,9 @@ pub fn parse_file(
     let mut reader = preprocess::Reader::new(sources, path, bytes, options, loader);
     let statements = form::cook(&mut reader);
     let mut diagnostics = reader.diagnostics;
-    let units = tree::build(sources, &statements, options, &mut diagnostics);
+    let file = tree::build(sources, statements, options, &mut diagnostics);
     diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
-    (ast::File { form: options.form, units, statements }, diagnostics)
+    (file, diagnostics)
 }
 
 /// Parses cooked text, such as a stored module interface: CUDA Fortran with lines of any length,

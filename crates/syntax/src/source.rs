@@ -12,6 +12,8 @@ pub struct Span {
 }
 
 impl Span {
+    pub const EVERYTHING: Span = Span { start: 0, end: u32::MAX };
+
     pub fn new(start: u32, end: u32) -> Span {
         Span { start, end }
     }
@@ -134,6 +136,11 @@ impl Sources {
         }
     }
 
+    /// Whether a span lies in the interface that a module file holds.
+    pub(crate) fn is_stored(&self, span: Span) -> bool {
+        self.origin(span.start).is_some_and(|(file, _)| file.name.ends_with(".mod"))
+    }
+
     /// The user's own line where a span starts, and the bytes of it that the span covers.
     pub(crate) fn source_line(&self, span: Span) -> Option<(&[u8], std::ops::Range<usize>)> {
         let (file, offset) = self.origin(span.start)?;
@@ -174,7 +181,7 @@ impl Sources {
     pub(crate) fn line_at(&self, origin: Origin) -> (&str, u32) {
         let file = &self.files[origin.file.0 as usize];
         let physical = file.line_of(origin.offset) as u32;
-        match file.markers.iter().rev().find(|marker| marker.physical <= physical) {
+        match file.markers[..file.markers.partition_point(|marker| marker.physical <= physical)].last() {
             Some(marker) => (&marker.name, marker.line.saturating_add(physical - marker.physical)),
             None => (&file.name, physical + 1),
         }

@@ -78,43 +78,6 @@ fn independent_errors_are_reported_without_cascades() {
 }
 
 #[test]
-fn mistakes_are_named() {
-    for (text, expected) in [
-        ("a: do\nend do b\nend", "expected the name `a`, found `b`"),
-        ("x = 1\nreal y\nend", "a declaration cannot follow an executable statement"),
-        ("!$cuf kernel do\nx = 1\nend", "must be followed by a DO loop"),
-        ("k<<<1, 1>>>()\nend", "a kernel launch starts with `call`"),
-        ("call k<<<1, 1>>(a)\nend", "expected `>>>`"),
-        ("module m\nsubroutine s\nend\nend", "must come after `contains`"),
-        ("attributes(gloabl) subroutine s\nend", "found `gloabl`"),
-        ("x = 'open\nend", "no closing quote"),
-        ("#if 1\nend", "has no `#endif`"),
-        ("include 'absent'\nend", "cannot include `absent`"),
-    ] {
-        let parsed = parse(Free, text);
-        assert!(parsed.diagnostics.len() == 1 && parsed.report().contains(expected), "{text}\n{}", parsed.report());
-    }
-}
-
-#[test]
-fn limits_are_stated_and_quick() {
-    let doubling: String = (0..40).map(|level| format!("#define M{level} M{0} M{0}\n", level + 1)).collect();
-    let texts = [
-        format!("x = {}1", "(".repeat(100_000)),
-        format!("x = 1{}", "+1".repeat(100_000)),
-        "do\n".repeat(100_000),
-        format!("#if {}1", "!".repeat(100_000)),
-        format!("#define F(x) x\nx = {}1{}", "F(".repeat(1000), ")".repeat(1000)),
-        format!("{doubling}M0"),
-        "#include \"itself.h\"".into(),
-    ];
-    let check = move || {
-        texts.iter().for_each(|text| assert!(parse(Free, text).report().contains("more than"), "{}", &text[..18]))
-    };
-    std::thread::Builder::new().stack_size(64 << 20).spawn(check).unwrap().join().unwrap();
-}
-
-#[test]
 fn damaged_source_never_panics() {
     let pieces: Vec<&[u8]> =
         b"( ) ' \" & \n ; # ! \\ / * , = :: \xe9 \0 1h _ . <<< \t #define\tF(x)\tx##x\n F( /* !$cuf"

@@ -1,11 +1,12 @@
 //! What the linker's inputs hold for cufc, and which members of archives a link will take.
 
+mod elf;
+
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use cufc_ir::{FunctionKind, Linkage, Module};
-use object::read::archive::ArchiveFile;
-use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
+use elf::Elf;
 
 use crate::assembly::{IR_SECTION, NOTES_SECTION, Note};
 use crate::failure::{Context, Failure, Result};
@@ -40,35 +41,29 @@ impl Contents {
 /// left for the linker to judge.
 pub fn read(path: &Path) -> Result<Vec<Contents>> {
     let bytes = scratch::read(path)?;
-    let Ok(archive) = ArchiveFile::parse(&*bytes) else {
-        return Ok(read_object(path.display().to_string(), &bytes, Kind::Object)?.into_iter().collect());
+    let Some(members) = elf::members(&bytes) else {
+        // The folder of an object that this command has just made means nothing to the user.
+        let is_scratch = scratch::root().is_some_and(|root| path.starts_with(root));
+        let name = path.file_name().filter(|_| is_scratch).map_or(path, Path::new);
+        return Ok(read_object(name.display().to_string(), &bytes, Kind::Object)?.into_iter().collect());
     };
-    let mut members = Vec::new();
-    for member in archive.members() {
-        let member = member.cannot("read", path)?;
-        let name = String::from_utf8_lossy(member.name());
-        let outside = member.is_thin().then(|| scratch::read(&path.with_file_name("").join(&*name))).transpose()?;
-        let data = outside.as_deref().map_or_else(|| member.data(&*bytes).cannot("read", path), Ok)?;
-        members.extend(read_object(format!("{}({name})", path.display()), data, Kind::Member)?);
+    let mut contents = Vec::new();
+    for elf::Member { name, bytes } in members.cannot("read", path)? {
+        let outside = bytes.is_none().then(|| scratch::read(&path.with_file_name("").join(&name))).transpose()?;
+        let bytes = bytes.or(outside.as_deref()).unwrap_or_default();
+        contents.extend(read_object(format!("{}({name})", path.display()), bytes, Kind::Member)?);
     }
-    Ok(members)
+    Ok(contents)
 }
 
 fn read_object(name: String, bytes: &[u8], kind: Kind) -> Result<Option<Contents>> {
-    let Ok(file) = object::File::parse(bytes) else { return Ok(None) };
-    let kind = if file.kind() == ObjectKind::Dynamic { Kind::SharedLibrary } else { kind };
-    let section = |name| file.section_by_name(name).and_then(|section| section.data().ok());
-    let mut device = cufc_ir::decode(section(IR_SECTION).unwrap_or_default()).map_err(|error| {
-        Failure::User(format!("cannot read the device code in {name}: {error}; rebuild it with this cufc"))
-    })?;
+    let Some(file) = Elf::parse(bytes) else { return Ok(None) };
+    let kind = if file.is_shared { Kind::SharedLibrary } else { kind };
+    let mut device = cufc_ir::decode(file.section(IR_SECTION).unwrap_or_default())
+        .map_err(|error| Failure::User(format!("cannot use {name}: {error}")))?;
     let notes =
-        section(NOTES_SECTION).map(|text| String::from_utf8_lossy(text).lines().filter_map(Note::parse).collect());
-    let (mut defined, mut undefined) = (Vec::new(), Vec::new());
-    let symbols = if kind == Kind::SharedLibrary { file.dynamic_symbols() } else { file.symbols() };
-    for symbol in symbols.filter(|symbol| symbol.is_global() && !(symbol.is_undefined() && symbol.is_weak())) {
-        let list = if symbol.is_undefined() { &mut undefined } else { &mut defined };
-        list.extend(symbol.name().ok().map(str::to_owned));
-    }
+        file.section(NOTES_SECTION).map(|text| String::from_utf8_lossy(text).lines().filter_map(Note::parse).collect());
+    let (mut defined, mut undefined) = file.symbols();
     for module in &mut device {
         if kind == Kind::SharedLibrary {
             keep_device_procedures(module);
@@ -85,11 +80,7 @@ pub const STAND_IN: &str = "cufc_interposed_";
 
 /// The names of the functions that an archive has stand-ins for.
 pub fn stand_ins(archive: &[u8]) -> impl Iterator<Item = &str> {
-    let symbols = ArchiveFile::parse(archive).and_then(|archive| archive.symbols()).ok().flatten();
-    symbols
-        .into_iter()
-        .flatten()
-        .filter_map(|symbol| std::str::from_utf8(symbol.ok()?.name()).ok()?.strip_prefix(STAND_IN))
+    elf::indexed_symbols(archive).filter_map(|name| name.strip_prefix(STAND_IN))
 }
 
 /// Keeps device names apart from host symbols, which may be spelt the same.

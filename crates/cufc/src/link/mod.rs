@@ -115,7 +115,7 @@ impl<'a> Linker<'a> {
             command.args(legacy::object(&self.contents, self.session, self.options)?);
             self.add_runtime(&mut command)?;
         }
-        self.session.gfortran.run(command.arg("-o").arg(&output)).inspect_err(|_| self.hint_at_main()).map(|()| output)
+        self.session.gfortran.link(command.arg("-o").arg(&output)).inspect_err(|_| self.hint_at_main()).map(|()| output)
     }
 
     fn hint_at_main(&self) {

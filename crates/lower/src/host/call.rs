@@ -43,7 +43,7 @@ impl Lowerer<'_> {
 
     fn reference(&mut self, call: &Call, span: Span, statement: bool) -> Result<()> {
         let dummies = self.dummies(call);
-        if let Route::Binding { object, .. } = &call.route {
+        if let Route::Binding { object, operator: false, .. } = &call.route {
             self.refer(object)?;
         }
         for (actual, dummy) in call.arguments.iter().zip(&dummies) {
@@ -178,11 +178,12 @@ impl Lowerer<'_> {
         if suits || (destination == Allocator::Device && matches!(source, Allocator::Managed | Allocator::Unified)) {
             return Ok(None);
         }
+        let name = |own: Allocator| if own == Allocator::Default { "host" } else { own.name() };
         let message = format!(
             "`move_alloc` cannot move {} memory to `{}`, which is {} data",
-            source.name(),
+            name(source),
             self.sources.text(to.span),
-            destination.name()
+            name(destination)
         );
         self.refuse(Diagnostic::error(from.span, message).hint("assign it instead, and deallocate the source"))
     }

@@ -24,7 +24,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cufc_ir::host::{Context, Edit, Import, Operation, Part, Plan, Routine};
 use cufc_sema::{Program, ScopeId, ScopeKind, ScopeText, Spelling, Stmt, SymbolId};
-use cufc_syntax::{Diagnostic, Sources, Span};
+use cufc_syntax::{Diagnostic, Sources, Span, limits};
 pub(crate) use storage::back_descriptors_with_managed_memory;
 use text::Splices;
 
@@ -90,6 +90,12 @@ pub(crate) fn lower(program: &mut Program, sources: &Sources) -> (Plan, Vec<Diag
     lowerer.respell();
     units.into_iter().for_each(|unit| lowerer.unit(unit));
     lowerer.finish()
+}
+
+/// The edit that leaves a statement out.
+pub(crate) fn removal(statement: Span) -> Edit {
+    let range = statement.start..statement.end;
+    Edit { range, part: Part::Statements, operations: Vec::new(), context: Context::default() }
 }
 
 impl Lowerer<'_> {
@@ -188,7 +194,9 @@ impl Lowerer<'_> {
     }
 
     fn refuse<T>(&mut self, diagnostic: Diagnostic) -> Result<T> {
-        if !self.diagnostics.contains(&diagnostic) {
+        if self.diagnostics.iter().filter(|each| each.is_error()).count() < limits::ERRORS
+            && !self.diagnostics.contains(&diagnostic)
+        {
             self.diagnostics.push(diagnostic);
         }
         Err(Refused)
@@ -204,9 +212,10 @@ impl Lowerer<'_> {
         format!("cufc_{purpose}_{}_{number}", self.tag)
     }
 
-    /// Programs number their labels upwards, so the highest are free.
+    /// Programs number their labels upwards, so the highest are free. Labels need differ only within a procedure.
     fn fresh_label(&mut self) -> u32 {
         const HIGHEST_FREE_LABEL: u32 = 98_765;
-        HIGHEST_FREE_LABEL - self.fresh_number()
+        const FREE_LABELS: u32 = 80_000;
+        HIGHEST_FREE_LABEL - self.fresh_number() % FREE_LABELS
     }
 }

@@ -61,6 +61,9 @@ impl Lowerer<'_> {
                 let stub = Operation::Fortran(self.text(span));
                 return Ok(Some(vec![self.launch(configuration, stub, span)?]));
             }
+            StmtKind::KernelLoop(_) if self.program.damage.statements.iter().any(|&lost| span.contains(lost)) => {
+                return Ok(Some(Vec::new()));
+            }
             StmtKind::KernelLoop(nest) => return self.kernel_loop(nest, span).map(Some),
             StmtKind::Allocate(allocate) => return self.allocate(allocate, span),
             StmtKind::Deallocate { objects, stat, errmsg } => {
@@ -98,7 +101,15 @@ impl Lowerer<'_> {
             Construct::Do { control: LoopControl::Concurrent(_), .. } => self.context.pure = true,
             Construct::Do { control: LoopControl::Counted(range), .. } => {
                 let counter = self.program.reference(range.variable, self.program[range.variable].span);
-                _ = self.set_on_host(&counter);
+                if self.program.is_device_data(&counter) {
+                    let message = format!(
+                        "`{}` is in device memory, so it cannot count a host loop",
+                        self.program[range.variable].name
+                    );
+                    let problem = Diagnostic::unsupported(statement.span, message).note(counter.span, "declared here");
+                    _ = self.refuse::<()>(problem.hint("use a host variable here"));
+                }
+                _ = self.refer(&counter);
             }
             _ => {}
         }
@@ -123,6 +134,17 @@ impl Lowerer<'_> {
                 target.span,
                 "a pointer cannot be aimed at a part of each element of a device array",
             ));
+        }
+        let may_be_reachable = |own| {
+            self.program.memory(own).is_some()
+                || self.program.may_be_managed(own)
+                || self.program.parts(own).any(|part| part.pointer || part.dummy)
+        };
+        if self.program.is_device_data(pointer) && target.designator().is_some_and(|own| !may_be_reachable(own)) {
+            let message =
+                format!("`{}` is a device pointer, but its target is in host memory", self.sources.text(pointer.span));
+            self.diagnostics
+                .push(Diagnostic::warning(statement.span, message).hint("give the target the `device` attribute"));
         }
         let is_side = |expr: &Expr| [pointer.span, target.span].contains(&expr.span);
         statement

@@ -97,7 +97,8 @@ impl Lowerer<'_> {
         let ty = self.dummy_type(if own_type { actual.ty } else { dummy.ty }, actual.span)?;
         if dummy.takes_object || dummy.allocatable || dummy.pointer {
             let Some(own) = self.program.whole(actual).filter(|own| own.allocatable || own.pointer) else {
-                return self.refuse(Diagnostic::error(actual.span, "this must be allocatable or a pointer"));
+                let message = format!("`{}` must be allocatable or a pointer here", self.sources.text(actual.span));
+                return self.refuse(Diagnostic::error(actual.span, message));
             };
             return Ok(Passed::Object { ty, rank: actual.rank, pointer: own.pointer });
         }

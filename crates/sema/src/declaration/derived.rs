@@ -1,6 +1,7 @@
 //! Derived type definitions.
 
 use cufc_syntax::ast::{self, AttributeKind, Directive, Initializer, Length, SpecKind};
+use cufc_syntax::{Diagnostic, limits};
 
 use super::Forward;
 use super::entity::{dimension_attribute, set_attribute};
@@ -19,6 +20,7 @@ impl Analyser<'_> {
             parent: None,
             components: Vec::new(),
             bindings: Vec::new(),
+            parts: 0,
             has_final: false,
             is_abstract: has(|kind| matches!(kind, AttributeKind::Abstract)),
             sequence: definition.sequence || has(|kind| matches!(kind, AttributeKind::Bind(_))),
@@ -43,6 +45,10 @@ impl Analyser<'_> {
             if let AttributeKind::Extends(parent) = &attribute.kind {
                 let parent = self.program.type_named(self.scope, &parent.text);
                 match parent.filter(|&parent| !self.program.extends(parent, id)) {
+                    Some(parent) if self.generations(parent) >= limits::NESTING => {
+                        let message = format!("types that extend one another more than {} deep", limits::NESTING);
+                        self.report(Diagnostic::unsupported(attribute.span, message));
+                    }
                     Some(parent) => self.inherit(id, parent),
                     None => complete = false,
                 }
@@ -60,8 +66,16 @@ impl Analyser<'_> {
         }
         self.program[id].has_final |=
             definition.bindings.iter().any(|each| matches!(each.kind, ast::BindingKind::Final(_)));
+        let inner =
+            |data: &Variable| data.ty.derived().filter(|_| !data.pointer).map_or(0, |own| self.program[own].parts);
+        let parts = self.program[id].components.iter().map(|component| inner(&component.data).saturating_add(1));
+        self.program[id].parts = parts.fold(0, usize::saturating_add);
         self.program[id].layout = if complete { self.program.lay_out(id) } else { None };
         self.forward_references.push(Forward::Bindings(id, definition.bindings.clone()));
+    }
+
+    fn generations(&self, id: TypeId) -> usize {
+        std::iter::successors(Some(id), |&id| self.program[id].parent).count()
     }
 
     fn inherit(&mut self, id: TypeId, parent: TypeId) {

@@ -28,9 +28,10 @@ impl Analyser<'_> {
         let declared = self.declared_type(&declaration.type_spec);
         for entity in &declaration.entities {
             let symbol = self.shaped_entity(entity, dimension_attribute(&declaration.attributes));
-            self.program[symbol].span = entity.name.span;
+            let first = std::mem::replace(&mut self.program[symbol].span, entity.name.span);
             if self.program.explicitly_typed.contains(&symbol) {
-                self.refuse(Diagnostic::error(entity.name.span, format!("`{}` is declared twice", entity.name.text)));
+                let problem = Diagnostic::error(entity.name.span, format!("`{}` is declared twice", entity.name.text));
+                self.refuse(problem.note(first, "this is the other"));
             }
             let length = entity.length.clone().or_else(|| declared.length.clone());
             self.set_type(symbol, &DeclaredType { length, ..declared.clone() });
@@ -91,7 +92,7 @@ impl Analyser<'_> {
             found = self.module_type("cudafor", "dim3").derived();
         }
         if found.is_none() {
-            self.refuse(Diagnostic::error(name.span, format!("there is no type `{}`", name.text)));
+            self.report_unknown_type(name);
         }
         found
     }
@@ -186,6 +187,10 @@ impl Analyser<'_> {
             return Shape::AssumedRank;
         }
         if deferred {
+            if let Some(UpperBound::Expr(bound)) = spec.dimensions.first().map(|first| &first.upper) {
+                let problem = Diagnostic::error(bound.span, "an allocatable or pointer is declared without bounds");
+                self.refuse(problem.hint("write `:` for each dimension, and give the bounds in `allocate`"));
+            }
             return Shape::Deferred(spec.dimensions.len());
         }
         let mut bounds = Vec::new();
@@ -243,7 +248,9 @@ impl Analyser<'_> {
             }
         }
         variable.initial = match variable.shape.constant_extents() {
-            Some(extents) if value.extents().is_empty() && variable.parameter => fold::broadcast(&value, &extents),
+            Some(extents) if value.extents().is_empty() && variable.parameter => fold::element_count(&extents)
+                .and_then(|count| self.program.afford(count))
+                .and_then(|()| fold::broadcast(&value, &extents)),
             Some(extents) if value.extents().is_empty() || value.extents() == extents => Some(value),
             _ => None,
         };
@@ -254,7 +261,9 @@ impl Analyser<'_> {
         for each in written {
             let count = each.repeat.as_ref().map_or(Some(1), |repeat| self.constant_integer(repeat))?;
             let count = usize::try_from(count).ok().filter(|count| values.len() + count <= MOST_DATA_VALUES)?;
-            values.extend(std::iter::repeat_n(self.evaluate(&each.value).0?, count));
+            let value = self.evaluate(&each.value).0?;
+            self.program.afford(count * fold::weight(&value))?;
+            values.extend(std::iter::repeat_n(value, count));
         }
         Some(values)
     }
@@ -265,8 +274,7 @@ impl Analyser<'_> {
         let initial = self.program.variable(symbol).zip(values.as_mut()).and_then(|(variable, values)| {
             let extents = variable.shape.constant_extents()?;
             let count = fold::element_count(&extents)?;
-            let taken: Vec<Constant> =
-                values.take(count).map(|value| fold::convert(&value, variable.ty)).collect::<Option<_>>()?;
+            let taken = fold::gather(values.take(count).map(|value| fold::convert(&value, variable.ty)))?;
             (taken.len() == count).then(|| fold::shaped(extents, taken))
         });
         if initial.is_none() {

@@ -1,7 +1,7 @@
 //! References to procedures, and structure constructors.
 
 use cufc_syntax::ast::{self, ArgumentValue};
-use cufc_syntax::{Diagnostic, Span};
+use cufc_syntax::{Diagnostic, Span, limits};
 
 use super::generic::Candidate;
 use crate::analyser::Analyser;
@@ -45,8 +45,8 @@ impl Analyser<'_> {
         let actuals = self.actuals(list);
         let meanings = self.lookup(&name.text);
         let candidates = self.generic_candidates(&meanings, false);
-        if let Some(resolved) = self.choose(&candidates, &actuals, name.span, span) {
-            return resolved;
+        if let Some(chosen) = self.nearest(&candidates, &actuals) {
+            return self.checked_call(chosen, actuals, name.span, span);
         }
         if let Some(ty) = self.program.type_named(self.scope, &name.text).filter(|_| function) {
             return Resolved(self.structure(ty, actuals, span));
@@ -70,6 +70,7 @@ impl Analyser<'_> {
             self.report_no_specific(name, &candidates, &actuals);
             return self.unseen_call(name, actuals, span);
         }
+        self.check_host_reference(name, function);
         match self.procedure_named(name, &meanings, function) {
             Some(symbol) => self.direct_call(symbol, actuals, name.span, span),
             None if self.in_device_code && function && name.text == "dim3" => match self.module_type("cudafor", "dim3")
@@ -78,7 +79,9 @@ impl Analyser<'_> {
                 _ => Resolved(self.undeclared(name)),
             },
             None => {
-                self.undeclared(name);
+                if self.in_device_code && !self.has_error_within(name.span) {
+                    self.undeclared(name);
+                }
                 self.unseen_call(name, actuals, span)
             }
         }
@@ -180,6 +183,10 @@ impl Analyser<'_> {
     }
 
     fn inline_statement_function(&mut self, function: SymbolId, actuals: Vec<Actual>, ty: Type, span: Span) -> Expr {
+        let refused = Expr::new(ExprKind::Opaque(Vec::new()), Type::Unknown, ANY_RANK, span);
+        if self.inlined > limits::INLINED {
+            return refused;
+        }
         let body = self.statement_function_body(function).filter(|(dummies, _)| dummies.len() == actuals.len());
         let Some((dummies, mut value)) = body else {
             return self.invalid(span, Vec::new(), "this does not match the statement function's definition");
@@ -189,7 +196,12 @@ impl Analyser<'_> {
             let ty = self.program.reference(dummy, span).ty;
             bound.push((dummy, self.convert(actual.value, ty)));
         }
-        substitute(&mut value, &bound);
+        substitute(&mut value, &bound, &mut self.inlined);
+        if self.inlined > limits::INLINED {
+            let message = format!("statement functions that expand to more than {} operations", limits::INLINED);
+            self.report_once_in_unit(Diagnostic::unsupported(span, message).hint("make them device functions"));
+            return refused;
+        }
         let value = self.convert(value, ty);
         Expr::new(ExprKind::Parenthesized(Box::new(value)), ty, 0, span)
     }
@@ -207,8 +219,8 @@ impl Analyser<'_> {
         if let [only @ Candidate { route: Route::Binding { generic: false, .. }, .. }] = candidates.as_slice() {
             return self.checked_call(only, actuals, name.span, span);
         }
-        if let Some(resolved) = self.choose(&candidates, &actuals, name.span, span) {
-            return resolved;
+        if let Some(chosen) = self.nearest(&candidates, &actuals) {
+            return self.checked_call(chosen, actuals, name.span, span);
         }
         let is_parameter = object.ty.kind().is_some() && ["kind", "len"].contains(&name.text.as_str());
         if let Some(inquiry) = Intrinsic::named(&name.text).filter(|_| is_parameter) {
@@ -260,9 +272,15 @@ impl Analyser<'_> {
     }
 }
 
-fn substitute(expr: &mut Expr, bound: &[(SymbolId, Expr)]) {
+/// Adds the size of the result to `operations`, and gives up once that is past the limit.
+fn substitute(expr: &mut Expr, bound: &[(SymbolId, Expr)], operations: &mut usize) {
+    *operations += 1;
     match bound.iter().find(|(dummy, _)| expr.symbol() == Some(*dummy)) {
-        Some((_, value)) => expr.kind = ExprKind::Parenthesized(Box::new(value.clone())),
-        None => expr.operands_mut().into_iter().for_each(|operand| substitute(operand, bound)),
+        _ if *operations > limits::INLINED => {}
+        Some((_, value)) => {
+            value.walk(&mut |_| *operations += 1);
+            expr.kind = ExprKind::Parenthesized(Box::new(value.clone()));
+        }
+        None => expr.operands_mut().into_iter().for_each(|operand| substitute(operand, bound, operations)),
     }
 }

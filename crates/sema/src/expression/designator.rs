@@ -8,7 +8,7 @@ use crate::intrinsic::Intrinsic;
 use crate::{ANY_RANK, Constant, Designator, Expr, ExprKind, Range, Selector, SelectorKind, Subscript, SymbolId};
 use crate::{SymbolKind, ThreadQuantity, Type};
 
-const THREAD_QUANTITIES: [(&str, ThreadQuantity); 4] = [
+pub(super) const THREAD_QUANTITIES: [(&str, ThreadQuantity); 4] = [
     ("threadidx", ThreadQuantity::ThreadIdx),
     ("blockidx", ThreadQuantity::BlockIdx),
     ("blockdim", ThreadQuantity::BlockDim),
@@ -62,9 +62,16 @@ impl Analyser<'_> {
         if let Some(built_in) = meanings.is_empty().then(|| self.built_in(parts)).flatten() {
             return built_in;
         }
+        let has_implicit_components = |this: &Self| {
+            !matches!(this.implicit_variable(&part.name.text).ty, Type::Real(_) | Type::Integer(_))
+                || parts[1].name.text == "kind"
+        };
         match meanings.iter().copied().find(|&id| self.program.procedure(id).is_some()).or(meanings.first().copied()) {
             Some(symbol) if matches!(self.program[symbol].kind, SymbolKind::Opaque) => self.undeclared(&part.name),
             Some(symbol) => Expr::new(ExprKind::Procedure(symbol), Type::Unknown, 0, part.span),
+            None if parts.len() > 1 && (self.refuse_thread_index(&part.name) || !has_implicit_components(self)) => {
+                self.undeclared(&part.name)
+            }
             None => match self.declare_implicitly(&part.name) {
                 Some(symbol) => self.program.reference(symbol, part.span),
                 None => self.undeclared(&part.name),
@@ -79,15 +86,6 @@ impl Analyser<'_> {
         };
         let scalar = self.program.variable(symbol).is_some_and(|variable| variable.rank() == 0);
         scalar && part.lists.first().is_some_and(|list| !is_substring(list))
-    }
-
-    pub(super) fn undeclared(&mut self, name: &ast::Name) -> Expr {
-        let mut problem = Diagnostic::error(name.span, format!("`{}` is not declared", name.text));
-        if self.may_be_unseen() || !self.lookup(&name.text).is_empty() {
-            problem = problem.hint("if a module should supply it, check that the module is built and on the `-I` path");
-        }
-        self.refuse(problem);
-        Expr::new(ExprKind::Opaque(Vec::new()), Type::Unknown, ANY_RANK, name.span)
     }
 
     fn built_in(&mut self, parts: &[ast::Part]) -> Option<Expr> {
@@ -154,13 +152,12 @@ impl Analyser<'_> {
             let kind = match (object.ty, subscripts.as_slice()) {
                 _ if index == 0 && declared_rank > 0 => {
                     if subscripts.len() != declared_rank && declared_rank != ANY_RANK {
-                        let (name, given) = (&part.name.text, subscripts.len());
-                        self.refuse(Diagnostic::error(
-                            list.span,
-                            format!("`{name}` has rank {declared_rank}, but {given} subscripts"),
-                        ));
+                        let (name, given) = (&part.name.text, super::counted(subscripts.len(), "subscript"));
+                        let message = format!("`{name}` has rank {declared_rank}, but is given {given}");
+                        self.refuse(self.with_declaration(Diagnostic::error(list.span, message), &object));
                         object.ty = Type::Unknown;
                     }
+                    self.check_constant_subscripts(&object, &subscripts);
                     let rank_of = |each: &Subscript| if let Subscript::Index(index) = each { index.rank } else { 1 };
                     object.rank = subscripts.iter().map(rank_of).sum::<usize>().min(ANY_RANK);
                     SelectorKind::Subscripts(subscripts)
@@ -180,10 +177,32 @@ impl Analyser<'_> {
             }
         }
         if part.cosubscripts.is_some() {
-            self.refuse(Diagnostic::unsupported(part.span, "coarrays are not supported in device code"));
+            self.refuse(Diagnostic::unsupported(part.span, "coarrays in device code"));
         }
         object.span = object.span.to(part.span);
         object
+    }
+
+    fn with_declaration(&self, problem: Diagnostic, object: &Expr) -> Diagnostic {
+        let declared = object.designator().map(|own| match own.path.last().map(|last| &last.kind) {
+            Some(&SelectorKind::Component(owner, index)) => self.program[owner].components[index].span,
+            _ => self.program[own.base].span,
+        });
+        declared.into_iter().fold(problem, |problem, span| problem.note(span, "declared here"))
+    }
+
+    /// Only a warning, since the statement may never run. A dummy's last bound is by old custom often too small.
+    fn check_constant_subscripts(&mut self, array: &Expr, subscripts: &[Subscript]) {
+        let checked = |own: &&crate::Variable| self.in_device_code && !own.dummy && own.cray_pointer.is_none();
+        let bounds = self.program.whole(array).filter(checked).and_then(|own| own.shape.constant_bounds());
+        for (subscript, (lower, upper)) in subscripts.iter().zip(bounds.unwrap_or_default()) {
+            if let Subscript::Index(index) = subscript
+                && let Some(value) = index.integer().filter(|value| !(lower..=upper).contains(value))
+            {
+                let message = format!("the subscript {value} is outside the bounds {lower}:{upper}");
+                self.report(self.with_declaration(Diagnostic::warning(index.span, message), array));
+            }
+        }
     }
 
     pub(crate) fn subscript(&mut self, written: &ast::Argument) -> Subscript {

@@ -5,7 +5,7 @@
 
 use cufc_syntax::{Diagnostic, Span, ast};
 
-use super::{Actual, Resolved};
+use super::{Actual, Resolved, counted};
 use crate::DataAttribute::{self, Constant, Device, Managed, Pinned, Shared, Texture, Unified};
 use crate::analyser::Analyser;
 use crate::{
@@ -18,6 +18,7 @@ const LENIENT: u32 = 4;
 /// The distance of a device value that has to be read for a host dummy.
 const FETCHED: u32 = 8;
 
+#[derive(Clone)]
 pub(crate) struct Candidate {
     pub procedure: SymbolId,
     pub route: Route,
@@ -26,7 +27,7 @@ pub(crate) struct Candidate {
 }
 
 /// Why an actual argument does not suit a dummy.
-enum Mismatch {
+pub(super) enum Mismatch {
     TypeOrRank,
     Memory,
 }
@@ -69,14 +70,8 @@ impl Analyser<'_> {
         names.into_iter().filter_map(candidate).collect()
     }
 
-    /// The call of the nearest candidate. `None` if none fits, or if unknown types leave the choice to gfortran.
-    pub(super) fn choose(
-        &mut self,
-        candidates: &[Candidate],
-        actuals: &[Actual],
-        name: Span,
-        span: Span,
-    ) -> Option<Resolved> {
+    /// `None` if none fits, or if unknown types leave the choice to gfortran.
+    pub(super) fn nearest<'c>(&self, candidates: &'c [Candidate], actuals: &[Actual]) -> Option<&'c Candidate> {
         let fitting: Vec<(Vec<u32>, &Candidate)> =
             candidates.iter().filter_map(|each| Some((self.distance(each, actuals)?, each))).collect();
         let (nearest, chosen) = fitting.iter().min_by_key(|(distance, _)| distance)?;
@@ -84,10 +79,10 @@ impl Analyser<'_> {
             .iter()
             .any(|actual| actual.value.ty == Type::Unknown && !matches!(actual.value.kind, ExprKind::Procedure(_)));
         let rivals = fitting.iter().any(|(distance, each)| distance == nearest && each.procedure != chosen.procedure);
-        (!(uncertain && rivals)).then(|| self.checked_call(chosen, actuals.to_vec(), name, span))
+        (!(uncertain && rivals)).then_some(*chosen)
     }
 
-    fn distance(&self, candidate: &Candidate, actuals: &[Actual]) -> Option<Vec<u32>> {
+    pub(super) fn distance(&self, candidate: &Candidate, actuals: &[Actual]) -> Option<Vec<u32>> {
         let signature = self.program.signature(candidate.procedure)?;
         let places = self.places(signature, candidate, actuals).ok()?;
         let runs_here = if self.in_device_code {
@@ -103,7 +98,12 @@ impl Analyser<'_> {
     }
 
     /// The position of the dummy for each actual argument.
-    fn places(&self, signature: &Signature, candidate: &Candidate, actuals: &[Actual]) -> Result<Vec<usize>, String> {
+    pub(super) fn places(
+        &self,
+        signature: &Signature,
+        candidate: &Candidate,
+        actuals: &[Actual],
+    ) -> Result<Vec<usize>, String> {
         let mut positional = (0..signature.dummies.len()).filter(|&place| Some(place) != candidate.passed);
         let mut places: Vec<usize> = Vec::new();
         for actual in actuals {
@@ -111,7 +111,7 @@ impl Analyser<'_> {
                 Some(keyword) => (signature.dummies.iter().position(|&id| self.program[id].name == *keyword))
                     .ok_or_else(|| format!("has no dummy argument `{keyword}`"))?,
                 None => positional.next().ok_or_else(|| {
-                    format!("takes {} arguments, but has {} here", signature.dummies.len(), actuals.len())
+                    format!("takes {}, but is given {}", counted(signature.dummies.len(), "argument"), actuals.len())
                 })?,
             };
             if places.contains(&place) {
@@ -131,7 +131,7 @@ impl Analyser<'_> {
         }
     }
 
-    fn argument_distance(
+    pub(super) fn argument_distance(
         &self,
         actual: &Expr,
         signature: &Signature,
@@ -265,85 +265,5 @@ impl Analyser<'_> {
             rank
         };
         Resolved(Expr::new(ExprKind::Call(Box::new(call)), ty, rank, span))
-    }
-
-    fn check_argument(&mut self, actual: &Expr, signature: &Signature, place: usize, strict: bool) {
-        let Err(mismatch) = self.argument_distance(actual, signature, place, false) else { return };
-        let dummy = self.program[signature.dummies[place]].clone();
-        let (text, name) = (self.text(actual.span), &dummy.name);
-        let mut problem = match mismatch {
-            Mismatch::TypeOrRank if !strict => return,
-            Mismatch::TypeOrRank => {
-                let wanted = self.describe(&self.program.reference(signature.dummies[place], dummy.span));
-                Diagnostic::error(
-                    actual.span,
-                    format!(
-                        "wrong type or rank: `{text}` is {}, but dummy argument `{name}` is {wanted}",
-                        self.describe(actual)
-                    ),
-                )
-            }
-            Mismatch::Memory => {
-                let own = actual.designator().and_then(|own| self.program.memory(own));
-                let declared = self.program.variable(signature.dummies[place]).and_then(|data| data.memory);
-                let wanted = declared.or((!signature.target.on_host()).then_some(Device));
-                let [here, there] = [own, wanted].map(|memory| memory.map_or("host", crate::attribute_name));
-                let hint = match (own, wanted) {
-                    (None, _) if actual.rank == 0 => {
-                        format!("give `{name}` the `value` attribute, or pass a {there} variable")
-                    }
-                    (_, None) => format!("give `{name}` the `device` attribute, or pass a copy in host memory"),
-                    _ => format!("declare the argument with the `{there}` attribute, or pass a copy in {there} memory"),
-                };
-                Diagnostic::error(
-                    actual.span,
-                    format!("`{text}` is in {here} memory, but dummy argument `{name}` needs {there} memory"),
-                )
-                .hint(hint)
-            }
-        };
-        if let Some(designator) = actual.designator() {
-            problem = problem.note(self.program[designator.base].span, "the argument is declared here");
-        }
-        self.report(problem.note(dummy.span, "the dummy is declared here"));
-    }
-
-    /// gfortran cannot be left to choose if it sees only some of the specifics, or would be handed device data.
-    pub(super) fn report_no_specific(&mut self, name: &ast::Name, candidates: &[Candidate], actuals: &[Actual]) {
-        let on_device = actuals.iter().any(|actual| self.program.is_device_data(&actual.value));
-        let unknown = actuals
-            .iter()
-            .find(|actual| actual.value.ty == Type::Unknown && !matches!(actual.value.kind, ExprKind::Procedure(_)));
-        let hidden = |each: &&Candidate| self.program.is_hidden_from_gfortran(each.procedure);
-        let mut fitting = candidates.iter().filter(|each| self.distance(each, actuals).is_some()).peekable();
-        let problem = match unknown {
-            Some(_) if self.in_device_code => return,
-            Some(unknown) if fitting.peek().is_some() => {
-                if !fitting.any(|each| hidden(&each)) {
-                    return;
-                }
-                let message = format!(
-                    "the type of this argument decides what `{}` means, and cufc cannot work it out",
-                    name.text
-                );
-                Diagnostic::unsupported(unknown.value.span, message).hint("assign it to a variable first")
-            }
-            _ if self.in_device_code || on_device || candidates.iter().all(|each| hidden(&each)) => {
-                let place = |actual: &Actual| {
-                    actual.value.designator().and_then(|own| self.program.memory(own)).map(crate::attribute_name)
-                };
-                let each = actuals.iter().map(|actual| {
-                    self.describe(&actual.value)
-                        + &place(actual).map(|own| format!(" in {own} memory")).unwrap_or_default()
-                });
-                let problem = Diagnostic::error(
-                    name.span,
-                    format!("no specific procedure of `{}` takes these arguments", name.text),
-                );
-                problem.hint(format!("they are: {}", each.collect::<Vec<_>>().join("; ")))
-            }
-            _ => return,
-        };
-        self.report(problem);
     }
 }

@@ -37,13 +37,48 @@ impl Analyser<'_> {
                 format!("`{}` does not take arguments of these types", intrinsic.name),
             ));
         }
+        self.check_intrinsic_arguments(intrinsic, &arguments);
         self.unify_arguments(intrinsic, &mut arguments, ty);
         if intrinsic.class == Class::Elemental {
             let arrays: Vec<&Expr> = arguments.iter().flatten().filter(|each| each.rank > 0).collect();
             arrays.windows(2).for_each(|pair| self.check_conformance(pair[0], pair[1]));
         }
         let rank = self.result_rank(intrinsic, &arguments).unwrap_or(ANY_RANK);
+        if intrinsic.name == "matmul" && arguments.iter().flatten().all(|each| each.rank == 1) {
+            self.refuse(Diagnostic::error(span, "`matmul` cannot multiply two vectors").hint("use `dot_product`"));
+        }
         Expr::new(ExprKind::Intrinsic(intrinsic, arguments), ty, rank, span)
+    }
+
+    /// The standard gives the same keyword to the arguments that have the same demands.
+    fn check_intrinsic_arguments(&mut self, intrinsic: &Intrinsic, arguments: &[Option<Expr>]) {
+        type Demand = (&'static [&'static str], &'static str, fn(&Expr) -> bool);
+        const DEMANDS: [Demand; 3] = [
+            (&["array", "matrix", "matrix_a", "matrix_b", "vector_a", "vector_b"], "an array", |own| own.rank > 0),
+            (&["i", "pos", "shift", "dim", "ncopies"], "an integer", |own| {
+                matches!(own.ty, Type::Integer(_) | Type::Logical(_))
+            }),
+            (&["mask"], "logical", |own| matches!(own.ty, Type::Logical(_) | Type::Integer(_))),
+        ];
+        let subject = arguments.first().and_then(Option::as_ref).filter(|own| self.program.is_device_data(own));
+        let reduced = subject.filter(|own| intrinsic.position("mask").is_some() && own.rank != ANY_RANK);
+        if let (Some(array), Some(dim), false) = (reduced, intrinsic.argument(arguments, "dim"), self.in_device_code)
+            && dim.integer().is_some_and(|axis| !(1..=array.rank as i64).contains(&axis))
+        {
+            self.report(Diagnostic::error(dim.span, format!("`{}` has no such dimension", self.text(array.span))));
+        }
+        for (keywords, wanted, suits) in
+            DEMANDS.into_iter().filter(|_| !intrinsic.device_only && intrinsic.name != "allocated")
+        {
+            let given = keywords.iter().filter_map(|keyword| Some((keyword, intrinsic.argument(arguments, keyword)?)));
+            for (keyword, wrong) in given.filter(|(_, own)| own.ty != Type::Unknown && !suits(own)) {
+                let (name, own) = (intrinsic.name, self.describe(wrong));
+                self.refuse(Diagnostic::error(
+                    wrong.span,
+                    format!("`{keyword}` of `{name}` must be {wanted}, but is {own}"),
+                ));
+            }
+        }
     }
 
     /// `int(z'ff')` and `real(z'3f800000')` take the bits as they are.

@@ -4,11 +4,13 @@ mod call;
 mod designator;
 mod generic;
 mod intrinsic;
+mod mismatch;
 mod operator;
+mod undeclared;
 
 pub(crate) use call::{Actual, Resolved};
 use cufc_syntax::ast::{self, KindParameter};
-use cufc_syntax::{Diagnostic, Span};
+use cufc_syntax::{Diagnostic, Span, limits};
 pub(crate) use designator::is_built_in;
 
 use crate::analyser::Analyser;
@@ -19,8 +21,25 @@ use crate::{Constant, Expr, ExprKind, LoopRange, ScopeKind, Spelling, SymbolId, 
 /// How far an implied DO is expanded where no constant is required.
 const CASUAL_ITERATIONS: usize = 256;
 
+/// A number with its noun, for a message.
+fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 impl Analyser<'_> {
     pub(crate) fn expression(&mut self, written: &ast::Expr) -> Expr {
+        if self.depth >= limits::DEFINITION_DEPTH {
+            let message = format!("definitions that rest on one another more than {} deep", limits::DEFINITION_DEPTH);
+            self.report_once_in_unit(Diagnostic::unsupported(written.span, message));
+            return Expr::new(ExprKind::Opaque(Vec::new()), Type::Unknown, crate::ANY_RANK, written.span);
+        }
+        self.depth += 1;
+        let expr = self.by_kind(written);
+        self.depth -= 1;
+        expr
+    }
+
+    fn by_kind(&mut self, written: &ast::Expr) -> Expr {
         let span = written.span;
         let literal = |value: Option<Constant>, ty: Option<Type>| {
             value.zip(ty).and_then(|(value, ty)| Some(Expr::from_constant(fold::convert(&value, ty)?, ty, span)))
@@ -56,7 +75,7 @@ impl Analyser<'_> {
             ast::ExprKind::Substring { literal, lower, upper } => {
                 let parts = [Some(literal), lower.as_ref(), upper.as_ref()].into_iter().flatten();
                 let parts = parts.map(|part| self.expression(part)).collect();
-                self.refuse(Diagnostic::unsupported(span, "a substring of a literal is not supported in device code"));
+                self.refuse(Diagnostic::unsupported(span, "a substring of a literal in device code"));
                 Some(Expr::new(ExprKind::Opaque(parts), Type::Character { kind: 1, length: None }, 0, span))
             }
             ast::ExprKind::Array { type_spec, items } => {
@@ -172,10 +191,9 @@ impl Analyser<'_> {
         }
         let mut arguments: Vec<Option<Expr>> = parts.map(|part| Some(self.convert(part, Type::Real(kind)))).into();
         arguments.push(None);
-        match crate::intrinsic::Intrinsic::named("cmplx") {
-            Some(cmplx) => Expr::new(ExprKind::Intrinsic(cmplx, arguments), Type::Complex(kind), 0, span),
-            None => self.invalid(span, Vec::new(), "there is no intrinsic `cmplx`"),
-        }
+        let cmplx = crate::intrinsic::Intrinsic::named("cmplx");
+        let reference = cmplx.map_or(ExprKind::Opaque(Vec::new()), |cmplx| ExprKind::Intrinsic(cmplx, arguments));
+        Expr::new(reference, Type::Complex(kind), 0, span)
     }
 
     fn array_constructor(&mut self, type_spec: Option<&ast::TypeSpec>, written: &[ast::Expr], span: Span) -> Expr {
@@ -247,7 +265,7 @@ impl Analyser<'_> {
         let outer = self.lookup(&name.text).first().and_then(|&id| Some(self.program.variable(id)?.ty));
         let ty = ty.or(outer).unwrap_or_else(|| self.implicit_variable(&name.text).ty);
         if ty == Type::Unknown {
-            self.refuse(Diagnostic::error(name.span, format!("`{}` is not declared", name.text)));
+            self.undeclared(name);
         }
         self.add_variable(name, Variable { ty, ..Variable::default() })
     }

@@ -3,6 +3,7 @@
 use cufc_syntax::ast::{self, BinaryOp, UnaryOp};
 use cufc_syntax::{Diagnostic, Span};
 
+use super::generic::Candidate;
 use super::{Actual, Resolved};
 use crate::analyser::Analyser;
 use crate::{ANY_RANK, Expr, ExprKind, Spelling, Type, constant_shape};
@@ -46,7 +47,8 @@ impl Analyser<'_> {
             (BinaryOp::Ne, Type::Logical(_), Type::Logical(_)) => BinaryOp::Neqv,
             _ => return op,
         };
-        if self.overloaded(&format!("operator({})", op.symbol()), &[left.clone(), right.clone()], span).is_some() {
+        let stand_ins = [left, right].map(|own| Expr::new(ExprKind::Opaque(Vec::new()), own.ty, own.rank, own.span));
+        if self.overload(&format!("operator({})", op.symbol()), &unnamed(stand_ins.into())).is_some() {
             return op;
         }
         self.respell(Span::new(left.span.end, right.span.start), Spelling::Text(format!(" {} ", standard.symbol())));
@@ -78,12 +80,18 @@ impl Analyser<'_> {
         }
     }
 
-    /// Refuses two arrays whose shapes are known to differ.
+    /// Refuses two arrays whose shapes are known to differ. gfortran judges those of host code, but it never sees a
+    /// transfer, which fails only if it is reached.
     pub(crate) fn check_conformance(&mut self, left: &Expr, right: &Expr) {
-        if !self.in_device_code || left.rank == 0 || right.rank == 0 || [left.ty, right.ty].contains(&Type::Unknown) {
+        let is_transfer =
+            || left.rank == right.rank && [left, right].iter().any(|side| self.program.is_device_data(side));
+        let are_arrays = [left, right].iter().all(|side| side.rank > 0 && side.ty != Type::Unknown);
+        if !are_arrays || !(self.in_device_code || is_transfer()) {
             return;
         }
-        let shapes = constant_shape(&self.program, left).zip(constant_shape(&self.program, right));
+        // In a long chain of operations the left operand is all the rest, so it is looked at last.
+        let shapes = constant_shape(&self.program, right)
+            .and_then(|second| Some((constant_shape(&self.program, left)?, second)));
         let message = match shapes {
             _ if left.rank != right.rank => format!("arrays of rank {} and {} do not conform", left.rank, right.rank),
             Some((first, second)) if first != second => {
@@ -91,38 +99,51 @@ impl Analyser<'_> {
             }
             _ => return,
         };
-        self.report(Diagnostic::error(left.span.to(right.span), message));
+        let make = if self.in_device_code { Diagnostic::error } else { Diagnostic::warning };
+        self.report(make(left.span.to(right.span), message));
     }
 
     pub(super) fn defined_operation(&mut self, name: &str, operands: Vec<Expr>, span: Span) -> Expr {
-        if let Some(resolved) = self.overloaded(name, &operands, span) {
-            return resolved.into_expr();
+        let actuals = unnamed(operands);
+        if let Some(chosen) = self.overload(name, &actuals) {
+            return self.checked_call(&chosen, actuals, span, span).into_expr();
         }
+        let operands: Vec<Expr> = actuals.into_iter().map(|actual| actual.value).collect();
         let types: Vec<String> = operands.iter().map(|operand| self.describe(operand)).collect();
         let symbol = name.trim_start_matches("operator(").trim_end_matches(')');
         self.invalid(span, operands, format!("`{symbol}` is not defined for {}", types.join(" and ")))
     }
 
-    /// The procedure that gives an operator or `assignment(=)` a meaning for these operands.
+    /// The call that gives an operator or `assignment(=)` a meaning for these operands.
     pub(crate) fn overloaded(&mut self, name: &str, operands: &[Expr], span: Span) -> Option<Resolved> {
-        if operands.iter().any(|operand| operand.ty == Type::Unknown) {
+        let actuals = unnamed(operands.to_vec());
+        let chosen = self.overload(name, &actuals)?;
+        Some(self.checked_call(&chosen, actuals, span, span))
+    }
+
+    fn overload(&self, name: &str, operands: &[Actual]) -> Option<Candidate> {
+        if operands.iter().any(|operand| operand.value.ty == Type::Unknown) {
             return None;
         }
         let mut candidates = self.generic_candidates(&self.lookup(name), true);
-        for operand in operands {
-            candidates.extend(self.binding_candidates(operand, name, true));
+        for Actual { value, .. } in operands {
+            // The operand is among the arguments. A second copy in the route would double with each operator.
+            let stand_in = Expr::new(ExprKind::Opaque(Vec::new()), value.ty, value.rank, value.span);
+            candidates.extend(self.binding_candidates(&stand_in, name, true));
         }
-        if candidates.is_empty() {
-            return None;
-        }
-        let actuals: Vec<Actual> =
-            operands.iter().map(|value| Actual { keyword: None, value: value.clone() }).collect();
-        self.choose(&candidates, &actuals, span, span)
+        self.nearest(&candidates, operands).cloned()
     }
 
     /// A type and rank, for a message.
     pub(crate) fn describe(&self, expr: &Expr) -> String {
+        if matches!(expr.kind, ExprKind::Procedure(_)) {
+            return "a procedure".into();
+        }
         let ty = self.program.type_name(expr.ty);
         if expr.rank == 0 || expr.rank == ANY_RANK { ty } else { format!("a rank-{} array of {ty}", expr.rank) }
     }
+}
+
+fn unnamed(operands: Vec<Expr>) -> Vec<Actual> {
+    operands.into_iter().map(|value| Actual { keyword: None, value }).collect()
 }

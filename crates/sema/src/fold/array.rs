@@ -12,8 +12,9 @@ pub fn constant_shape(program: &Program, expr: &Expr) -> Option<Vec<i64>> {
     if expr.rank == 0 {
         return Some(Vec::new());
     }
-    let of_operands =
-        || expr.operands().into_iter().filter(|each| each.rank > 0).find_map(|each| constant_shape(program, each));
+    let of_operands = || {
+        expr.operands().into_iter().rev().filter(|each| each.rank > 0).find_map(|each| constant_shape(program, each))
+    };
     match &expr.kind {
         ExprKind::Constant(value) => Some(value.extents().to_vec()),
         ExprKind::Variable(designator) => designator_shape(program, designator),

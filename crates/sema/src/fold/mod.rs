@@ -8,15 +8,44 @@ mod transform;
 pub(crate) use arithmetic::{convert, real_from_bits, wrap};
 pub use array::constant_shape;
 
+use cufc_syntax::limits;
+
 use crate::intrinsic::Class;
 use crate::{Constant, Designator, Expr, ExprKind, LoopRange, Program, SelectorKind, Subscript, SymbolId, Type};
 
-/// The most elements in a constant that has to be evaluated.
-pub(crate) const MOST_ELEMENTS: usize = 1 << 20;
+pub(crate) const MOST_ELEMENTS: usize = limits::CONSTANT_ELEMENTS;
 
 pub(crate) fn element_count(extents: &[i64]) -> Option<usize> {
     let count = extents.iter().try_fold(1usize, |total, &extent| total.checked_mul(usize::try_from(extent).ok()?))?;
     (count <= MOST_ELEMENTS).then_some(count)
+}
+
+/// The room that a value takes, in elements.
+pub(crate) fn weight(value: &Constant) -> usize {
+    match value {
+        Constant::Character(text) => 1 + text.len() / size_of::<Constant>(),
+        Constant::Array { elements, .. } => elements.len() * elements.first().map_or(0, weight),
+        _ => 1,
+    }
+}
+
+/// The elements of an array, unless one is missing or they grow too large.
+pub(crate) fn gather(elements: impl Iterator<Item = Option<Constant>>) -> Option<Vec<Constant>> {
+    let mut room = MOST_ELEMENTS;
+    let admit = |element: Option<Constant>| {
+        room = room.checked_sub(weight(element.as_ref()?))?;
+        element
+    };
+    elements.map(admit).collect()
+}
+
+impl Program {
+    /// Counts work against the limit for a file. A single value is free, so that kinds and bounds always fold.
+    pub(crate) fn afford(&self, elements: usize) -> Option<()> {
+        let total = self.folded_elements.get().saturating_add(elements.saturating_sub(1));
+        self.folded_elements.set(total);
+        (elements <= 1 || total <= limits::FOLDED_ELEMENTS).then_some(())
+    }
 }
 
 /// An array of this shape, or the one element for no dimensions.
@@ -28,7 +57,7 @@ pub(crate) fn shaped(extents: Vec<i64>, mut elements: Vec<Constant>) -> Constant
 }
 
 pub(crate) fn broadcast(value: &Constant, extents: &[i64]) -> Option<Constant> {
-    Some(shaped(extents.to_vec(), vec![value.clone(); element_count(extents)?]))
+    Some(shaped(extents.to_vec(), gather(std::iter::repeat_n(Some(value.clone()), element_count(extents)?))?))
 }
 
 /// Applies `operation` to the corresponding elements of conformable operands.
@@ -41,7 +70,7 @@ fn elementwise(operands: &[&Constant], operation: &dyn Fn(&[&Constant]) -> Optio
         let each = operands.iter().map(|&all| if all.extents().is_empty() { all } else { &all.elements()[index] });
         operation(&each.collect::<Vec<_>>())
     };
-    Some(shaped(array.extents().to_vec(), (0..array.elements().len()).map(element).collect::<Option<_>>()?))
+    Some(shaped(array.extents().to_vec(), gather((0..array.elements().len()).map(element))?))
 }
 
 pub(crate) struct Evaluator<'a> {
@@ -58,6 +87,14 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn value(&mut self, expr: &Expr) -> Option<Constant> {
+        if expr.rank > 0 {
+            self.program.afford(2)?;
+        }
+        let value = self.compute(expr)?;
+        self.program.afford(weight(&value)).map(|()| value)
+    }
+
+    fn compute(&mut self, expr: &Expr) -> Option<Constant> {
         match &expr.kind {
             ExprKind::Constant(value) => Some(value.clone()),
             ExprKind::Variable(designator) => self.designator(designator),
@@ -124,6 +161,7 @@ impl<'a> Evaluator<'a> {
             let LoopRange { variable, first, last, step } = &**range;
             for index in progression(self.integer(first)?, self.integer(last)?, self.integer_or(step.as_ref(), 1)?)? {
                 self.budget = self.budget.checked_sub(1).filter(|_| elements.len() <= MOST_ELEMENTS)?;
+                self.program.afford(2)?;
                 self.indices.push((*variable, index));
                 let expanded = self.expand(inner, elements);
                 self.indices.pop();
@@ -205,7 +243,7 @@ impl<'a> Evaluator<'a> {
             stride *= (upper - lower + 1).max(0);
         }
         let elements = offsets.iter().map(|&offset| array.elements().get(offset as usize).cloned());
-        Some(shaped(extents, elements.collect::<Option<_>>()?))
+        Some(shaped(extents, gather(elements)?))
     }
 }
 

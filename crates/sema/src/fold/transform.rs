@@ -33,8 +33,7 @@ fn at<'a>(array: &'a Constant, indices: &[i64]) -> Option<&'a Constant> {
 }
 
 fn tabulate(extents: Vec<i64>, mut element: impl FnMut(&[i64]) -> Option<Constant>) -> Option<Constant> {
-    let elements =
-        (0..element_count(&extents)? as i64).map(|n| element(&indices(&extents, n))).collect::<Option<_>>()?;
+    let elements = super::gather((0..element_count(&extents)? as i64).map(|n| element(&indices(&extents, n))))?;
     Some(shaped(extents, elements))
 }
 

@@ -99,7 +99,7 @@ impl Intrinsic {
                 Some(keyword) => self.position(keyword).ok_or_else(|| format!("has no argument `{keyword}`"))?,
                 None => next + usize::from(skips_dim),
             };
-            if places.contains(&place) || (place >= self.arity() && !variadic) {
+            if !variadic && (places.contains(&place) || place >= self.arity()) {
                 return Err("has too many arguments here".into());
             }
             places.push(place);

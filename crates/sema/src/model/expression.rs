@@ -127,7 +127,8 @@ pub enum Route {
     /// Through this generic operator or assignment.
     Operator(SymbolId),
     /// Through the specific binding `name` of `object`, which is `generic` if a generic binding or an operator
-    /// chose it. The call dispatches at run time if the object is polymorphic.
+    /// chose it. The call dispatches at run time if the object is polymorphic. The object of an operator is one of
+    /// the arguments, and has only its type, rank and span here.
     Binding {
         object: Box<Expr>,
         name: String,

@@ -24,7 +24,8 @@ pub use symbol::*;
 pub use types::*;
 pub use visit::*;
 
-use cufc_syntax::Span;
+use cufc_syntax::ast::Name;
+use cufc_syntax::{Diagnostic, Span};
 
 use crate::Options;
 
@@ -51,6 +52,13 @@ pub struct Program {
     pub explicitly_typed: HashSet<SymbolId>,
     /// For each `do 10 ...` loop: its label there, and the whole loop.
     pub labelled_loops: Vec<(Span, Span)>,
+    pub damage: crate::Damage,
+    /// The modules that this file uses and that were not found. gfortran may yet find them.
+    pub(crate) missing_modules: Vec<Name>,
+    /// What would be errors in device code. Host code may mean something that only gfortran knows.
+    pub(crate) withheld: Vec<Diagnostic>,
+    /// How many elements of constant arrays have been worked out.
+    pub(crate) folded_elements: std::cell::Cell<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -130,7 +138,7 @@ impl Program {
 
     /// Every scope that this file itself defines, outer ones first.
     pub fn own_scopes(&self) -> impl Iterator<Item = ScopeId> + '_ {
-        (0..self.scopes.len() as u32).map(ScopeId).filter(|&id| !self[id].imported)
+        (0..self.scopes.len() as u32).map(ScopeId).filter(|&id| !self[id].imported && !self[id].excised)
     }
 
     /// A scope and those around it, innermost first.

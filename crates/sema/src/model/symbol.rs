@@ -14,6 +14,8 @@ pub struct Scope {
     pub parent: Option<ScopeId>,
     /// Whether it was read from a module file, and so has no body.
     pub imported: bool,
+    /// Whether errors have taken it out of the program.
+    pub excised: bool,
     /// Whether it is, or lies in, one of cufc's own modules.
     pub bundled: bool,
     /// What it declares, explicitly or not, in order of first mention.

@@ -76,6 +76,8 @@ pub struct DerivedType {
     pub components: Vec<Component>,
     /// Inherited bindings are included, unless they are overridden.
     pub bindings: Vec<Binding>,
+    /// How many components it has at all levels, not counting through pointers.
+    pub parts: usize,
     pub has_final: bool,
     pub is_abstract: bool,
     /// SEQUENCE or BIND(C): separate definitions with one name are one type.

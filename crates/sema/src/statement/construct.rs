@@ -64,10 +64,10 @@ impl Analyser<'_> {
             return StmtKind::Exit(id);
         }
         if self.open_constructs[at..].iter().any(|open| matches!(open.role, Role::Mapped { .. })) {
-            self.report(Diagnostic::error(
-                span,
-                "an iteration of a kernel loop cannot end the others, which run beside it",
-            ));
+            let message = "an iteration of a kernel loop cannot end the others, which run beside it";
+            self.report(
+                Diagnostic::error(span, message).hint("`cycle` of the innermost mapped loop ends one iteration"),
+            );
         }
         if cycle { StmtKind::Cycle(id) } else { StmtKind::Exit(id) }
     }
@@ -134,7 +134,7 @@ impl Analyser<'_> {
                 match locality {
                     ast::Locality::Local(names) => names.iter().for_each(|name| this.localise(name)),
                     ast::Locality::LocalInit(names) => names.iter().for_each(|name| {
-                        this.refuse(Diagnostic::unsupported(name.span, "LOCAL_INIT is not supported in device code"));
+                        this.refuse(Diagnostic::unsupported(name.span, "LOCAL_INIT in device code"));
                     }),
                     ast::Locality::Shared(_) | ast::Locality::Reduce(_) | ast::Locality::DefaultNone => {}
                 }
@@ -267,9 +267,14 @@ impl Analyser<'_> {
 
     /// Refuses a jump, in device code, to a label that is not in the same body.
     pub(crate) fn check_labels(&mut self, body: &[Stmt]) {
-        let (mut labels, mut jumps) = (Vec::new(), Vec::new());
+        let (mut labels, mut jumps) = (std::collections::HashMap::new(), Vec::new());
         crate::walk_statements(body, &mut |statement| {
-            labels.extend(statement.label);
+            if let Some((label, first)) =
+                statement.label.and_then(|own| Some((own, labels.insert(own, statement.span)?)))
+            {
+                let problem = Diagnostic::error(statement.span, format!("the label {label} is on two statements"));
+                self.refuse(problem.note(first, "this is the other"));
+            }
             let targets = match &statement.kind {
                 StmtKind::Goto(label) => std::slice::from_ref(label),
                 StmtKind::ComputedGoto(targets, _) => targets,
@@ -278,7 +283,7 @@ impl Analyser<'_> {
             };
             jumps.extend(targets.iter().map(|&target| (target, statement.span)));
         });
-        for (target, span) in jumps.into_iter().filter(|(target, _)| !labels.contains(target)) {
+        for (target, span) in jumps.into_iter().filter(|(target, _)| !labels.contains_key(target)) {
             self.refuse(Diagnostic::error(span, format!("there is no label {target} in this device code")));
         }
     }

@@ -76,10 +76,14 @@ impl Analyser<'_> {
 
     pub(super) fn kernel_loop(&mut self, outermost: &ast::Do, directive: &ast::KernelDirective) -> StmtKind {
         let wanted = directive.depth.as_ref().map_or(Some(1), |depth| self.constant_integer(depth));
-        let Some(wanted) = wanted.and_then(|depth| usize::try_from(depth).ok()).filter(|&depth| depth > 0) else {
-            self.report(Diagnostic::error(directive.span, "the depth of a kernel loop must be a positive constant"));
-            return StmtKind::Continue;
-        };
+        let wanted =
+            wanted.and_then(|depth| usize::try_from(depth).ok()).filter(|&depth| depth > 0).unwrap_or_else(|| {
+                self.report(Diagnostic::error(
+                    directive.span,
+                    "the depth of a kernel loop must be a positive constant",
+                ));
+                1
+            });
         let configuration = match &directive.chevrons {
             Some(chevrons) => self.configuration(chevrons),
             None => Configuration { span: directive.span, ..Configuration::default() },
@@ -201,10 +205,7 @@ impl Analyser<'_> {
             "ior" | ".or." => ReductionOp::Or,
             "ieor" | ".neqv." => ReductionOp::Xor,
             other => {
-                self.report(Diagnostic::unsupported(
-                    clause.operation.span,
-                    format!("`{other}` reductions are not supported"),
-                ));
+                self.report(Diagnostic::unsupported(clause.operation.span, format!("`{other}` reductions")));
                 return Vec::new();
             }
         };

@@ -35,6 +35,7 @@ impl Analyser<'_> {
         if let ast::StmtKind::Do(nest) = &written.kind {
             self.program.labelled_loops.extend(nest.terminal.map(|(_, label)| (label, written.span)));
         }
+        self.inlined = 0;
         let statement = Stmt { kind: self.statement_kind(written), label: written.label, span: written.span };
         self.check_statement(&statement);
         statement
@@ -86,7 +87,13 @@ impl Analyser<'_> {
             ast::StmtKind::Where(branches) => StmtKind::Where(self.branches(branches, Self::mask)),
             ast::StmtKind::Do(nest) => match &nest.kernel {
                 Some(directive) if !self.in_device_code => self.kernel_loop(nest, directive),
-                _ => self.do_construct(nest),
+                directive => {
+                    if let Some(directive) = directive {
+                        let message = "this is device code already, so one thread runs the whole loop";
+                        self.report(Diagnostic::warning(directive.span, message).hint("remove the directive"));
+                    }
+                    self.do_construct(nest)
+                }
             },
             ast::StmtKind::Forall(construct) => self.forall(&construct.control, &construct.body),
             ast::StmtKind::Select(select) => self.select_construct(select),

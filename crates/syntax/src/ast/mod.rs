@@ -35,6 +35,10 @@ pub struct File {
     pub units: Vec<Unit>,
     /// Every statement in order, those of included files too.
     pub statements: Vec<Line>,
+    /// Statements that did not parse, and whose absence from the tree changes the meaning of no other.
+    pub lost: Vec<Span>,
+    /// Text whose meaning may have been changed by any other syntax error.
+    pub doubtful: Vec<Span>,
 }
 
 /// One statement of the cooked text.

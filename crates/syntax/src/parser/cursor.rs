@@ -6,6 +6,8 @@
 use crate::ast::{Label, Name};
 use crate::{Diagnostic, Form, Options, Severity, Span, limits};
 
+pub(crate) const NEEDS_CUDA: &str = "this is CUDA Fortran";
+
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 #[derive(Clone, Copy)]
@@ -306,6 +308,6 @@ impl<'a> Cursor<'a> {
         if self.options.cuda {
             return Ok(());
         }
-        Err(Box::new(Diagnostic::error(span, "this is CUDA Fortran").hint("compile with -cuda, or name the file .cuf")))
+        Err(Box::new(Diagnostic::error(span, NEEDS_CUDA).hint("compile with -cuda, or name the file .cuf")))
     }
 }

@@ -10,7 +10,7 @@ mod literal;
 mod specification;
 mod types;
 
-pub(crate) use cursor::{Cursor, Parsed};
+pub(crate) use cursor::{Cursor, NEEDS_CUDA, Parsed};
 
 use crate::Span;
 use crate::ast::*;
@@ -103,6 +103,12 @@ impl Cursor<'_> {
             }
         }
         item
+    }
+
+    /// Whether the statement starts like one that neither declares, opens nor ends anything.
+    pub fn at_plain_action(&mut self) -> bool {
+        self.at_assignment()
+            || ["call", "print", "write", "read", "allocate", "deallocate"].iter().any(|word| self.keyword(word))
     }
 
     fn item_in(&mut self, context: Context) -> Parsed<Item> {

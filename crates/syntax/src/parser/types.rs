@@ -2,6 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use crate::ast::*;
+use crate::limits;
 use crate::{Diagnostic, Span};
 
 #[derive(Clone, Copy)]
@@ -206,6 +207,9 @@ impl Cursor<'_> {
         let start = self.start();
         self.expect(open)?;
         let dimensions = if self.eat("..") { Vec::new() } else { self.list(Self::dimension)? };
+        if dimensions.len() > limits::RANK {
+            return Err(self.error(format!("an array has at most {} dimensions", limits::RANK)));
+        }
         self.expect(close)?;
         Ok(ArraySpec { dimensions, span: self.since(start) })
     }

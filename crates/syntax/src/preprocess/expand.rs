@@ -256,5 +256,5 @@ fn check_count(definition: &Macro, count: usize, arguments: &mut Vec<Vec<Char>>)
     if arguments.len() == count {
         return Ok(());
     }
-    Err(format!("the macro `{}` takes {count} arguments, but is given {}", definition.name, arguments.len()))
+    Err(format!("the macro `{}` is given {} arguments, but takes {count}", definition.name, arguments.len()))
 }

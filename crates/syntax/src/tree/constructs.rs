@@ -57,11 +57,20 @@ impl Builder<'_> {
             StmtKind::Assignment { target, .. } => target.as_name().is_none(),
             kind => matches!(kind, StmtKind::Spec(_) | StmtKind::Directive(_)),
         };
-        let is_allowed_anywhere = matches!(
-            spec.kind,
-            SpecKind::Format(_) | SpecKind::Data(_) | SpecKind::Entry { .. } | SpecKind::Namelist(_)
-        );
-        if !is_allowed_anywhere && let Some(first) = before.iter().find(|statement| !may_be_declarative(statement)) {
+        let is_allowed_anywhere = |spec: &Spec| {
+            matches!(
+                spec.kind,
+                SpecKind::Format(_) | SpecKind::Data(_) | SpecKind::Entry { .. } | SpecKind::Namelist(_)
+            )
+        };
+        // What precedes the previous declaration was checked for that one.
+        let unchecked = before
+            .iter()
+            .rev()
+            .take_while(|each| !matches!(&each.kind, StmtKind::Spec(own) if !is_allowed_anywhere(own)));
+        if !is_allowed_anywhere(&spec)
+            && let Some(first) = unchecked.filter(|each| !may_be_declarative(each)).last()
+        {
             let error = Diagnostic::error(mark.span, "a declaration cannot follow an executable statement");
             self.nesting_error(error.note(first.span, "execution starts here"));
         }

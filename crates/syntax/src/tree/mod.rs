@@ -8,15 +8,10 @@ mod specifications;
 mod units;
 
 use crate::ast::*;
-use crate::parser::{Context, Cursor, Ending, Item};
+use crate::parser::{Context, Cursor, Ending, Item, NEEDS_CUDA};
 use crate::{Diagnostic, Options, Sources, Span, limits};
 
-pub(crate) fn build(
-    sources: &Sources,
-    lines: &[Line],
-    options: &Options,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Vec<Unit> {
+pub(crate) fn build(sources: &Sources, lines: Vec<Line>, options: &Options, diagnostics: &mut Vec<Diagnostic>) -> File {
     let damaged = diagnostics.iter().any(Diagnostic::is_error);
     let mut builder = Builder {
         sources,
@@ -28,8 +23,13 @@ pub(crate) fn build(
         diagnostics,
         input_is_damaged: damaged,
         unit_is_damaged: damaged,
+        lost: Vec::new(),
+        doubtful: Vec::new(),
     };
-    builder.file()
+    let units = builder.file();
+    let Builder { lost, mut doubtful, input_is_damaged, .. } = builder;
+    doubtful.extend(input_is_damaged.then_some(Span::EVERYTHING));
+    File { form: options.form, units, statements: lines, lost, doubtful }
 }
 
 struct Statement {
@@ -43,6 +43,8 @@ struct Open {
     header: Span,
     /// The label that ends a DO loop.
     terminal: Option<Label>,
+    /// For a procedure or main program, whether an error in it casts doubt on the rest of it.
+    is_doubtful: bool,
 }
 
 struct Builder<'a> {
@@ -57,6 +59,8 @@ struct Builder<'a> {
     diagnostics: &'a mut Vec<Diagnostic>,
     input_is_damaged: bool,
     unit_is_damaged: bool,
+    lost: Vec<Span>,
+    doubtful: Vec<Span>,
 }
 
 fn ends_unit(ending: Ending) -> bool {
@@ -72,10 +76,20 @@ impl Builder<'_> {
         loop {
             let line = self.lines.next()?;
             let mut cursor = Cursor::new(self.sources.text(line.span), line.span, self.options);
+            let mut start = cursor;
             let parsed = if line.kind == LineKind::Code { cursor.statement(context) } else { cursor.directive() };
             match parsed {
                 Ok(item) => return Some(Statement { item, mark: Mark { span: line.span, label: line.label } }),
-                Err(error) => self.error(*error),
+                Err(error) if line.label.is_none() && context == Context::Body && start.at_plain_action() => {
+                    self.lost.push(line.span);
+                    self.record(*error);
+                }
+                Err(error) => {
+                    if context != Context::Body {
+                        self.doubt_the_rest(line.span);
+                    }
+                    self.error(*error);
+                }
             }
         }
     }
@@ -86,8 +100,25 @@ impl Builder<'_> {
 
     fn error(&mut self, error: Diagnostic) {
         self.unit_is_damaged = true;
+        match self.open.iter_mut().rfind(|open| ends_unit(open.ending)) {
+            Some(unit) if !matches!(unit.ending, Ending::Module | Ending::Submodule) => unit.is_doubtful = true,
+            _ => self.doubt_the_rest(error.span),
+        }
+        self.record(error);
+    }
+
+    /// For an error that may change what the whole program unit declares, and so what later ones see.
+    fn doubt_the_rest(&mut self, place: Span) {
+        let start = self.open.first().map_or(place, |outermost| outermost.header).start;
+        self.doubtful.push(Span::new(start, u32::MAX));
+    }
+
+    fn record(&mut self, error: Diagnostic) {
+        // Without CUDA mode, every further piece of CUDA syntax would give the same message.
+        let ends_reading = error.message == NEEDS_CUDA;
         self.diagnostics.push(error);
-        if self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() >= limits::ERRORS {
+        if ends_reading || self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() >= limits::ERRORS
+        {
             self.abandon();
         }
     }
@@ -101,11 +132,13 @@ impl Builder<'_> {
     fn nesting_error(&mut self, error: Diagnostic) {
         if !self.unit_is_damaged && !self.input_is_damaged {
             self.error(error);
+        } else if let Some(unit) = self.open.iter_mut().rfind(|open| ends_unit(open.ending)) {
+            unit.is_doubtful = true;
         }
     }
 
     fn enter(&mut self, ending: Ending, header: Span, terminal: Option<Label>) {
-        self.open.push(Open { ending, header, terminal });
+        self.open.push(Open { ending, header, terminal, is_doubtful: false });
         if self.open.len() > limits::NESTING {
             self.error(Diagnostic::unsupported(header, format!("nesting more than {} deep", limits::NESTING)));
             self.abandon();
@@ -155,8 +188,12 @@ impl Builder<'_> {
             Some(Statement { item: Item::End(ending, end_name), mark }) if is_its_end(ending) => {
                 self.check_name(name, end_name, open.header);
                 self.last = mark;
+                self.doubtful.extend(open.is_doubtful.then(|| open.header.to(mark.span)));
             }
             Some(Statement { item, mark }) => {
+                if ends_unit(open.ending) {
+                    self.doubt_the_rest(open.header);
+                }
                 let mut error = Diagnostic::error(mark.span, expected).note(open.header, "to end this");
                 if matches!(item, Item::Header(..)) && ends_unit(open.ending) {
                     error = error.hint("a procedure inside a module or another procedure must come after `contains`");
@@ -169,6 +206,7 @@ impl Builder<'_> {
                 }
             }
             None => {
+                self.doubt_the_rest(open.header);
                 self.nesting_error(Diagnostic::error(open.header, format!("the file ends inside this: {expected}")))
             }
         }

@@ -1,10 +1,11 @@
-//! Runs the host compiler, and rewords its messages about generated text.
+//! Runs the host compiler.
+
+mod messages;
 
 use std::cell::OnceCell;
 use std::ffi::OsString;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Output};
+use std::process::{Command, ExitStatus, Output, Stdio};
 
 use crate::failure::{self, Failure, Result};
 use crate::scratch;
@@ -87,7 +88,13 @@ impl Gfortran {
     pub fn run_on_generated(&self, command: &mut Command) -> Result<()> {
         command.args(["-fno-diagnostics-show-caret", "-fdiagnostics-color=never"]).env("LC_ALL", "C");
         let output = self.capture(command)?;
-        failure::say(reword(&String::from_utf8_lossy(&output.stderr)));
+        failure::say(messages::reword(&String::from_utf8_lossy(&output.stderr)));
+        self.check(output.status)
+    }
+
+    pub fn link(&self, command: &mut Command) -> Result<()> {
+        let output = self.capture(command.stdout(Stdio::inherit()))?;
+        failure::say(messages::reword_link(&String::from_utf8_lossy(&output.stderr)));
         self.check(output.status)
     }
 
@@ -112,78 +119,5 @@ impl Gfortran {
             "cannot run `{name}`, which compiles the host code: {error}\n\
              hint: install gfortran (on Debian, `apt install gfortran`), or set CUFC_FC to its path"
         ))
-    }
-}
-
-/// `file:line:column: severity: text`.
-struct Message<'a> {
-    file: &'a str,
-    line: usize,
-    severity: &'a str,
-    text: &'a str,
-}
-
-impl Message<'_> {
-    /// Whether this is a warning about our names, or about an extension that nvfortran takes silently.
-    fn is_noise(&self) -> bool {
-        let signs = ["cufc_", "BOZ literal constant", "mismatch between actual argument"];
-        self.severity != "error" && signs.iter().any(|sign| self.text.contains(sign))
-    }
-
-    fn parse(line: &str) -> Option<Message<'_>> {
-        let severities =
-            [(": Error: ", "error"), (": Fatal Error: ", "error"), (": Warning: ", "warning"), (": note: ", "note")];
-        let (at, marker, severity) = severities
-            .into_iter()
-            .filter_map(|(marker, severity)| Some((line.find(marker)?, marker, severity)))
-            .min()?;
-        let mut place = line[..at].rsplitn(3, ':').skip(1);
-        Some(Message {
-            line: place.next()?.parse().ok()?,
-            file: place.next()?,
-            severity,
-            text: &line[at + marker.len()..],
-        })
-    }
-}
-
-/// gfortran's lines are the user's, but its columns are those of the generated text. So each
-/// message is shown with the user's line and no column.
-fn reword(messages: &str) -> String {
-    let mut out = String::new();
-    let mut lines = messages.lines().filter(|line| !matches!(line.trim(), "" | "compilation terminated.")).peekable();
-    while let Some(line) = lines.next() {
-        let Some(message) = Message::parse(line) else {
-            let _ = writeln!(out, "{line}");
-            continue;
-        };
-        // A message about two places comes after a line that only marks the first.
-        let full = lines.peek().and_then(|next| Message::parse(next)).filter(|_| message.text == "(1)");
-        if full.as_ref().unwrap_or(&message).is_noise() {
-            continue;
-        }
-        let text =
-            if message.text.contains("(2)") { message.text.to_owned() } else { message.text.replace(" at (1)", "") };
-        let _ = writeln!(out, "{}:{}: {}: {text}", message.file, message.line, message.severity);
-        let source = std::fs::read(message.file).unwrap_or_default();
-        if let Some(quoted) = String::from_utf8_lossy(&source).lines().nth(message.line.wrapping_sub(1)) {
-            let _ = writeln!(out, "{:5} | {}", message.line, quoted.replace(char::is_control, " "));
-        }
-    }
-    out
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn messages_lose_their_columns_and_noise() {
-        let given = "no such: file.cuf:3:90: Error: Symbol 'x' at (1) has no IMPLICIT type\n\
-                     a.cuf:4:1: Warning: Unused variable 'cufc_t1' declared at (1)\n\
-                     a.cuf:6:1: Warning: (1)\n\
-                     a.cuf:5:1: Warning: Rank mismatch between actual argument at (1) and actual argument at (2)\n\
-                     f951: Fatal Error: out of memory\n";
-        let expected =
-            "no such: file.cuf:3: error: Symbol 'x' has no IMPLICIT type\nf951: Fatal Error: out of memory\n";
-        assert_eq!(super::reword(given), expected);
     }
 }
