@@ -55,7 +55,9 @@ fn change_a_value(json: &mut Value, random: &mut fastrand::Rng) {
     let other = json.pointer(alike[random.usize(..alike.len())]).cloned().unwrap_or_default();
     match json.pointer_mut(path) {
         Some(number @ Value::Number(_)) if random.bool() => *number = (u64::MAX >> random.u32(..64)).into(),
-        Some(Value::Array(items)) if random.bool() && !items.is_empty() => drop(items.remove(random.usize(..items.len()))),
+        Some(Value::Array(items)) if random.bool() && !items.is_empty() => {
+            drop(items.remove(random.usize(..items.len())))
+        }
         Some(value) => *value = other,
         None => {}
     }
@@ -63,8 +65,12 @@ fn change_a_value(json: &mut Value, random: &mut fastrand::Rng) {
 
 fn list_paths(value: &Value, path: String, paths: &mut Vec<String>) {
     match value {
-        Value::Array(items) => items.iter().zip(0..).for_each(|(item, at)| list_paths(item, format!("{path}/{at}"), paths)),
-        Value::Object(fields) => fields.iter().for_each(|(name, field)| list_paths(field, format!("{path}/{name}"), paths)),
+        Value::Array(items) => {
+            items.iter().zip(0..).for_each(|(item, at)| list_paths(item, format!("{path}/{at}"), paths))
+        }
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, field)| list_paths(field, format!("{path}/{name}"), paths))
+        }
         _ => {}
     }
     paths.push(path);
