@@ -41,7 +41,7 @@ mod shape;
 pub use cpu::*;
 pub use shape::*;
 
-/// Changes whenever anything in this module does.
+/// Changes only when the runtime would misread an older image, which a shared library may hold.
 pub const IMAGE_VERSION: u64 = 1;
 
 pub const REGISTER_IMAGE: &str = "cufc_register_image";
@@ -213,7 +213,8 @@ pub enum VariableMemory {
 #[derive(Debug)]
 pub struct Message {
     pub kind: MessageKind,
-    /// The stop statement's text, which may be empty, or the description of a fault.
+    /// The stop statement's text, which may be empty, or the description of a fault. In the latter each `{}` stands
+    /// for the next of the report's details.
     pub text: *const c_char,
     /// 1 if the report's code means something.
     pub has_code: u64,
@@ -227,10 +228,12 @@ pub enum MessageKind {
     Stop = 0,
     ErrorStop = 1,
     Fault = 2,
+    /// Ends the whole program.
+    Check = 3,
 }
 
 /// The PTX of an image with messages has a `.global .u64` of this name. After loading the module, the runtime
-/// stores in it the device address of a zeroed [`Report`] in mapped pinned memory.
+/// stores in it the device address of a zeroed [`DetailedReport`] in mapped pinned memory.
 pub const REPORT_SYMBOL: &str = "cufc_report";
 
 /// Why a kernel stopped.
@@ -248,4 +251,14 @@ pub struct Report {
     /// From 0. Meaningless in a loop kernel.
     pub thread: [u32; 3],
     pub block: [u32; 3],
+}
+
+pub const MAX_DETAILS: usize = 24;
+
+/// A report with the subscripts and bounds that its message mentions.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DetailedReport {
+    pub report: Report,
+    pub details: [i64; MAX_DETAILS],
 }

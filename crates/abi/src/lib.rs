@@ -4,8 +4,10 @@
 //! - [`descriptor`]: gfortran's array descriptors, which those entry points read and fill.
 //! - [`site`]: how a call names its file, line and variables.
 //! - [`device`]: the image of device code that a program registers, and how its kernels are called.
+//! - [`check`]: what checked device code tells the runtime.
 //! - [`layout`]: the table that drives the deep copy of a derived type.
 
+pub mod check;
 pub mod descriptor;
 pub mod device;
 pub mod entry;

@@ -9,11 +9,13 @@
 //! that one writer, `llvm`, serves both.
 
 mod analysis;
+mod check;
 mod cpu;
 mod error;
 mod gpu;
 mod kernel;
 mod llvm;
+mod messages;
 mod options;
 mod passes;
 mod printing;
@@ -110,7 +112,7 @@ struct CpuCode<'a> {
 
 impl<'a> CpuCode<'a> {
     fn new(module: &Module, options: &'a Options) -> Result<CpuCode<'a>, Error> {
-        let mut program = Program::prepare(module, Variables::Captured)?;
+        let mut program = Program::prepare(module, options, Variables::Captured)?;
         let kernels = cpu::lower(&mut program, options);
         Ok(CpuCode { options, processor: Processor::choose(options)?, program, kernels })
     }

@@ -30,6 +30,8 @@ pub struct Options {
     pub libdevice: Option<PathBuf>,
     /// Run every written kernel on coroutines on the CPU: the reference that the loops are tested against.
     pub force_coroutines: bool,
+    /// `-gpu=check`. Code that was lowered with checks gets them anyway.
+    pub check: bool,
 }
 
 impl Default for Options {
@@ -45,6 +47,7 @@ impl Default for Options {
             line_info: false,
             libdevice: None,
             force_coroutines: false,
+            check: false,
         }
     }
 }

@@ -2,20 +2,23 @@
 
 use std::collections::HashSet;
 
+use cufc_abi::check::tag;
 use cufc_ir::*;
 
-use crate::Error;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, general_version};
+use crate::messages::{Message, Messages};
 use crate::passes::{addresses, ambient, facts, inline};
+use crate::{Error, Options, check};
 
 pub struct Program {
     pub variables: Vec<Variable>,
     /// The kernels' bodies, in the order of `kernels`, and then the device functions.
     pub functions: Vec<Function>,
     pub kernels: Vec<Kernel>,
-    /// The places where the program can stop. Each `Stop` is now a call of [`STOP`] with an index and a code.
+    /// The places where the program can stop. Each `Stop` is now a call with an index into these.
     pub messages: Vec<Message>,
+    pub is_checked: bool,
 }
 
 /// How code gets the addresses of device and constant variables. Those of managed ones are always captured.
@@ -33,29 +36,27 @@ const SMALL_TEMPORARY_BYTES: u64 = 512;
 const MAX_SHARED_BYTES: u64 = 48 << 10;
 const MAX_CONSTANT_BYTES: u64 = 64 << 10;
 
-/// Each back end replaces the calls of this.
-pub const STOP: &str = "cufc.stop";
-
-#[derive(Clone, Debug)]
-pub struct Message {
-    pub kind: StopKind,
-    pub text: String,
-    pub has_code: bool,
-    pub file: String,
-    pub line: u32,
-}
-
 impl Program {
     /// The kernels' layouts and the messages come out the same for all `variables`.
-    pub fn prepare(module: &Module, variables: Variables) -> Result<Program, Error> {
+    pub fn prepare(module: &Module, options: &Options, variables: Variables) -> Result<Program, Error> {
         verify(module).map_err(|error| Error::Internal(error.to_string()))?;
         let mut functions = reachable_functions(module.functions.clone());
-        let (mut messages, mut shared_variables) = (Vec::new(), 0);
+        let (mut messages, mut shared_variables) = (Messages::default(), 0);
+        let is_checked = options.check || check::is_wanted(module);
         let in_recursion = CallGraph::of(&functions).in_recursion();
         for (function, in_recursion) in functions.iter_mut().zip(in_recursion) {
             convert_cuf_operations(function, if in_recursion { 0 } else { SMALL_TEMPORARY_BYTES });
-            number_messages(function, &mut messages);
+            if is_checked {
+                check::instrument(function, &mut messages);
+            }
+            messages.number(function);
             number_shared_variables(function, &mut shared_variables);
+        }
+        if is_checked && messages.list.len() > tag::MESSAGES {
+            return Err(Error::Unsupported(format!(
+                "-gpu=check takes at most {} accesses in one program",
+                tag::MESSAGES
+            )));
         }
         inline::inline_calls(&mut functions);
         let mut functions = reachable_functions(functions);
@@ -75,7 +76,8 @@ impl Program {
             _ => matches!(op, Op::DescriptorWord { .. }),
         };
         ambient::pass_down(&mut functions, is_captured);
-        let mut program = Program { variables: module.variables.clone(), functions, kernels, messages };
+        let mut program =
+            Program { variables: module.variables.clone(), functions, kernels, messages: messages.list, is_checked };
         program.check_memory_limits()?;
         program.bind_captures(is_captured);
         facts::restrict_facts(&mut program.functions);
@@ -136,19 +138,6 @@ fn reachable_functions(functions: Vec<Function>) -> Vec<Function> {
     let mut functions: Vec<Function> = functions.into_iter().zip(reached).filter(|f| f.1).map(|f| f.0).collect();
     functions.sort_by_key(|function| !is_launched(function));
     functions
-}
-
-fn number_messages(function: &mut Function, messages: &mut Vec<Message>) {
-    for index in 0..function.blocks.len() {
-        let block = &function.blocks[index];
-        let Terminator::Stop { kind, message, code } = block.terminator.clone() else { continue };
-        let (file, line) = function.source(block.location).unwrap_or_default();
-        let op = Op::foreign(STOP, &[Operand::i32(messages.len() as i32), code.unwrap_or(Operand::i32(0))]);
-        messages.push(Message { kind, text: message, has_code: code.is_some(), file: file.to_owned(), line });
-        let block = &mut function.blocks[index];
-        block.instructions.push(Instruction { result: None, op, location: block.location });
-        block.terminator = Terminator::Unreachable;
-    }
 }
 
 /// Replaces shared slots by launch values, which inlining does not multiply.

@@ -90,8 +90,11 @@ impl Compiler<'_> {
         }
         let mut translation =
             frontend::translate(&mut sources, &file, diagnostics, source.syntax.cuda, self.options, &mut loader);
-        let is_plain =
-            may_be_plain && !translation.is_rewritten && !source.syntax.preprocess && loader.bundled_used.is_empty();
+        let is_plain = may_be_plain
+            && !self.options.device.check
+            && !translation.is_rewritten
+            && !source.syntax.preprocess
+            && loader.bundled_used.is_empty();
         if self.options.report_loops && translation.failure.is_none() {
             failure::say(loop_report::text(&translation.device));
         }
@@ -218,6 +221,7 @@ impl Compiler<'_> {
         let mut command = self.session.gfortran.command();
         command
             .current_dir(folder)
+            .args(self.options.device.check.then_some("-g1"))
             .args(&self.options.host_flags)
             .args(GENERATED_TEXT_FLAGS)
             .arg(form_flag(source.syntax.form));
@@ -244,7 +248,10 @@ impl Compiler<'_> {
     fn assemble(&self, assembly: &Path, translation: &Translation, loader: &Loader, output: &Path) -> Result<()> {
         let mut text = scratch::read(assembly)?;
         let mut notes: Vec<_> = loader.bundled_used.iter().map(|bundled| Note::Uses(bundled.stem.to_owned())).collect();
-        if !translation.device.is_empty() {
+        if self.options.device.check {
+            text = crate::host_lines::with_table(&text);
+        }
+        if !translation.device.is_empty() || self.options.device.check {
             notes.extend(self.options.gpu_options.iter().cloned().map(Note::Gpu));
         }
         if translation.is_rewritten || !notes.is_empty() || !translation.device.is_empty() {

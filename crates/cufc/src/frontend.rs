@@ -61,10 +61,12 @@ fn meaning(cuda: bool, options: &Options) -> cufc_sema::Options {
         default_integer_8: options.default_integer_8,
         managed_allocatables: options.managed,
         openmp: options.syntax.openmp,
-        check_bounds: options.host_flags.iter().map(|flag| flag.to_string_lossy()).any(|flag| {
-            let checks = flag.strip_prefix("-fcheck=").unwrap_or_default();
-            flag == "-fbounds-check" || checks.split(',').any(|check| check == "bounds" || check == "all")
-        }),
+        check_all: options.device.check,
+        check_bounds: options.device.check
+            || options.host_flags.iter().map(|flag| flag.to_string_lossy()).any(|flag| {
+                let checks = flag.strip_prefix("-fcheck=").unwrap_or_default();
+                flag == "-fbounds-check" || checks.split(',').any(|check| check == "bounds" || check == "all")
+            }),
         no_reallocation: options
             .host_flags
             .iter()

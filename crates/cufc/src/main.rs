@@ -10,6 +10,7 @@ mod failure;
 mod files;
 mod frontend;
 mod gfortran;
+mod host_lines;
 mod interrupt;
 mod libdevice;
 mod link;

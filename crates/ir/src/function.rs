@@ -214,6 +214,8 @@ pub enum StopKind {
     ErrorStop,
     /// A failed check of ours, such as an allocation without `stat=`.
     Fault,
+    /// What `-gpu=check` has found, which ends the whole program.
+    Check,
 }
 
 impl Function {

@@ -15,6 +15,7 @@
 //! [`Builder`] is the convenient way to write a function.
 
 mod builder;
+mod check;
 mod convert;
 mod encoding;
 mod function;
@@ -29,6 +30,7 @@ mod verify;
 mod visit;
 
 pub use builder::Builder;
+pub use check::Check;
 pub use convert::convert_cuf_operations;
 pub use encoding::{DecodeError, decode, encode};
 pub use function::*;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DataAttribute, Facts, Internal, Operand, Reg};
+use crate::{Check, DataAttribute, Facts, Internal, Operand, Reg};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Op {
@@ -156,6 +156,9 @@ pub enum Op {
         items: Vec<PrintItem>,
         end_line: bool,
     },
+
+    /// Only in code that is built with checks.
+    Check(Check),
 
     /// Made by code generation on its way to a target; never found in an object file.
     #[serde(skip)]

@@ -150,7 +150,10 @@ fn is_well_typed(instruction: &Instruction) -> bool {
             PrintItem::Formatted(_, value) => is_number(value.ty()),
             PrintItem::Characters { address, length } => (address.ty(), length.ty()) == (Ptr, I64),
         }),
+        (Op::Check(Check::Name(..) | Check::Details(_)), types, None) => types.iter().all(|&ty| ty == I64),
+        (Op::Check(Check::Unset), [], Some(ty)) => is_number(ty),
         (Op::Call { .. } | Op::Internal(_), ..)
+        | (Op::Check(Check::IsSet(..)), _, None)
         | (Op::VariableAddress(_) | Op::DynamicShared, [], Some(Ptr))
         | (Op::DescriptorWord { .. }, [], Some(I64 | Ptr))
         | (Op::Allocate { .. }, [Ptr, I64], None | Some(I32))

@@ -1,6 +1,6 @@
 //! Uniform access to the operands and successors of instructions.
 
-use crate::{BlockId, Function, Internal, Op, Operand, PrintItem, Terminator};
+use crate::{BlockId, Check, Function, Internal, Op, Operand, PrintItem, Terminator};
 
 /// One body for shared and for mutable references.
 macro_rules! visit_operands {
@@ -16,6 +16,7 @@ macro_rules! visit_operands {
             | Op::GridBarrier
             | Op::Fence(_)
             | Op::ActiveMask
+            | Op::Check(Check::Unset)
             | Op::Internal(Internal::Launch(_) | Internal::LoopHint(_)) => {}
             Op::Copy(a)
             | Op::Unary(_, a)
@@ -25,6 +26,7 @@ macro_rules! visit_operands {
             | Op::Deallocate { holder: a, .. }
             | Op::HeapAllocate(a)
             | Op::HeapFree(a)
+            | Op::Check(Check::IsSet(a, _))
             | Op::BarrierVote(_, a)
             | Op::WarpBarrier(a) => $visit(a),
             Op::Binary(_, a, b)
@@ -42,6 +44,7 @@ macro_rules! visit_operands {
             Op::Shuffle { mask, value, lane, width, .. } => [mask, value, lane, width].into_iter().for_each($visit),
             Op::Math(_, list)
             | Op::Rounded(_, _, list)
+            | Op::Check(Check::Name(_, list) | Check::Details(list))
             | Op::Call { arguments: list, .. }
             | Op::Internal(Internal::Foreign(_, list)) => {
                 for operand in list {

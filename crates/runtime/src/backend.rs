@@ -72,6 +72,8 @@ pub struct Traits {
 
     /// Mistakes that a GPU may happen to forgive are to be shown.
     pub is_strict: bool,
+    /// Use after free is to be found, so freed blocks must not be used again soon.
+    pub is_checked: bool,
 }
 
 /// A launch that is within the limits of every device.
@@ -153,6 +155,8 @@ pub trait Backend: Sync {
     fn allocate(&self, memory: Allocator, bytes: usize) -> Result<usize>;
     /// Sees each block of device memory, new or reused, before the program does.
     fn prepare_block(&self, _address: usize, _bytes: usize) {}
+    /// Learns what a block that [`allocate`](Self::allocate) has just given is for, and how much of it.
+    fn name_block(&self, _address: usize, _bytes: usize, _site: Site) {}
     /// No work may be using the block.
     fn free(&self, memory: Allocator, address: usize) -> Result;
     /// Places an address that is in none of the runtime's own blocks.

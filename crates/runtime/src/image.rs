@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, OnceLock};
 
-use cufc_abi::device::{self as abi, List, MessageKind, Report};
+use cufc_abi::device::{self as abi, List};
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::fortran::Site;
 use crate::report;
 use crate::settings::MAX_DEVICES;
@@ -121,21 +121,20 @@ impl Image {
         self.code.messages.length != 0
     }
 
-    /// Shows why device code stopped, and gives the fault that the host is to see.
-    pub fn announce_stop(&self, stop: &Report) -> Error {
-        let Some(message) = items(&self.code.messages).get(stop.message as usize) else {
-            return Code::LAUNCH_FAILURE.into();
-        };
-        let place = format!("{}:{}", text(&message.file), message.line);
-        let kind = match message.kind {
-            MessageKind::Stop => "STOP",
-            MessageKind::ErrorStop => "ERROR STOP",
-            MessageKind::Fault => "error",
-        };
-        let code = if message.has_code == 0 { String::new() } else { stop.code.to_string() };
-        let details = format!("{} {code}", text(&message.text));
-        let separator = if details.trim().is_empty() { "" } else { ": " };
-        report::note(format_args!("{place}: {kind} in device code{separator}{}", details.trim()));
-        Code::LAUNCH_FAILURE.because(format!("a kernel stopped at {place}"))
+    pub fn is(&self, code: *const abi::Image) -> bool {
+        std::ptr::eq(self.code, code)
+    }
+
+    pub fn has_kernel_at(&self, index: usize, kernel: &abi::Kernel) -> bool {
+        items(&self.code.kernels).get(index).is_some_and(|own| std::ptr::eq(own, kernel))
+    }
+
+    pub fn message(&self, index: usize) -> Option<&'static abi::Message> {
+        items(&self.code.messages).get(index)
+    }
+
+    /// The file and line of a message.
+    pub fn place(&self, index: usize) -> String {
+        self.message(index).map(|message| format!("{}:{}", text(&message.file), message.line)).unwrap_or_default()
     }
 }

@@ -10,6 +10,7 @@
 //! promise inwards.
 
 mod backend;
+mod check;
 mod cpu;
 mod cudafor;
 mod entry;
@@ -28,6 +29,7 @@ mod report;
 mod section;
 mod settings;
 mod statement;
+mod stop;
 mod system;
 mod transfer;
 mod unasked;

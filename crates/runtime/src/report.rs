@@ -27,7 +27,7 @@ pub fn fatal(message: impl Display) -> ! {
     std::process::exit(1)
 }
 
-pub fn fatal_at(site: Site, message: impl Display) -> ! {
+pub fn fatal_at(site: impl Display, message: impl Display) -> ! {
     note(format_args!("{site}: error: {message}"));
     std::process::exit(1)
 }

@@ -34,6 +34,8 @@ pub struct Options {
     pub openmp: bool,
     /// Device code checks its subscripts.
     pub check_bounds: bool,
+    /// `-gpu=check`, which includes `check_bounds`.
+    pub check_all: bool,
     /// Assignment does not allocate its left side, as before Fortran 2003.
     pub no_reallocation: bool,
     /// The source is one of cufc's own modules.

@@ -51,6 +51,8 @@ pub struct Context {
     pub block: [u32; 3],
     /// `Thread` only.
     pub thread: [u32; 3],
+    /// In checked code, what the functions of [`crate::check`] take.
+    pub checker: *mut c_void,
 }
 
 /// What a barrier tells each of its threads.
@@ -89,4 +91,6 @@ pub struct Hooks {
     pub print: unsafe extern "C" fn(*const Context, text: *const u8, length: u64),
     /// A stop statement or a fault. Abandons the call's stack, which holds nothing to clean up, and ends the kernel.
     pub stop: unsafe extern "C" fn(*const Context, report: *const Report) -> !,
+    /// The same with details, whose number is the report's code.
+    pub stop_with: unsafe extern "C" fn(*const Context, report: *const Report, details: *const i64) -> !,
 }

@@ -6,8 +6,8 @@ use cufc_abi::device::{Context, Hooks, Report};
 use cufc_ir::*;
 
 use super::{load_at, spin};
+use crate::messages::{STOP, STOP_WITH};
 use crate::printing::{self, Piece};
-use crate::program::STOP;
 
 /// The call of the hook at this offset of [`Hooks`].
 pub fn hook(b: &mut Builder, offset: usize, arguments: &[Operand]) -> Op {
@@ -19,6 +19,7 @@ pub fn hook(b: &mut Builder, offset: usize, arguments: &[Operand]) -> Op {
 
 /// All but block barriers, which a kernel may still be split at.
 pub fn legalise(function: &mut Function) {
+    let mut report = None;
     Builder::rewrite(function, |b, Instruction { result, op, .. }| {
         let op = match op {
             Op::GridBarrier => hook(b, offset_of!(Hooks, grid_barrier), &[]),
@@ -28,7 +29,10 @@ pub fn legalise(function: &mut Function) {
                 let pieces = printing::pieces(b, items, end_line);
                 print(b, &pieces)
             }
-            Op::Internal(Internal::Foreign(Callee::Named(name), arguments)) if name == STOP => stop(b, &arguments),
+            Op::Internal(Internal::Foreign(Callee::Named(name), arguments)) if name == STOP || name == STOP_WITH => {
+                let report = *report.get_or_insert_with(|| b.stack_slot("report", size_of::<Report>() as u64, 4));
+                stop(b, report, &arguments)
+            }
             op if spin::is_yield(&op) => hook(b, offset_of!(Hooks, spin), &[]),
             op => op,
         };
@@ -87,9 +91,8 @@ fn print(b: &mut Builder, pieces: &[Piece]) -> Op {
     hook(b, offset_of!(Hooks, print), &[text, length])
 }
 
-/// The arguments are the message's index and the code.
-fn stop(b: &mut Builder, arguments: &[Operand]) -> Op {
-    let report = b.stack_slot("report", size_of::<Report>() as u64, 4);
+/// The arguments are the message's index, the code, and perhaps the address of the details.
+fn stop(b: &mut Builder, report: Operand, arguments: &[Operand]) -> Op {
     let mut fields = vec![(offset_of!(Report, written), Operand::i32(1))];
     fields.extend([offset_of!(Report, message), offset_of!(Report, code)].into_iter().zip(arguments.iter().copied()));
     for (offset, index) in [(offset_of!(Report, thread), Index::Thread), (offset_of!(Report, block), Index::Block)] {
@@ -99,5 +102,8 @@ fn stop(b: &mut Builder, arguments: &[Operand]) -> Op {
         let address = b.field(report, offset as u64);
         b.store(address, value);
     }
-    hook(b, offset_of!(Hooks, stop), &[report])
+    match arguments.get(2) {
+        Some(&details) => hook(b, offset_of!(Hooks, stop_with), &[report, details]),
+        None => hook(b, offset_of!(Hooks, stop), &[report]),
+    }
 }

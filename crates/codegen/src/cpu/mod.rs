@@ -4,6 +4,7 @@
 //! stays the code of one thread, and runs on coroutines. A loop kernel becomes plain loops.
 
 mod arithmetic;
+mod checker;
 mod hooks;
 mod lockstep;
 mod loops;
@@ -24,7 +25,7 @@ use crate::kernel::{Kernel, call_either_version, companion};
 use crate::llvm::Entry;
 use crate::passes::ambient;
 use crate::program::Program;
-use crate::reduction;
+use crate::{check, reduction};
 
 /// What the image says of a kernel's CPU code.
 pub struct CpuKernel {
@@ -33,6 +34,8 @@ pub struct CpuKernel {
     pub combine: Option<Entry>,
     pub frame_bytes: u64,
     pub stack_bytes: u64,
+    /// Whether it may wait on a volatile load.
+    pub polls: bool,
 }
 
 pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
@@ -40,7 +43,11 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
     spin::add_yields(functions);
     let calls = CallGraph::of(functions);
     let needs_coroutines = needs_coroutines(functions, &calls);
+    let yields = calls.reaches(functions, spin::is_yield);
+    let watches = calls.reaches(functions, |op| matches!(*op, Op::Load { access, .. } if check::is_relaxed(access)));
+    let mut barriers = 0;
     for function in functions.iter_mut() {
+        checker::legalise(function, &mut barriers);
         arithmetic::legalise(function);
         hooks::legalise(function);
         if !is_launched(function) {
@@ -57,7 +64,7 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
             (entry(kernel, body), (!kernel.nest.reductions.is_empty()).then(|| combine(kernel, body)));
         let stack_bytes =
             calls.graph.postorder([index]).into_iter().map(|reached| stack_bytes(&functions[reached])).sum();
-        CpuKernel { mode, entry, combine, frame_bytes, stack_bytes }
+        CpuKernel { mode, entry, combine, frame_bytes, stack_bytes, polls: yields[index] && watches[index] }
     };
     let kernels = program.kernels.iter_mut().enumerate().map(lower_kernel).collect();
     program.add_general_versions();

@@ -40,7 +40,7 @@ impl GpuCode {
 /// Unoptimised LLVM IR, and what the image needs to know of it.
 pub fn llvm_text(module: &Module, options: &Options, version: Version) -> Result<(String, Vec<GpuKernel>), Error> {
     let variables = if version == Version::Usual { Variables::Defined } else { Variables::Captured };
-    let mut program = Program::prepare(module, variables)?;
+    let mut program = Program::prepare(module, options, variables)?;
     let (entries, kernels) = lower(&mut program, version);
     if variables == Variables::Captured {
         program.variables.clear();

@@ -37,6 +37,9 @@ pub fn legalise(function: &mut Function) {
                 let pieces = printing::pieces(b, items, end_line);
                 return pieces.chunks(PRINTF_ARGUMENTS).for_each(|pieces| print(b, pieces));
             }
+            op if crate::check::as_call(&op).is_some() => {
+                return result.into_iter().for_each(|verdict| b.assign(verdict, Operand::i32(0)));
+            }
             op => cache_hinted(&op, ty).unwrap_or(op),
         };
         b.push(result, op);

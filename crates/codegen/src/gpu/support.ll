@@ -11,7 +11,13 @@ define internal ptr @cufc.load_global_address(ptr %place) alwaysinline {
 
 ; The first thread to arrive fills in the `Report` of crates/abi and traps. The others leave quietly, because
 ; a trap of theirs could cut the report short.
-define internal void @cufc.stop(i32 %message, i32 %code) cold noinline noreturn {
+define internal void @cufc.stop(i32 %message, i32 %code) cold alwaysinline noreturn {
+  call void @cufc.stop_with(i32 %message, i32 %code, ptr null)
+  unreachable
+}
+
+; If there are details, `code` counts them. They go to the `DetailedReport`, 40 bytes in.
+define internal void @cufc.stop_with(i32 %message, i32 %code, ptr %details) cold noinline noreturn {
   %earlier = atomicrmw xchg ptr addrspace(1) @cufc.stopping, i32 1 monotonic
   %first = icmp eq i32 %earlier, 0
   br i1 %first, label %look, label %leave
@@ -36,6 +42,11 @@ write:
   %fields = insertvalue [8 x i32] %with.by, i32 %bz, 7
   %after.written = getelementptr i32, ptr %report, i64 1
   store [8 x i32] %fields, ptr %after.written, align 4
+  %plain = icmp eq ptr %details, null
+  %count = select i1 %plain, i32 0, i32 %code
+  %bytes = mul i32 %count, 8
+  %room = getelementptr i8, ptr %report, i64 40
+  call void @llvm.memcpy.p0.p0.i32(ptr align 8 %room, ptr align 8 %details, i32 %bytes, i1 false)
   call void @llvm.nvvm.membar.sys()
   store volatile i32 1, ptr %report
   call void @llvm.nvvm.membar.sys()

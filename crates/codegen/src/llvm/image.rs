@@ -2,6 +2,9 @@
 //!
 //! All fields of the image's records are 8 bytes wide, so a record is just its fields in order.
 
+use std::collections::HashMap;
+
+use cufc_abi::check;
 use cufc_abi::device::{IMAGE_VERSION, MessageKind, REGISTER_IMAGE, VariableMemory};
 use cufc_ir::{DataAttribute, StopKind, Variable};
 
@@ -10,7 +13,8 @@ use crate::cpu::CpuKernel;
 use crate::gpu::GpuKernel;
 use crate::gpu::code::GpuCode;
 use crate::kernel::{Kernel, general_name};
-use crate::program::{Message, Program};
+use crate::messages::Message;
+use crate::program::Program;
 use crate::reduction::record_bytes;
 
 /// Constructors without a priority, which register kernels and variables, run later.
@@ -42,7 +46,8 @@ fn record(fields: &[Field]) -> String {
 }
 
 pub fn text(program: &Program, contents: &Contents) -> String {
-    let mut writer = ImageWriter { names: Names::of(program), text: String::new(), constants: 0 };
+    let mut writer =
+        ImageWriter { names: Names::of(program), text: String::new(), constants: 0, strings: HashMap::new() };
     writer.image(program, contents);
     writer.text
 }
@@ -51,6 +56,7 @@ struct ImageWriter {
     names: Names,
     text: String,
     constants: usize,
+    strings: HashMap<String, Field>,
 }
 
 impl ImageWriter {
@@ -71,15 +77,29 @@ impl ImageWriter {
         image.extend([kernels, variables, messages].into_iter().flat_map(|records| self.list(records)));
         image.push(self.string(contents.cpu_features));
         let image = self.constant(&record(&image));
+        let checks = if program.is_checked { self.checks(&image, contents) } else { String::new() };
         self.text.push_str(&format!(
             "\ndeclare void @{REGISTER_IMAGE}(ptr)\n\n\
-             define internal void @cufc.register() {{\n  call void @{REGISTER_IMAGE}({image})\n  ret void\n}}\n\n\
+             define internal void @cufc.register() {{\n  call void @{REGISTER_IMAGE}({image})\n{checks}  ret void\n}}\n\n\
              @llvm.global_ctors = appending global [1 x {{ i32, ptr, ptr }}] \
              [{{ i32, ptr, ptr }} {{ i32 {PRIORITY}, ptr @cufc.register, ptr null }}]\n"
         ));
         for marker in contents.markers {
             self.text.push_str(&format!("@{} = weak constant i8 0\n", syntax::quoted(marker.as_bytes())));
         }
+    }
+
+    /// The call that registers the [`check::Checks`].
+    fn checks(&mut self, image: &Field, contents: &Contents) -> String {
+        let polling = (0..).zip(contents.cpu_kernels).filter(|(_, kernel)| kernel.polls);
+        let mut fields = vec![image.clone()];
+        fields.extend(self.list(polling.map(|(index, _)| vec![number(index)]).collect()));
+        for end in ["start", "stop"].map(|end| format!("@__{end}_{}", check::LINES_SECTION)) {
+            self.text += &format!("{end} = extern_weak hidden global i8\n");
+            fields.push(format!("ptr {end}"));
+        }
+        self.text += &format!("declare void @{}(ptr)\n", check::REGISTER);
+        format!("  call void @{}({})\n", check::REGISTER, self.constant(&record(&fields)))
     }
 
     fn kernel(&mut self, kernel: &Kernel, cpu: &CpuKernel, gpu: &GpuKernel) -> Vec<Field> {
@@ -134,6 +154,7 @@ impl ImageWriter {
             StopKind::Stop => MessageKind::Stop,
             StopKind::ErrorStop => MessageKind::ErrorStop,
             StopKind::Fault => MessageKind::Fault,
+            StopKind::Check => MessageKind::Check,
         };
         let (text, file) = (self.string(&message.text), self.string(&message.file));
         vec![number(kind as u64), text, number(message.has_code.into()), file, number(message.line.into())]
@@ -151,7 +172,11 @@ impl ImageWriter {
     }
 
     fn string(&mut self, text: &str) -> Field {
-        self.constant(&syntax::bytes(&[text.as_bytes(), &[0]].concat()))
+        if !self.strings.contains_key(text) {
+            let field = self.constant(&syntax::bytes(&[text.as_bytes(), &[0]].concat()));
+            self.strings.insert(text.to_owned(), field);
+        }
+        self.strings[text].clone()
     }
 
     /// The two fields of a `List`.

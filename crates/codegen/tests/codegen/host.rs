@@ -162,4 +162,5 @@ static HOOKS: Hooks = Hooks {
     free: absent!((*mut u8) -> ()),
     print: absent!((*const u8, u64) -> ()),
     stop: absent!((*const Report) -> !),
+    stop_with: absent!((*const Report, *const i64) -> !),
 };

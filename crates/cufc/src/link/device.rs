@@ -29,6 +29,8 @@ pub fn options(contents: &[Contents], command: &crate::options::Options) -> Opti
             apply_gpu_option(&mut device, option);
         }
     }
+    let is_checked = |notes: &BTreeSet<Note>| notes.contains(&Note::Gpu("check".to_owned()));
+    device.check |= contents.iter().filter_map(|contents| contents.notes.as_ref()).any(is_checked);
     command.gpu_options.iter().for_each(|option| _ = apply_gpu_option(&mut device, option));
     device
 }
@@ -61,7 +63,8 @@ fn refuse(errors: Vec<LinkError>) -> Failure {
 pub fn object(contents: &mut [Contents], command: &crate::options::Options) -> Result<Option<Vec<u8>>> {
     let mut options = options(contents, command);
     let modules = modules(contents);
-    if modules.is_empty() {
+    // Its constructor is what turns the checks on.
+    if modules.is_empty() && !options.check {
         return Ok(None);
     }
     let module = cufc_ir::link(modules).map_err(refuse)?;

@@ -201,11 +201,6 @@ impl Options {
                     "-gpu={option} acts as -gpu=mem:managed: only allocatable data is shared with kernels"
                 ));
             }
-            "check" => {
-                return Err(Failure::User(
-                    "-gpu=check is not available yet; CUFC_STRICT=1 finds some of the same faults".into(),
-                ));
-            }
             _ if apply_gpu_option(&mut self.device, option) => self.gpu_options.push(option.to_owned()),
             _ if HARMLESS_GPU.contains(&name) || is_cuda_version => {}
             _ if architecture(option).is_some() => {
@@ -232,6 +227,7 @@ pub fn apply_gpu_option(device: &mut cufc_codegen::Options, option: &str) -> boo
         ("flushz" | "noflushz", "") => device.flush_to_zero = option == "flushz",
         ("lineinfo" | "debug" | "nolineinfo", "") => device.line_info = option != "nolineinfo",
         ("maxregcount", count) if count.parse::<u32>().is_ok() => device.max_registers = count.parse().ok(),
+        ("check", "") => device.check = true,
         ("cpu", name) => device.cpu = Some(name.to_owned()),
         _ => match architecture(option).filter(|&number| number >= 70) {
             Some(number) if device.architectures.contains(&number) => {}

@@ -141,9 +141,14 @@ impl<'a> Lowerer<'a> {
         }
         let copy = e.dense(self.temporary(view.element, &extents).base, view.element, &bounds);
         let packed = View { base: e.select(needed, copy.base, view.base), ..copy.clone() };
-        let original = Object::Memory(view);
+        // Without a label, so that copying in what the callee is yet to write is no fault.
+        let original = Object::Memory(View { label: Default::default(), ..view.clone() });
         self.when(needed, |this| this.copy_elements(&Object::Memory(copy.clone()), &original))?;
-        copies.push(StandIn::Data { original, copy: Box::new(copy), changed: e.and(needed, changed) });
+        copies.push(StandIn::Data {
+            original: Object::Memory(view),
+            copy: Box::new(copy),
+            changed: e.and(needed, changed),
+        });
         Ok(packed)
     }
 

@@ -40,6 +40,7 @@ impl<'a> Lowerer<'a> {
         overlaps: bool,
     ) -> Result<()> {
         let mut extents = target.extents();
+        self.check_shapes(&extents, &source.extents);
         for (own, &other) in extents.iter_mut().zip(&source.extents) {
             match (own.as_int(), other.as_int()) {
                 (Some(a), Some(b)) if a != b => {

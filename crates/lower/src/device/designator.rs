@@ -5,7 +5,9 @@ use std::rc::Rc;
 use cufc_ir::Access;
 use cufc_sema::{BinaryOp, Component, Designator, Range, SelectorKind, Subscript};
 
+use super::bounds::Selection;
 use super::holder::{Descriptor, Holder, has_descriptor};
+use super::label::Label;
 use super::prelude::*;
 
 impl<'a> Lowerer<'a> {
@@ -35,6 +37,9 @@ impl<'a> Lowerer<'a> {
         let mut object = self.object(designator.base)?;
         // The array whose elements' parts are being selected. The selectors act on its first element.
         let mut array: Option<View> = None;
+        let mut label = self.label(&self.program[designator.base].name);
+        // Whether the label has all the subscripts that the object needs.
+        let mut is_subscripted = self.data(designator.base)?.collapsible;
         for selector in &designator.path {
             let origin = if let Object::Holder(holder) = &object { self.origin(holder) } else { None };
             let mut view = match (object, &selector.kind) {
@@ -46,11 +51,18 @@ impl<'a> Lowerer<'a> {
                 (Object::Memory(view), _) => view,
                 (Object::Holder(holder), _) => self.contents(&holder),
             };
-            if !matches!(selector.kind, SelectorKind::Subscripts(_)) && !view.dimensions.is_empty() {
+            let has_subscripts = matches!(selector.kind, SelectorKind::Subscripts(_));
+            if !std::mem::replace(&mut is_subscripted, has_subscripts) && !has_subscripts {
+                label = label.with_all(&view.dimensions);
+            }
+            if !has_subscripts && !view.dimensions.is_empty() {
                 let first = self.element_of(&view, &[])?;
                 array = Some(std::mem::replace(&mut view, first));
             }
-            object = self.select(designator.base, view, origin, &selector.kind)?;
+            object = self.select(designator.base, view, origin, &selector.kind, &mut label)?;
+        }
+        if let Object::Memory(view) = &mut object {
+            view.label = if is_subscripted { label } else { label.with_all(&view.dimensions) };
         }
         Ok(match (object, array) {
             (Object::Memory(part), Some(array)) => {
@@ -67,16 +79,25 @@ impl<'a> Lowerer<'a> {
         view: View,
         origin: Option<Operand>,
         selector: &'a SelectorKind,
+        label: &mut Label,
     ) -> Result<Object<'a>> {
         let e = self.e;
         let part = |base, element| Object::Memory(View { access: view.access, ..View::scalar(base, element) });
         Ok(match selector {
-            SelectorKind::Subscripts(subscripts) => Object::Memory(self.section(base, &view, origin, subscripts)?),
-            SelectorKind::Component(owner, index) => self.component(&view, &self.program[*owner].components[*index])?,
+            SelectorKind::Subscripts(subscripts) => {
+                Object::Memory(self.section(base, &view, origin, subscripts, label)?)
+            }
+            SelectorKind::Component(owner, index) => {
+                let component = &self.program[*owner].components[*index];
+                *label = label.with_part(&component.name);
+                self.component(&view, component)?
+            }
             SelectorKind::Parent(parent) => part(view.base, self.element(Type::Derived(*parent), None)?),
             SelectorKind::Substring(first, last) => {
                 let first = self.index_or(first.as_ref(), ONE)?;
-                let bytes = e.trips(first, self.index_or(last.as_ref(), view.element.bytes)?, ONE);
+                let last = self.index_or(last.as_ref(), view.element.bytes)?;
+                self.check_substring(label, view.element.bytes, first, last);
+                let bytes = e.trips(first, last, ONE);
                 let element = Element { ty: Type::Character { kind: 1, length: bytes.as_int() }, bytes, align: 1 };
                 part(e.offset(view.base, e.sub(first, ONE), 1), element)
             }
@@ -113,6 +134,7 @@ impl<'a> Lowerer<'a> {
         array: &View,
         origin: Option<Operand>,
         subscripts: &'a [Subscript],
+        label: &mut Label,
     ) -> Result<View> {
         if subscripts.len() != array.dimensions.len() {
             return self.invalid("the number of subscripts differs from the array's rank");
@@ -120,32 +142,27 @@ impl<'a> Lowerer<'a> {
         let e = self.e;
         // The constants of `a(i+1,j-1)` are added last, so that the points of a stencil share one address.
         let (mut dimensions, mut units, mut displacement) = (Vec::new(), origin.unwrap_or(ZERO), ZERO);
-        let checked =
-            self.program.options.check_bounds && self.program.variable(base).is_some_and(|own| !own.collapsible);
-        for (position, (dimension, subscript)) in array.dimensions.iter().zip(subscripts).enumerate() {
+        let checked = !label.is_empty() && !self.data(base)?.collapsible;
+        let mut selections = Vec::new();
+        for (dimension, subscript) in array.dimensions.iter().zip(subscripts) {
             let first = match subscript {
                 Subscript::Index(index) if index.rank == 0 => {
                     let (varying, shift) = split_constant(index);
                     displacement = e.add(displacement, e.mul(Operand::i64(shift), dimension.stride));
                     let varying = self.index(varying)?;
-                    if checked {
-                        let index = e.add(varying, Operand::i64(shift));
-                        self.check_subscripts(base, array, position, [index, index, ONE]);
-                    }
+                    selections.extend(checked.then(|| Selection::One(e.add(varying, Operand::i64(shift)))));
                     varying
                 }
                 Subscript::Index(indices) => {
                     let vector = self.vector_subscript(base, indices)?;
                     let extent = e.product(&vector.extents());
+                    selections.push(Selection::Vector(vector.clone()));
                     dimensions.push(Dimension { lower: ONE, extent, vector: Some(Rc::new(vector)), ..*dimension });
                     ZERO
                 }
                 Subscript::Range(range) => {
                     let (first, step, selected) = self.range(dimension, range)?;
-                    if checked {
-                        let last = e.add(first, e.mul(e.sub(selected.extent, ONE), step));
-                        self.check_subscripts(base, array, position, [first, last, selected.extent]);
-                    }
+                    selections.push(Selection::Range { first, step, count: selected.extent });
                     dimensions.push(selected);
                     first
                 }
@@ -153,12 +170,17 @@ impl<'a> Lowerer<'a> {
             let index = if origin.is_some() { first } else { e.sub(first, dimension.lower) };
             units = e.add(units, e.mul(index, dimension.stride));
         }
+        if checked {
+            self.check_subscripts(label, array, &selections)?;
+            *label = label.with_subscripts(selections.iter().map(|selection| [selection.piece()]));
+        }
         let open_ended = matches!(subscripts.last(), Some(Subscript::Range(range)) if range.upper.is_none());
         Ok(View {
             base: e.offset(e.offset(array.base, units, array.scale), displacement, array.scale),
             contiguous: dimensions.is_empty() || (array.contiguous && keeps_contiguity(subscripts)),
             assumed_size: array.assumed_size && open_ended,
             dimensions,
+            label: Label::default(),
             ..*array
         })
     }

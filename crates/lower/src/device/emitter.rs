@@ -261,10 +261,21 @@ impl Emitter {
 
     /// Ends the kernel with a message unless `condition` holds.
     pub fn fault_unless(&self, condition: Operand, message: String) {
+        self.stop_unless(condition, ir::StopKind::Fault, message, Vec::new());
+    }
+
+    /// The same, where each `{}` of the message stands for one of the `details`.
+    pub fn stop_unless(&self, condition: Operand, kind: ir::StopKind, message: String, details: Vec<Operand>) {
+        if condition == Operand::bool(true) {
+            return;
+        }
         let (failed, after) = (self.new_block(), self.new_block());
         self.branch(condition, after, failed);
         self.switch_to(failed);
-        self.builder().terminate(ir::Terminator::Stop { kind: ir::StopKind::Fault, message, code: None });
+        if !details.is_empty() {
+            self.effect(Op::Check(ir::Check::Details(details)));
+        }
+        self.builder().terminate(ir::Terminator::Stop { kind, message, code: None });
         self.switch_to(after);
     }
 

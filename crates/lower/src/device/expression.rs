@@ -13,6 +13,7 @@ impl<'a> Lowerer<'a> {
             return self.invalid("this needs a scalar, not an array");
         }
         if let Some(object) = self.designated(expr)? {
+            self.check_is_set(expr, &object);
             return self.read(&object);
         }
         match &expr.kind {
@@ -115,6 +116,7 @@ impl<'a> Lowerer<'a> {
         }
         let shapes = arrays.iter().flatten().map(|array| &array.extents).filter(|extents| !extents.is_empty());
         let extents = shapes.min_by_key(|extents| extents.iter().filter(|e| e.as_int().is_none()).count());
+        arrays.iter().flatten().for_each(|array| self.check_shapes(extents.map_or(&[], Vec::as_slice), &array.extents));
         let mut lengths = arrays.iter().flatten().filter_map(|array| array.element.length());
         let length = match expr.kind {
             ExprKind::Binary(BinaryOp::Concat, ..) => lengths.reduce(|left, right| self.e.add(left, right)),

@@ -39,6 +39,7 @@ impl<'a> Lowerer<'a> {
             Descriptor::Passed(view) => view.clone(),
             Descriptor::Memory(_) | Descriptor::Host(_) => self.decode(holder),
         };
+        view.label = self.label(holder.name).with_all(&view.dimensions);
         view.access = match holder.data {
             Variable { volatile: true, .. } => Access::Volatile,
             Variable { memory: Some(DataAttribute::Texture), .. } => Access::ReadOnly,

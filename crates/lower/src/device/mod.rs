@@ -26,6 +26,7 @@ mod expression;
 mod forall;
 mod holder;
 mod intrinsic;
+mod label;
 mod loops;
 mod overlap;
 mod print;

@@ -144,15 +144,18 @@ impl<'a> Lowerer<'a> {
 
     pub fn load(&self, view: &View, at: &[Operand]) -> Result<Value> {
         let (e, ty) = (self.e, view.element.ty);
-        let address = self.address(view, at)?;
+        let View { base: address, label, .. } = self.element_of(view, at)?;
         match ty {
             Type::Character { .. } => Ok(Value::Text(address, view.element.bytes)),
             Type::Derived(_) | Type::Class(_) => Ok(Value::Record(address)),
             _ => {
                 let part = self.machine(ty)?;
-                let first = e.value(part, Op::Load { address, access: first_access(view) });
-                let second = matches!(ty, Type::Complex(_))
-                    .then(|| e.value(part, Op::Load { address: e.field(address, part.bytes()), access: view.access }));
+                let load = |address, access| {
+                    self.announce(&label);
+                    e.value(part, Op::Load { address, access })
+                };
+                let first = load(address, first_access(view));
+                let second = matches!(ty, Type::Complex(_)).then(|| load(e.field(address, part.bytes()), view.access));
                 Ok(e.stored_value(ty, first, second))
             }
         }
@@ -161,7 +164,8 @@ impl<'a> Lowerer<'a> {
     /// Replaces the bits of an element. Characters are cut or padded to fit.
     pub fn store(&self, view: &View, at: &[Operand], value: Value) -> Result<()> {
         let (e, element) = (self.e, view.element);
-        let address = self.address(view, at)?;
+        let View { base: address, label, .. } = self.element_of(view, at)?;
+        self.announce(&label);
         match value {
             Value::Text(from, length) => e.copy_text((address, element.bytes), (from, length)),
             Value::Record(from) => e.copy(address, from, element.bytes, element.align),
@@ -169,6 +173,7 @@ impl<'a> Lowerer<'a> {
                 let part = self.machine(element.ty)?;
                 e.effect(Op::Store { address, value: e.convert(part, first), access: first_access(view) });
                 if let Value::Complex(_, value) = value {
+                    self.announce(&label);
                     e.effect(Op::Store { address: e.field(address, part.bytes()), value, access: view.access });
                 }
             }

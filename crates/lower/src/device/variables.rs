@@ -76,7 +76,7 @@ impl<'a> Lowerer<'a> {
             return self.unsupported(format!("COMMON or EQUIVALENCE, as of `{name}`,"));
         }
         if self.fits_registers(symbol, data) && data.memory != Some(DataAttribute::Shared) {
-            return self.registers(data.ty);
+            return self.registers(data.ty).inspect(|scalar| self.unset(scalar));
         }
         let element = self.declared_element(data, None)?;
         let attribute = data::attribute(data.memory);
@@ -95,6 +95,7 @@ impl<'a> Lowerer<'a> {
             return Ok(Object::Memory(self.shared(symbol, view)));
         }
         view.base = self.reserve(name, attribute, self.e.byte_size(&view), element.align);
+        self.unset(&Object::Memory(view.clone()));
         self.start_lifetime(&view)?;
         Ok(Object::Memory(view))
     }

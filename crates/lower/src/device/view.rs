@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use cufc_ir::Access;
 
+use super::label::Label;
 use super::prelude::*;
 use super::value::machine_type;
 
@@ -34,6 +35,7 @@ pub struct View {
     pub aligned: bool,
     /// Whether the last extent is unknown.
     pub assumed_size: bool,
+    pub label: Label,
 }
 
 /// All operands are `I64`.
@@ -75,6 +77,7 @@ impl View {
             contiguous: true,
             aligned: false,
             assumed_size: false,
+            label: Label::default(),
         }
     }
 
@@ -148,22 +151,23 @@ impl Lowerer<'_> {
 
     /// The address of the element with these indices, which count from 0. Without indices, of the first.
     pub fn address(&self, view: &View, at: &[Operand]) -> Result<Operand> {
+        self.element_of(view, at).map(|element| element.base)
+    }
+
+    /// One element, as a scalar.
+    pub fn element_of(&self, view: &View, at: &[Operand]) -> Result<View> {
         let e = self.e;
-        let mut units = ZERO;
+        let (mut units, mut indices) = (ZERO, Vec::new());
         for (dimension, &index) in view.dimensions.iter().zip(at) {
             let index = match &dimension.vector {
                 Some(vector) => e.convert(I64, self.load(vector, &[index])?.first()),
                 None => index,
             };
             units = e.add(units, e.mul(index, dimension.stride));
+            indices.push(index);
         }
-        Ok(e.offset(view.base, units, view.scale))
-    }
-
-    /// One element, as a scalar.
-    pub fn element_of(&self, view: &View, at: &[Operand]) -> Result<View> {
-        let scalar = View::scalar(self.address(view, at)?, view.element);
-        Ok(View { access: view.access, aligned: view.aligned, ..scalar })
+        let scalar = View::scalar(e.offset(view.base, units, view.scale), view.element);
+        Ok(View { access: view.access, aligned: view.aligned, label: view.label.at(e, &indices), ..scalar })
     }
 
     /// Contiguous storage that lasts until the end of the current scope.

@@ -1,6 +1,6 @@
 //! The CPU device's memory: one large reservation, so that it can be protected, and recognised, as a whole.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -19,12 +19,36 @@ const SPARSENESS: usize = 4;
 const SMALLEST_RESERVATION: usize = 64 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 
+/// How many freed blocks are kept from use, where that is done.
+const QUARANTINED: usize = 1 << 16;
+
+/// How blocks lie. All but the first way keep freed blocks from use for a long time, so that checks can tell.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Spacing {
+    Dense,
+    /// A small gap follows each block.
+    Gaps,
+    /// Each block starts a page, and a gap of its own size follows.
+    Pages,
+}
+
+#[derive(Default)]
+struct Blocks {
+    ranges: Ranges,
+    /// The bytes that each live block counts as, and all together.
+    live: BTreeMap<usize, usize>,
+    live_bytes: usize,
+    /// Freed blocks that still have their ranges, the oldest first.
+    quarantine: VecDeque<usize>,
+}
+
 pub struct Arena {
+    spacing: Spacing,
     pub mapping: Mapping,
     capacity: usize,
     /// The bytes from the start of the mapping that have ever been in use, in whole huge pages.
     extent: AtomicUsize,
-    ranges: Mutex<Ranges>,
+    blocks: Mutex<Blocks>,
 }
 
 impl Arena {
@@ -38,8 +62,14 @@ impl Arena {
         let mapping = sizes.find_map(|bytes| Mapping::new(bytes / HUGE_PAGE * HUGE_PAGE, true))?;
         // The first pages stay small, since most programs that allocate little never get past them.
         mapping.advise(mapping.start + HUGE_PAGE, mapping.bytes, libc::MADV_HUGEPAGE);
-        let ranges = Mutex::new(Ranges::new(mapping.start + MARGIN, mapping.bytes - MARGIN));
-        Some(Self { capacity: physical.min(mapping.bytes), mapping, extent: AtomicUsize::new(0), ranges })
+        Some(Self::over(mapping, Spacing::Dense))
+    }
+
+    pub fn over(mapping: Mapping, spacing: Spacing) -> Self {
+        let ranges = Ranges::new(mapping.start + MARGIN, mapping.bytes - MARGIN);
+        let (capacity, blocks) =
+            (system::physical_bytes().min(mapping.bytes), Mutex::new(Blocks { ranges, ..Blocks::default() }));
+        Self { spacing, capacity, mapping, extent: AtomicUsize::new(0), blocks }
     }
 
     pub fn capacity(&self) -> usize {
@@ -47,7 +77,7 @@ impl Arena {
     }
 
     pub fn free_bytes(&self) -> usize {
-        self.capacity - lock(&self.ranges).taken_bytes
+        self.capacity - lock(&self.blocks).live_bytes
     }
 
     pub fn contains(&self, address: usize) -> bool {
@@ -59,9 +89,21 @@ impl Arena {
     }
 
     pub fn allocate(&self, bytes: usize) -> Option<usize> {
-        let bytes = bytes.checked_next_multiple_of(ALIGNMENT)?.checked_add(if bytes >= LARGE { STAGGER } else { 0 })?;
-        let mut ranges = lock(&self.ranges);
-        let address = (bytes <= self.capacity - ranges.taken_bytes).then(|| ranges.take(bytes))??;
+        let bytes = bytes.checked_next_multiple_of(ALIGNMENT)?;
+        let mut blocks = lock(&self.blocks);
+        let room = (bytes <= self.capacity - blocks.live_bytes).then(|| match self.spacing {
+            Spacing::Dense => bytes + if bytes >= LARGE { STAGGER } else { 0 },
+            Spacing::Gaps => bytes + ALIGNMENT,
+            Spacing::Pages => 2 * bytes.next_multiple_of(MARGIN) + 2 * MARGIN,
+        })?;
+        let address = loop {
+            match blocks.ranges.take(room) {
+                Some(address) => break address,
+                None => blocks.end_oldest_quarantine()?,
+            }
+        };
+        blocks.live.insert(address, bytes);
+        blocks.live_bytes += bytes;
         let end = (address + bytes + MARGIN).next_multiple_of(HUGE_PAGE);
         self.extent.fetch_max(end - self.mapping.start, Ordering::Relaxed);
         Some(address)
@@ -69,12 +111,37 @@ impl Arena {
 
     /// Says whether a block started at the address.
     pub fn free(&self, address: usize) -> bool {
-        let mut ranges = lock(&self.ranges);
-        let bytes = ranges.give_back(address);
-        if let Some(bytes) = bytes.filter(|&bytes| bytes >= RETURNED) {
+        self.release(address, self.spacing != Spacing::Dense)
+    }
+
+    /// Frees a block to which no pointer can be left.
+    pub fn free_at_once(&self, address: usize) {
+        self.release(address, false);
+    }
+
+    fn release(&self, address: usize, quarantines: bool) -> bool {
+        let mut blocks = lock(&self.blocks);
+        let Some(bytes) = blocks.live.remove(&address) else { return false };
+        blocks.live_bytes -= bytes;
+        if self.spacing == Spacing::Pages {
+            self.mapping.advise(address, bytes.next_multiple_of(MARGIN), libc::MADV_DONTNEED);
+        } else if bytes >= RETURNED {
             self.mapping.advise(address, bytes, libc::MADV_DONTNEED);
         }
-        bytes.is_some()
+        if !quarantines {
+            return blocks.ranges.give_back(address).is_some();
+        }
+        blocks.quarantine.push_back(address);
+        if blocks.quarantine.len() > QUARANTINED {
+            blocks.end_oldest_quarantine();
+        }
+        true
+    }
+}
+
+impl Blocks {
+    fn end_oldest_quarantine(&mut self) -> Option<()> {
+        self.quarantine.pop_front().and_then(|oldest| self.ranges.give_back(oldest)).map(drop)
     }
 }
 
@@ -82,7 +149,6 @@ impl Arena {
 #[derive(Default)]
 struct Ranges {
     taken: BTreeMap<usize, usize>,
-    taken_bytes: usize,
     gaps: BTreeMap<usize, usize>,
     gaps_by_size: BTreeSet<(usize, usize)>,
 }
@@ -101,13 +167,11 @@ impl Ranges {
             self.add_gap(start + bytes, size - bytes);
         }
         self.taken.insert(start, bytes);
-        self.taken_bytes += bytes;
         Some(start)
     }
 
     fn give_back(&mut self, address: usize) -> Option<usize> {
         let bytes = self.taken.remove(&address)?;
-        self.taken_bytes -= bytes;
         let end = address + bytes + self.remove_gap(address + bytes).unwrap_or(0);
         let before = self.gaps.range(..address).next_back().filter(|&(start, size)| start + size == address);
         let start = before.map_or(address, |(&start, _)| start);

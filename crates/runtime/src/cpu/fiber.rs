@@ -13,6 +13,7 @@ use cufc_abi::device::{Context, CpuEntry, Hooks, Report, Tally};
 
 use super::heap;
 use crate::output;
+use crate::stop::Stop;
 use crate::system::{Mapping, page_bytes};
 
 pub const WARP: usize = 32;
@@ -36,8 +37,14 @@ pub enum Pause {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Failure {
-    Stop(Report),
-    Signal { signal: c_int, address: usize },
+    /// It is leaked, since a pause must stay small and a device fails but once.
+    Stop(&'static Stop),
+    /// A pointer was deallocated that has no target in the device heap.
+    BadFree,
+    Signal {
+        signal: c_int,
+        address: usize,
+    },
     NoMemory,
 }
 
@@ -152,7 +159,8 @@ pub fn barrier_answer(tally: Tally) -> u64 {
     u64::from(tally.arrived) << u32::BITS | u64::from(tally.votes)
 }
 
-static HOOKS: Hooks = Hooks { barrier, grid_barrier, warp_exchange, active_mask, spin, allocate, free, print, stop };
+static HOOKS: Hooks =
+    Hooks { barrier, grid_barrier, warp_exchange, active_mask, spin, allocate, free, print, stop, stop_with };
 
 fn caller<'a>(context: *const Context) -> &'a Caller<'a> {
     // SAFETY: only hooks call this, with the context that `Fiber::calling` gave the running call.
@@ -191,9 +199,17 @@ extern "C" fn allocate(context: *const Context, bytes: u64) -> *mut u8 {
     heap::allocate(bytes as usize, caller(context).heap_limit)
 }
 
-unsafe extern "C" fn free(_context: *const Context, address: *mut u8) {
+fn fail(context: *const Context, failure: Failure) -> ! {
+    loop {
+        pause(context, Pause::Failed(failure));
+    }
+}
+
+unsafe extern "C" fn free(context: *const Context, address: *mut u8) {
     // SAFETY: kernels free what they allocated.
-    unsafe { heap::free(address) };
+    if !unsafe { heap::free(address) } {
+        fail(context, Failure::BadFree);
+    }
 }
 
 unsafe extern "C" fn print(_context: *const Context, text: *const u8, length: u64) {
@@ -203,8 +219,11 @@ unsafe extern "C" fn print(_context: *const Context, text: *const u8, length: u6
 
 unsafe extern "C" fn stop(context: *const Context, report: *const Report) -> ! {
     // SAFETY: kernels pass a report.
-    let failure = Failure::Stop(unsafe { *report });
-    loop {
-        pause(context, Pause::Failed(failure));
-    }
+    fail(context, Failure::Stop(Box::leak(Box::new(Stop { report: unsafe { *report }, details: Vec::new() }))))
+}
+
+unsafe extern "C" fn stop_with(context: *const Context, report: *const Report, details: *const i64) -> ! {
+    // SAFETY: kernels pass a report, whose code counts the details.
+    let (report, details) = unsafe { (*report, std::slice::from_raw_parts(details, (*report).code as usize).to_vec()) };
+    fail(context, Failure::Stop(Box::leak(Box::new(Stop { report, details }))))
 }

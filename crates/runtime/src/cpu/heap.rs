@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::check;
 use crate::memory::host;
 
 /// Precedes each block and holds its size. It also keeps the alignment of `malloc`.
@@ -16,24 +17,37 @@ pub fn allocate(bytes: usize, limit: usize) -> *mut u8 {
     if IN_USE.fetch_update(Relaxed, Relaxed, reserve).is_err() {
         return std::ptr::null_mut();
     }
-    let Ok(start) = host::allocate(size) else {
+    let address = if check::is_wanted() { check::allocate_in_kernel(bytes) } else { allocate_with_header(size) };
+    if address.is_none() {
         IN_USE.fetch_sub(size, Relaxed);
-        return std::ptr::null_mut();
-    };
-    // SAFETY: the block starts with room for its header.
-    unsafe { (start as *mut usize).write(size) };
-    (start + HEADER) as *mut u8
+    }
+    address.unwrap_or(0) as *mut u8
 }
 
+fn allocate_with_header(size: usize) -> Option<usize> {
+    let start = host::allocate(size).ok()?;
+    // SAFETY: the block starts with room for its header.
+    unsafe { (start as *mut usize).write(size) };
+    Some(start + HEADER)
+}
+
+/// Says whether the address was that of a block, as far as that is known.
+///
 /// # Safety
 /// `address` came from [`allocate`], and is not used again.
-pub unsafe fn free(address: *mut u8) {
+pub unsafe fn free(address: *mut u8) -> bool {
+    if check::is_wanted() {
+        return check::free_in_kernel(address as usize)
+            .map(|bytes| IN_USE.fetch_sub(bytes + HEADER, Relaxed))
+            .is_some();
+    }
     // SAFETY: the caller's promise.
     unsafe {
         let start = address.sub(HEADER);
         IN_USE.fetch_sub(start.cast::<usize>().read(), Relaxed);
         host::free(start as usize);
     }
+    true
 }
 
 #[cfg(test)]

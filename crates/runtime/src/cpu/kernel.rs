@@ -5,16 +5,19 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use cufc_abi::device::{Context, CpuMode};
+use cufc_abi::device::{Context, CpuMode, MessageKind};
 
 use super::fiber::{self, Failure, Fiber, Pause};
 use super::pool::Pool;
 use super::properties::KernelLimits;
 use super::{signals, threads};
 use crate::backend::Launch;
+use crate::check::pending::Use;
+use crate::check::{Checker, Run, Shape, Verdict};
 use crate::error::{Code, Error, Result};
 use crate::image::Kernel;
 use crate::launch::{CHECK_HINT, Origin};
+use crate::report;
 
 /// Pieces for each thread: enough to even out their loads, and few enough to cost nothing.
 const PIECES_PER_THREAD: u64 = 8;
@@ -53,7 +56,9 @@ pub struct Job {
     limits: KernelLimits,
     origin: Origin,
     next: AtomicU64,
-    failure: OnceLock<Failure>,
+    failure: OnceLock<(Failure, Option<Verdict>)>,
+    /// Present in checked mode.
+    checks: Option<Run>,
 }
 
 pub fn volume(sizes: [u32; 3]) -> u64 {
@@ -74,19 +79,33 @@ impl Job {
             origin: launch.origin(),
             next: AtomicU64::new(0),
             failure: OnceLock::new(),
+            checks: None,
         }
     }
 
-    pub fn run(self, pool: &Pool) -> Result {
+    /// Gives what the kernel has used. A fault that the checks find ends the program.
+    pub fn run_checked(mut self, pool: &Pool) -> Result<Use> {
+        let run = Run::new(self.kernel.code.cpu_mode == CpuMode::Iterations, self.total, self.shared_bytes);
+        self.checks = Some(run);
+        self.run(pool)?;
+        self.checks.as_ref().map(|run| Use::by_kernel(self.origin, run)).ok_or(Code::LAUNCH_FAILURE.into())
+    }
+
+    /// What checks one block, or one chunk of iterations, after another.
+    pub fn checker(&self) -> Option<Box<Checker<'_>>> {
+        self.checks.as_ref().map(|run| Checker::new(run, volume(self.block) as usize))
+    }
+
+    pub fn run(&self, pool: &Pool) -> Result {
         match self.kernel.code.cpu_mode {
             CpuMode::Blocks => self.run_blocks(pool),
             CpuMode::Iterations => self.run_iterations(pool),
             CpuMode::Thread => {
                 let grid = threads::GridBarrier::new(self.total);
-                self.share(pool, 1, &|| threads::run(&self, &grid));
+                self.share(pool, 1, &|| threads::run(self, &grid));
             }
         }
-        self.failure.get().map_or(Ok(()), |failure| Err(self.explain(failure)))
+        self.failure.get().map_or(Ok(()), |(failure, verdict)| Err(self.explain(failure, verdict.as_ref())))
     }
 
     fn run_blocks(&self, pool: &Pool) {
@@ -100,8 +119,12 @@ impl Job {
             // The last wait comes at exit, when this thread's own storage is gone.
             let mut storage = STORAGE.try_with(RefCell::take).unwrap_or_default();
             let shared = reserve(&mut storage, shared_bytes + frame_bytes);
+            let (mut checker, frames) = (self.checker(), shared.wrapping_add(shared_bytes));
             while let Some(blocks) = self.claim(piece) {
-                self.call(Context { shared, frames: shared.wrapping_add(shared_bytes), ..self.context(blocks) });
+                let step = if checker.is_some() { 1 } else { blocks.end - blocks.start };
+                for first in blocks.step_by(step as usize).take_while(|_| !self.has_failed()) {
+                    self.call(Context { shared, frames, ..self.context(first..first + step) }, checker.as_deref_mut());
+                }
             }
             let _ = STORAGE.try_with(|kept| kept.replace(storage));
         });
@@ -115,16 +138,20 @@ impl Job {
         let partial_bytes = code.partial_bytes;
         let partials = reserve(&mut storage, (pieces * partial_bytes) as usize) as usize;
         self.share(pool, piece, &|| {
+            let mut checker = self.checker();
             while let Some(iterations) = self.claim(piece) {
                 let partial = (partials + (iterations.start / piece * partial_bytes) as usize) as *mut u8;
-                self.call(Context { partial, ..self.context(iterations) });
+                self.call(Context { partial, ..self.context(iterations) }, checker.as_deref_mut());
             }
         });
         if let Some(combine) = code.cpu_combine.filter(|_| !self.has_failed()) {
             let parameters = self.parameters.as_ptr().cast();
             // SAFETY: every piece has left its partial result, and the storage outlives the call.
             let fold = move |_: &Context| unsafe { combine(parameters, partials as *const u8, pieces) };
-            as_device(|| self.finish(Fiber::calling(self.code(), fold, self.context(0..0))));
+            as_device(|| {
+                self.finish(Fiber::calling(self.code(), fold, self.context(0..0)))
+                    .unwrap_or_else(|failure| self.fail(failure, None))
+            });
         }
     }
 
@@ -147,8 +174,8 @@ impl Job {
         self.failure.get().is_some()
     }
 
-    pub fn fail(&self, failure: Failure) {
-        self.failure.get_or_init(|| failure);
+    pub fn fail(&self, failure: Failure, checker: Option<&Checker>) {
+        self.failure.get_or_init(|| (failure, checker.map(Checker::verdict)));
     }
 
     pub fn code(&self) -> fiber::Code {
@@ -175,28 +202,54 @@ impl Job {
             block_size: self.block,
             block: [0; 3],
             thread: [0; 3],
+            checker: std::ptr::null_mut(),
         }
     }
 
-    fn call(&self, context: Context) {
+    fn call(&self, context: Context, mut checker: Option<&mut Checker>) {
         // SAFETY: the launch checked the parameters, and the callers provide the storage that this mode needs.
-        self.finish(unsafe { Fiber::new(self.code(), context) });
+        let fiber = unsafe { Fiber::new(self.code(), with_checker(context, checker.as_deref_mut())) };
+        self.finish(fiber).unwrap_or_else(|failure| self.fail(failure, checker.as_deref()));
     }
 
     /// Runs a call that waits for no other. It may poll, and then just goes on.
-    fn finish(&self, mut fiber: Fiber) {
+    fn finish(&self, mut fiber: Fiber) -> std::result::Result<(), Failure> {
         while !self.has_failed() {
             match fiber.resume(0) {
-                Pause::Returned => return,
-                Pause::Failed(failure) => self.fail(failure),
+                Pause::Returned => break,
+                Pause::Failed(failure) => return Err(failure),
                 _ => {}
             }
         }
+        Ok(())
     }
 
-    fn explain(&self, failure: &Failure) -> Error {
+    /// Ends the program if the failure is one that checked mode is there to find.
+    fn report_check(&self, failure: &Failure, verdict: &Verdict) {
+        let (image, code) = (self.kernel.image, self.kernel.code);
+        let trips = &self.parameters[(code.passed_bytes / 8 + code.captures.length) as usize..][..code.depth as usize];
+        let shape = Shape { grid: self.grid, block: self.block, trips };
+        let (message, text) = match (failure, verdict.last_outside) {
+            (Failure::Stop(stop), _) if stop.kind(image) == Some(MessageKind::Check) => {
+                (stop.report.message as usize, verdict.explain(image, stop, &shape))
+            }
+            (Failure::Signal { signal: libc::SIGSEGV, address }, Some((message, actor))) => {
+                let who = shape.name(actor);
+                (message, format!("an access is out of bounds of all memory, at {address:#x}\n  in {who}"))
+            }
+            _ => return,
+        };
+        report::fatal_at(image.place(message), format_args!("{text}\n  in {}", self.origin))
+    }
+
+    fn explain(&self, failure: &Failure, verdict: Option<&Verdict>) -> Error {
+        verdict.into_iter().for_each(|verdict| self.report_check(failure, verdict));
         let (code, what) = match *failure {
-            Failure::Stop(ref report) => return self.kernel.image.announce_stop(report),
+            Failure::Stop(stop) => return stop.announce(self.kernel.image),
+            Failure::BadFree => report::fatal(format_args!(
+                "use after free: {}, deallocates a pointer whose target is not allocated in the device heap",
+                self.origin
+            )),
             Failure::NoMemory => (Code::LAUNCH_FAILURE, "found no memory for its stack".to_owned()),
             Failure::Signal { signal: libc::SIGFPE, .. } => {
                 (Code::LAUNCH_FAILURE, "divided an integer by zero".to_owned())
@@ -213,6 +266,13 @@ impl Job {
         };
         code.because(format!("{}, {what}", self.origin))
     }
+}
+
+/// The context of a call that is about to start, for which the checker is made ready if there is one.
+pub fn with_checker(context: Context, checker: Option<&mut Checker>) -> Context {
+    let Some(checker) = checker else { return context };
+    checker.start(context.first);
+    Context { shared: checker.shared.start as *mut u8, checker: std::ptr::from_mut(checker).cast(), ..context }
 }
 
 /// The iterations in each piece of a loop: for so many threads, or else for a reduction.

@@ -5,6 +5,7 @@
 //! each other. [`arena`] holds the memory, which [`guard`] hides from the host in strict mode.
 
 mod arena;
+mod checked;
 mod fiber;
 mod guard;
 mod heap;
@@ -22,17 +23,20 @@ use std::time::Instant;
 
 use cufc_abi::Allocator;
 
-use self::arena::Arena;
+pub use self::arena::{Arena, Spacing};
 use self::guard::Guard;
 use self::pool::Pool;
 use crate::backend::{Backend, Direction, Event, Launch, Place, Setting, Stream, Traits};
+use crate::check::pending::Use;
+use crate::check::{self, Memory};
 use crate::error::{Code, Result};
+use crate::fortran::Site;
 use crate::image::{Image, Kernel};
 use crate::profile::{Account, Track};
-use crate::report;
 use crate::settings::Settings;
 use crate::system::{self, lock};
 use crate::transfer::Plan;
+use crate::{memory, report, statement};
 
 /// What strict mode puts in fresh device memory: a NaN as a real, and -1 as an integer.
 const GARBAGE: u8 = 0xff;
@@ -47,11 +51,12 @@ thread_local! {
 pub struct Cpu {
     devices: usize,
     is_strict: bool,
+    is_checked: bool,
     pool: &'static Pool,
     guard: &'static Guard,
     device_memory: &'static Arena,
     /// Pinned, managed and unified memory.
-    shared_memory: Arena,
+    shared_memory: &'static Arena,
     /// The sizes of the ranges given to `cudaHostRegister`, by address.
     pinned: Mutex<BTreeMap<usize, usize>>,
     peers: Mutex<BTreeSet<(usize, usize)>>,
@@ -60,17 +65,21 @@ pub struct Cpu {
 
 impl Cpu {
     pub fn new(settings: &Settings) -> Self {
-        let arena = || Arena::new().unwrap_or_else(|| report::fatal("cannot reserve address space for the CPU device"));
-        let device_memory = Box::leak(Box::new(arena()));
-        let guard = Box::leak(Box::new(Guard::new(device_memory, settings.strict)));
+        let is_checked = check::is_wanted();
+        let is_strict = settings.strict || is_checked;
+        let plain = || Arena::new().unwrap_or_else(|| report::fatal("cannot reserve address space for the CPU device"));
+        let arena = |memory| if is_checked { check::space().arena(memory) } else { Box::leak(Box::new(plain())) };
+        let device_memory = arena(Memory::Device);
+        let guard = Box::leak(Box::new(Guard::new(device_memory, is_strict)));
         signals::install(device_memory);
         Self {
             devices: settings.cpu_devices,
-            is_strict: settings.strict,
-            pool: Pool::start(settings.cpu_threads.unwrap_or_else(system::cores), settings.strict, guard),
+            is_strict,
+            is_checked,
+            pool: Pool::start(settings.cpu_threads.unwrap_or_else(system::cores), is_strict, guard),
             guard,
             device_memory,
-            shared_memory: arena(),
+            shared_memory: arena(Memory::HostVisible),
             pinned: Mutex::default(),
             peers: Mutex::default(),
             settings: Default::default(),
@@ -85,16 +94,39 @@ impl Cpu {
     fn check_hint(&self, address: usize, device: i32) -> Result {
         usize::try_from(device)
             .map_or(Code::INVALID_DEVICE.unless(device == -1), |device| self.check_device(device))?;
-        let place = crate::memory::locate(address).place;
+        let place = memory::locate(address).place;
         Code::INVALID_VALUE.unless(!place.is_host() && !place.is_device())
     }
 
     fn arena(&self, memory: Allocator) -> &Arena {
-        if memory == Allocator::Device { self.device_memory } else { &self.shared_memory }
+        if memory == Allocator::Device { self.device_memory } else { self.shared_memory }
     }
 
-    fn submit(&self, stream: Stream, work: impl FnOnce(&Pool) -> Result + Send + 'static) -> Result {
-        self.pool.submit(|queue| queue.push(self.device(), stream, self.timed_work(stream, work)))
+    fn enqueue(&self, stream: Stream, work: queue::Work) -> Result<queue::Ticket> {
+        self.pool.submit(|queue| queue.push(self.device(), stream, work))
+    }
+
+    /// Queues a copy, or a fill with `value`. The host is taken to stay away from the memory of one that `is_awaited`.
+    fn submit_copy(
+        &self,
+        plan: &Plan,
+        value: Option<[u8; 16]>,
+        stream: Stream,
+        is_awaited: bool,
+    ) -> Result<queue::Ticket> {
+        let plan = plan.clone();
+        let run = move |pool: &Pool, plan: &Plan| match &value {
+            Some(value) => execute(pool, &Plan { from: value.as_ptr() as usize, ..plan.clone() }),
+            None => execute(pool, plan),
+        };
+        if !self.is_checked {
+            return self.enqueue(stream, self.timed_work(stream, move |pool| run(pool, &plan)));
+        }
+        let (is_fill, site) = (value.is_some(), statement::current());
+        self.submit_checked(stream, false, move |pool| {
+            check::copies::check(&plan, is_fill, site);
+            run(pool, &plan).map(|()| (!is_awaited).then(|| Use::by_copy(&plan, is_fill, site)))
+        })
     }
 
     /// Work that books its own time when it runs, if it is being profiled.
@@ -124,7 +156,12 @@ fn execute(pool: &Pool, plan: &Plan) -> Result {
 
 impl Backend for Cpu {
     fn traits(&self) -> Traits {
-        Traits { reaches_pageable: !self.is_strict, buffers_pageable: false, is_strict: self.is_strict }
+        Traits {
+            reaches_pageable: !self.is_strict,
+            buffers_pageable: false,
+            is_strict: self.is_strict,
+            is_checked: self.is_checked,
+        }
     }
 
     fn is_shared(&self) -> bool {
@@ -195,14 +232,24 @@ impl Backend for Cpu {
     }
 
     fn prepare_block(&self, address: usize, bytes: usize) {
-        if self.is_strict {
+        if self.is_strict && !self.is_checked {
             let _open = self.guard.open();
             // SAFETY: the block is accessible now, and not yet in use.
             unsafe { std::ptr::write_bytes(address as *mut u8, GARBAGE, bytes) };
         }
     }
 
+    fn name_block(&self, address: usize, bytes: usize, site: Site) {
+        if self.is_checked {
+            let _open = self.guard.open();
+            check::note_allocation(address, bytes, site);
+        }
+    }
+
     fn free(&self, memory: Allocator, address: usize) -> Result {
+        if self.is_checked {
+            check::note_deallocation(address, statement::current());
+        }
         Code::INVALID_VALUE.unless(self.arena(memory).free(address))
     }
 
@@ -246,8 +293,7 @@ impl Backend for Cpu {
     }
 
     fn copy(&self, plan: &Plan, stream: Stream) -> Result {
-        let plan = plan.clone();
-        self.submit(stream, move |pool| execute(pool, &plan))
+        self.submit_copy(plan, None, stream, false).map(drop)
     }
 
     fn copy_strided(&self, plan: &Plan, stream: Stream) -> Result {
@@ -255,20 +301,23 @@ impl Backend for Cpu {
     }
 
     fn fill(&self, plan: &Plan, value: [u8; 16], stream: Stream) -> Result {
-        let plan = plan.clone();
-        self.submit(stream, move |pool| execute(pool, &Plan { from: value.as_ptr() as usize, ..plan }))
+        self.submit_copy(plan, Some(value), stream, false).map(drop)
     }
 
     fn copy_pageable(&self, plan: &Plan, _direction: Direction, stream: Stream) -> Result {
-        let plan = plan.clone();
-        let work = self.timed_work(stream, move |pool| execute(pool, &plan));
-        self.pool.wait(|queue| Ok(vec![queue.push(self.device(), stream, work)?]))
+        let ticket = self.submit_copy(plan, None, stream, true)?;
+        self.pool.wait(|_| Ok(vec![ticket]))
     }
 
     fn launch(&self, launch: Launch) -> Result {
         properties::check_launch(&launch, self.pool.threads())?;
-        let job = kernel::Job::new(&launch, self.settings.kernel_limits(self.device()));
-        self.submit(launch.stream, move |pool| job.run(pool))
+        let (job, stream) = (kernel::Job::new(&launch, self.settings.kernel_limits(self.device())), launch.stream);
+        if !self.is_checked {
+            return self.enqueue(stream, self.timed_work(stream, move |pool| job.run(pool))).map(drop);
+        }
+        let host_can_signal = memory::kernels_may_reach_host() || memory::is_in_use(Allocator::Pinned);
+        let may_wait = host_can_signal && check::may_wait_for_host(launch.kernel);
+        self.submit_checked(stream, may_wait, move |pool| job.run_checked(pool).map(Some)).map(drop)
     }
 
     fn kernel_attribute(&self, kernel: &'static Kernel, attribute: i32) -> Result<i32> {
@@ -313,7 +362,7 @@ impl Backend for Cpu {
     }
 
     fn order_after_event(&self, stream: Stream, event: Event) -> Result {
-        self.pool.submit(|queue| queue.push_wait(self.device(), stream, event))
+        self.pool.submit(|queue| queue.push_wait(self.device(), stream, event)).map(drop)
     }
 
     fn create_event(&self, flags: u32) -> Result<Event> {
@@ -325,7 +374,8 @@ impl Backend for Cpu {
     }
 
     fn record_event(&self, event: Event, stream: Stream) -> Result {
-        self.pool.submit(|queue| queue.push_record(self.device(), stream, event))
+        let time = self.runs_work_early().then(Instant::now);
+        self.pool.submit(|queue| queue.push_record(self.device(), stream, event, time)).map(drop)
     }
 
     fn wait_for_event(&self, event: Event) -> Result {

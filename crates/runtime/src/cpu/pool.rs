@@ -120,14 +120,14 @@ impl Pool {
     }
 
     /// Queues an operation, and lets it start in the background unless it is held.
-    pub fn submit(&self, push: impl FnOnce(&mut Queue) -> Result<Ticket>) -> Result {
+    pub fn submit(&self, push: impl FnOnce(&mut Queue) -> Result<Ticket>) -> Result<Ticket> {
         let mut state = lock(&self.state);
-        push(&mut state.queue)?;
+        let ticket = push(&mut state.queue)?;
         match state.queue.overdue(QUEUE_LIMIT) {
             Some(oldest) => drop(self.help_with(state, &[oldest])),
             None => self.offer(&state),
         }
-        Ok(())
+        Ok(ticket)
     }
 
     /// Works until the operations that `select` names are finished.

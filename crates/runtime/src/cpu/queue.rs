@@ -64,13 +64,27 @@ impl Queue {
         self.push_after(device, stream, Vec::new(), work)
     }
 
+    /// An operation that belongs to no stream, and waits for nothing.
+    pub fn push_unordered(&mut self, device: usize, work: Work) -> Ticket {
+        self.unfinished.insert(self.next_ticket, Operation { device, held: Some((work, Vec::new())) });
+        self.next_ticket += 1;
+        self.next_ticket - 1
+    }
+
     pub fn push_wait(&mut self, device: usize, stream: Stream, event: Event) -> Result<Ticket> {
         self.push_after(device, stream, self.event_tail(event)?, Box::new(|_| Ok(())))
     }
 
-    pub fn push_record(&mut self, device: usize, stream: Stream, event: Event) -> Result<Ticket> {
+    /// The event's time is that at which it runs, unless one is given.
+    pub fn push_record(
+        &mut self,
+        device: usize,
+        stream: Stream,
+        event: Event,
+        time: Option<Instant>,
+    ) -> Result<Ticket> {
         self.event(event)?;
-        let time = Arc::new(OnceLock::new());
+        let time = Arc::new(time.map_or_else(OnceLock::new, OnceLock::from));
         let clock = time.clone();
         let read_clock = move |_: &Pool| {
             clock.get_or_init(Instant::now);
@@ -250,7 +264,7 @@ mod tests {
         let [maker, user] = [(); 2].map(|()| queue.create_stream(0, Stream::NON_BLOCKING, 0));
         let event = queue.create_event(0);
         let made = push(&mut queue, maker);
-        let recorded = queue.push_record(0, maker, event).unwrap();
+        let recorded = queue.push_record(0, maker, event, None).unwrap();
         push(&mut queue, maker);
         let waited = queue.push_wait(0, user, event).unwrap();
         assert_eq!(run_for(&mut queue, user), [made, recorded, waited]);

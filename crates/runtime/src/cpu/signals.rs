@@ -8,11 +8,12 @@ use std::sync::OnceLock;
 
 use super::arena::Arena;
 use super::fiber;
+use crate::check::{self, Interrupted};
 use crate::fortran::Site;
 use crate::system::Mapping;
 use crate::{memory, report, statement};
 
-const SIGNALS: [c_int; 4] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL];
+const SIGNALS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
 const HANDLER_STACK: usize = 256 << 10;
 
 static PREVIOUS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
@@ -66,24 +67,33 @@ impl Drop for HandlerStack {
 }
 
 /// This allocates, which is safe in the handler: `malloc` never touches device memory, so it was not interrupted.
-fn explain_host_access(address: usize) {
+fn explain_host_access(address: usize, interrupted: &Interrupted) {
     let owner =
         memory::describe(address).unwrap_or_else(|| "memory that has been freed, or was never allocated".into());
-    let mut message = format!("error: host code touched device memory, which would crash on a GPU too: {owner}");
+    let problem = format!("host code touched device memory, which would crash on a GPU too: {owner}");
+    if let Some(line) = interrupted.line() {
+        report::fatal_at(line, problem);
+    }
+    let mut message = format!("error: {problem}");
     if statement::latest() != Site::NONE {
         message += &format!("\n  this thread's last CUDA statement was at {}", statement::latest());
     }
     report::note(message + "\n  hint: if the program is built with -g, the backtrace below has the line of the access");
 }
 
-extern "C" fn handle(signal: c_int, information: &libc::siginfo_t, _context: *mut c_void) {
-    let was_sent = information.si_code <= 0;
+extern "C" fn handle(signal: c_int, information: &libc::siginfo_t, context: &mut libc::ucontext_t) {
+    let (was_sent, mut interrupted) = (information.si_code <= 0, Interrupted(context));
+    if signal == libc::SIGTRAP && interrupted.end_step() {
+        return;
+    }
     if !was_sent {
         // SAFETY: a fault has an address.
         let address = unsafe { information.si_addr() } as usize;
         fiber::abandon_current(signal, address);
         if signal == libc::SIGSEGV && DEVICE_MEMORY.get().is_some_and(|arena| arena.contains(address)) {
-            explain_host_access(address);
+            explain_host_access(address, &interrupted);
+        } else if signal == libc::SIGSEGV && check::is_wanted() && interrupted.judge_access(address) {
+            return;
         }
     }
     let previous = PREVIOUS.get().zip(SIGNALS.iter().position(|&known| known == signal));
@@ -94,7 +104,7 @@ extern "C" fn handle(signal: c_int, information: &libc::siginfo_t, _context: *mu
             &previous.map_or(std::mem::zeroed(), |(actions, index)| actions[index]),
             std::ptr::null_mut(),
         );
-        if was_sent {
+        if was_sent || signal == libc::SIGTRAP {
             libc::raise(signal);
         }
     }

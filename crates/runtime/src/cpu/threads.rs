@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use cufc_abi::device::{Context, Tally};
 
 use super::fiber::{self, Failure, Fiber, Pause, WARP};
-use super::kernel::{Job, Line, reserve, volume};
+use super::kernel::{Job, Line, reserve, volume, with_checker};
+use crate::check::Checker;
 use crate::system::lock;
 
 /// How long blocks may do nothing but poll before another is started, in case that is what they wait for.
@@ -61,11 +62,13 @@ pub fn run(job: &Job, grid: &GridBarrier) {
     let mut resident: Vec<Block> = Vec::new();
     let mut polling_since: Option<Instant> = None;
     while !job.has_failed() {
-        let turns = resident.iter_mut().map(|block| block.take_turn(grid));
-        let turn = match turns.reduce(|first, second| Ok(first?.max(second?))).unwrap_or(Ok(Turn::Idle)) {
-            Ok(turn) => turn,
-            Err(failure) => return job.fail(failure),
-        };
+        let mut turn = Turn::Idle;
+        for block in &mut resident {
+            match block.take_turn(grid) {
+                Ok(own) => turn = turn.max(own),
+                Err(failure) => return job.fail(failure, block.checker.as_deref()),
+            }
+        }
         resident.retain(|block| !block.has_ended);
         let is_crowded = resident.len() * volume(job.block) as usize >= MOST_RESIDENT && !job.is_cooperative();
         let needs_more = match turn {
@@ -98,11 +101,12 @@ struct Thread {
     position: [u32; 3],
 }
 
-struct Block {
+struct Block<'a> {
     threads: Vec<Thread>,
     code: fiber::Code,
     context: Context,
     _shared: Vec<Line>,
+    checker: Option<Box<Checker<'a>>>,
     /// The generation in which the block arrived at the grid barrier, while it waits there.
     arrival: Option<u64>,
     has_ended: bool,
@@ -113,14 +117,16 @@ fn position(index: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
     [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
 }
 
-impl Block {
-    fn new(job: &Job, index: u64) -> Self {
+impl<'a> Block<'a> {
+    fn new(job: &'a Job, index: u64) -> Self {
         let mut storage = Vec::new();
         let shared = reserve(&mut storage, job.shared_bytes);
         let context = Context { shared, block: position(index, job.grid), ..job.context(index..index + 1) };
+        let mut checker = job.checker();
+        let context = with_checker(context, checker.as_deref_mut());
         let thread = |index| Thread { fiber: None, state: State::Ready(0), position: position(index, job.block) };
         let threads = (0..volume(job.block)).map(thread).collect();
-        Self { threads, code: job.code(), context, _shared: storage, arrival: None, has_ended: false }
+        Self { threads, code: job.code(), context, _shared: storage, checker, arrival: None, has_ended: false }
     }
 
     fn take_turn(&mut self, grid: &GridBarrier) -> Result<Turn, Failure> {

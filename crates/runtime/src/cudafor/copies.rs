@@ -7,6 +7,7 @@ use super::pitched::{PitchedAddress, cuboid, rows};
 use super::streams::chosen;
 use super::{Asynchrony, Buffer, call, locate_range, ordinal, scale};
 use crate::backend::{Stream, backend};
+use crate::check;
 use crate::error::{Code, Result};
 use crate::fortran::View;
 use crate::report::{self, amount};
@@ -36,6 +37,9 @@ fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
     let [target, source] = [(to, "the destination"), (from, "the source")]
         .map(|(side, role)| locate_range(side.base, side.span().len(), role));
     let (target, source) = (target?.place, source?.place);
+    if check::is_wanted() && to.may_overlap(from) {
+        check::copies::refuse_overlap(to, from);
+    }
     let stream = asynchrony.unwrap_or_else(order::default_stream);
     report::trace(statement::current(), || format!("cudaMemcpy: {} on stream {:#x}", amount(to.bytes()), stream.0));
     let is_pageable = target.is_pageable() || source.is_pageable();

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::ThreadId;
 
-use cufc_abi::device::{REPORT_SYMBOL, Report, SCRATCH_HEADER, loop_origins};
+use cufc_abi::device::{DetailedReport, REPORT_SYMBOL, SCRATCH_HEADER, loop_origins};
 
 use super::driver::{Driver, get, version_text};
 use super::suspects::Suspects;
@@ -15,6 +15,7 @@ use super::{Gpu, PORTABLE_AND_MAPPED};
 use crate::backend::{Backend, Launch, Stream, device_attribute};
 use crate::error::{Code, Error, Result};
 use crate::image::{self, Image, Kernel};
+use crate::stop::Stop;
 use crate::system::lock;
 use crate::{output, report};
 
@@ -42,7 +43,7 @@ struct Module {
     image: &'static Image,
     part: Part,
     handle: usize,
-    /// The address of the pinned [`Report`], or 0.
+    /// The address of the pinned [`DetailedReport`], or 0.
     report: usize,
 }
 
@@ -84,15 +85,13 @@ impl Buffer {
 impl DeviceCode {
     /// Adds what is known about the cause of a fault.
     pub fn explain(&self, error: Error) -> Error {
-        for module in lock(&self.modules).iter().filter(|module| module.report != 0) {
-            let place = module.report as *mut Report;
+        let stopped = lock(&self.modules).iter().filter(|module| module.report != 0).find_map(|module| {
             // SAFETY: the report is ours, in host memory, and no kernel runs after a fault.
-            let report = unsafe { place.replace(Report::default()) };
-            if report.written != 0 {
-                return module.image.announce_stop(&report);
-            }
-        }
-        self.suspects.explain(&error)
+            let DetailedReport { report, details } =
+                unsafe { (module.report as *mut DetailedReport).replace(Default::default()) };
+            (report.written != 0).then(|| (module.image, Stop { report, details: details.to_vec() }))
+        });
+        stopped.map_or_else(|| self.suspects.explain(&error), |(image, stop)| stop.announce(image))
     }
 
     pub fn forget_stream(&self, driver: &Driver, stream: Stream) {
@@ -159,9 +158,9 @@ fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image, part: Part) -> R
     gpu.devices[ordinal].code.can_print.fetch_or(image::text(&ptx.text).contains("vprintf"), Ordering::Relaxed);
     let mut report = 0;
     if let Some(variable) = global(driver, handle, REPORT_SYMBOL).ok().filter(|_| image.can_stop()) {
-        report = get(|address| driver.allocate_pinned(address, size_of::<Report>(), PORTABLE_AND_MAPPED))?;
+        report = get(|address| driver.allocate_pinned(address, size_of::<DetailedReport>(), PORTABLE_AND_MAPPED))?;
         // SAFETY: just allocated for this.
-        unsafe { (report as *mut Report).write(Report::default()) };
+        unsafe { (report as *mut DetailedReport).write(Default::default()) };
         driver.upload(variable, &raw const report as usize, size_of::<usize>())?;
         driver.wait_for_stream(Stream::DEFAULT)?;
     }

@@ -122,7 +122,7 @@ impl Gpu {
 
 impl Backend for Gpu {
     fn traits(&self) -> Traits {
-        Traits { reaches_pageable: false, buffers_pageable: true, is_strict: false }
+        Traits { reaches_pageable: false, buffers_pageable: true, is_strict: false, is_checked: false }
     }
 
     fn is_shared(&self) -> bool {

@@ -85,6 +85,7 @@ impl Cache {
 /// The most that the cache of a memory may hold.
 pub fn limit(place: Place) -> usize {
     let usual = match place.memory {
+        _ if backend().traits().is_checked => return 0,
         Allocator::Device => backend().total_memory(place.device).unwrap_or(0) / DEVICE_SHARE,
         Allocator::Pinned => PINNED_LIMIT,
         Allocator::Default | Allocator::Managed | Allocator::Unified => return 0,

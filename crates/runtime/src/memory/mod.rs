@@ -48,6 +48,9 @@ pub fn allocate(allocator: Allocator, bytes: usize, role: Role, site: Site) -> R
             // Neither the driver nor the program's own allocator is called with the lock held.
             drop(registry);
             let address = obtain(&mut block, custom)?;
+            if custom.is_none() {
+                backend().name_block(address, bytes, site);
+            }
             let limit = cache::limit(place);
             registry = lock(&REGISTRY);
             registry.cache.open(place, limit);

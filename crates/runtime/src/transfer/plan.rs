@@ -90,6 +90,22 @@ impl Plan {
         }
     }
 
+    /// Where each run goes, and where it comes from.
+    pub fn starts(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.runs()).map(|index| self.addresses(index))
+    }
+
+    /// The addresses within which the destination lies, and the source.
+    pub fn spans(&self) -> [Range<usize>; 2] {
+        let span = |start: usize, stride: fn(&Step) -> isize| {
+            let reaches = self.steps.iter().map(|step| stride(step) * (step.extent as isize - 1));
+            let (back, forth) =
+                (reaches.clone().filter(|&reach| reach < 0).sum(), reaches.filter(|&reach| reach > 0).sum());
+            start.wrapping_add_signed(back)..start.wrapping_add_signed(forth) + self.run
+        };
+        [span(self.to, |step| step.to), span(self.from, |step| step.from)]
+    }
+
     fn addresses(&self, mut index: usize) -> (usize, usize) {
         self.steps.iter().fold((self.to, self.from), |(to, from), step| {
             let position = (index % step.extent) as isize;

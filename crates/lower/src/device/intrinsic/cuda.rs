@@ -114,7 +114,7 @@ impl<'a> Lowerer<'a> {
     fn shuffle(&mut self, reference: Reference<'a>) -> Result<Value> {
         let (e, first) = (self.e, usize::from(reference.get("mask").is_some()));
         let mask = self.index_or(reference.get("mask"), WHOLE_WARP)?;
-        let value @ (Value::Simple(_) | Value::Complex(..)) = self.scalar(self.required(reference, first)?)? else {
+        let value @ (Value::Simple(_) | Value::Complex(..)) = self.offered(self.required(reference, first)?)? else {
             return self.unsuitable(reference.name());
         };
         let lane = self.integer(self.required(reference, first + 1)?, I32)?;
@@ -130,6 +130,15 @@ impl<'a> Lowerer<'a> {
             let received = e.value(value.ty(), Op::Shuffle { op, mask, value, lane, width });
             if part.ty() == I1 { e.test(Ne, received) } else { e.convert(part.ty(), received) }
         }))
+    }
+
+    /// What a lane gives to a shuffle. Only the lanes that are read need have set it, so that is not checked.
+    fn offered(&mut self, expr: &'a Expr) -> Result<Value> {
+        match self.designated(expr)?.filter(|_| expr.rank == 0) {
+            Some(Object::Memory(view)) => self.load(&View { label: Default::default(), ..view }, &[]),
+            Some(object) => self.read(&object),
+            None => self.scalar(expr),
+        }
     }
 
     /// The memory that the first argument names.
@@ -163,6 +172,7 @@ impl<'a> Lowerer<'a> {
             _ if complex => None,
             "cas" => {
                 let (expected, value) = (value.first(), operand(2)?.first());
+                self.announce(&target.label);
                 return Ok(Value::Simple(e.value(part, Op::CompareAndSwap { address, expected, value })));
             }
             "max" => Some(AtomicOp::Max),
@@ -178,7 +188,10 @@ impl<'a> Lowerer<'a> {
         let Some(op) = op else { return self.unsuitable(reference.name()) };
         // The parts of a complex number change one after the other.
         let addresses = Value::Complex(address, e.field(address, if complex { part.bytes() } else { 0 }));
-        Ok(value.zip(addresses, |value, address| e.value(part, Op::Atomic { op, address, value })))
+        Ok(value.zip(addresses, |value, address| {
+            self.announce(&target.label);
+            e.value(part, Op::Atomic { op, address, value })
+        }))
     }
 }
 

@@ -1,0 +1,103 @@
+//! The blocks of checked memory, freed ones too, so that a report can say what an address is.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use cufc_abi::check::POISON;
+
+use super::space::{Memory, PAGE, UNWRITTEN, WORD, space};
+use crate::fortran::Site;
+use crate::report::amount;
+use crate::system::lock;
+
+#[derive(Clone, Copy)]
+struct Block {
+    bytes: usize,
+    site: Site,
+    /// Where it was deallocated, once it has been.
+    freed: Option<Site>,
+}
+
+static BLOCKS: Mutex<BTreeMap<usize, Block>> = Mutex::new(BTreeMap::new());
+
+/// Makes a range allocated and unwritten.
+pub fn refresh(range: Range<usize>) {
+    space().states(range.start, range.len()).fill(UNWRITTEN);
+    // SAFETY: the range is a block that nothing uses yet, and this thread can reach it.
+    unsafe { std::ptr::write_bytes(range.start as *mut u8, POISON, range.len()) };
+}
+
+/// The thread must have access to device memory.
+pub fn note_allocation(address: usize, bytes: usize, site: Site) {
+    refresh(address..address + bytes);
+    let mut blocks = lock(&BLOCKS);
+    while let Some((&start, _)) =
+        blocks.range(..address + bytes).next_back().filter(|&(start, earlier)| start + earlier.bytes > address)
+    {
+        blocks.remove(&start);
+    }
+    blocks.insert(address, Block { bytes, site, freed: None });
+}
+
+/// Gives the bytes of the live block that started at the address, if there was one.
+pub fn note_deallocation(address: usize, site: Site) -> Option<usize> {
+    let mut blocks = lock(&BLOCKS);
+    let block = blocks.get_mut(&address).filter(|block| block.freed.is_none())?;
+    block.freed = Some(site);
+    let (space, end) = (space(), address + block.bytes);
+    space.clear_states(address..end);
+    if !space.is_in(Memory::Kernel, address) {
+        space.release_cells(address..end.next_multiple_of(PAGE));
+    }
+    Some(block.bytes)
+}
+
+/// A block of the device heap.
+pub fn allocate_in_kernel(bytes: usize) -> Option<usize> {
+    let space = space();
+    let address = space.arena(Memory::Kernel).allocate(bytes)?;
+    // Another thread of the same launch may have had this memory.
+    [1, WORD].into_iter().for_each(|size| space.clear_cells(address..address + bytes, size));
+    note_allocation(address, bytes, Site::NONE);
+    Some(address)
+}
+
+/// Gives the block's bytes, or `None` if there is no such block in the device heap.
+pub fn free_in_kernel(address: usize) -> Option<usize> {
+    let bytes = space().is_in(Memory::Kernel, address).then(|| note_deallocation(address, Site::NONE))??;
+    space().arena(Memory::Kernel).free(address).then_some(bytes)
+}
+
+/// Where an address lies, as seen from the nearest block.
+pub struct Position {
+    pub is_freed: bool,
+    /// Follows "it".
+    pub text: String,
+}
+
+pub fn position(address: usize) -> Option<Position> {
+    let blocks = lock(&BLOCKS);
+    let distance = |&(&start, block): &(&usize, &Block)| {
+        start.saturating_sub(address).max(address.saturating_sub(start + block.bytes - 1))
+    };
+    let around = blocks.range(..=address).next_back().into_iter().chain(blocks.range(address..).next());
+    let (&start, block) = around.min_by_key(distance)?;
+    let what = match block.site {
+        _ if space().is_in(Memory::Kernel, start) => format!("a block of the device heap ({})", amount(block.bytes)),
+        site => format!("{} ({}, allocated at {site})", site.quote(0, "a block"), amount(block.bytes)),
+    };
+    let is_inside = (start..start + block.bytes).contains(&address);
+    let place = match address.checked_sub(start) {
+        None => format!("lies {} before", amount(start - address)),
+        Some(offset) if is_inside => format!("is at byte {offset} of"),
+        Some(offset) if offset == block.bytes => "lies just past the end of".to_owned(),
+        Some(offset) => format!("lies {} past the end of", amount(offset - block.bytes)),
+    };
+    let end = match block.freed {
+        None => String::new(),
+        Some(Site::NONE) => ", which has been deallocated".to_owned(),
+        Some(site) => format!(", which was deallocated at {site}"),
+    };
+    Some(Position { is_freed: is_inside && block.freed.is_some(), text: format!("{place} {what}{end}") })
+}

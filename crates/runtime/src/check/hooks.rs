@@ -1,0 +1,99 @@
+//! The functions that checked kernels call. [`cufc_abi::check`] describes them.
+
+use cufc_abi::check::{Effect, Reach, tag};
+
+use super::clock::Checker;
+use super::finding::{Finding, Outcome};
+use super::races::Store;
+use super::space::WORD;
+
+#[inline(always)]
+fn verdict(outcome: Outcome) -> i32 {
+    outcome.is_err().into()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_check_read4(checker: &mut Checker, tag: u64, address: usize) -> i32 {
+    verdict(checker.read(tag, address, 4))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_check_read8(checker: &mut Checker, tag: u64, address: usize) -> i32 {
+    verdict(checker.read(tag, address, 8))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_check_write4(checker: &mut Checker, tag: u64, address: usize, bits: u64) -> i32 {
+    verdict(checker.write(tag, Store { address, bytes: 4, bits: Some(bits) }))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_check_write8(checker: &mut Checker, tag: u64, address: usize, bits: u64) -> i32 {
+    verdict(checker.write(tag, Store { address, bytes: 8, bits: Some(bits) }))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_check_access(
+    checker: &mut Checker,
+    tag: u64,
+    address: usize,
+    bits: u64,
+    bytes: usize,
+    effect: Effect,
+) -> i32 {
+    checker.has_acquired |= tag & tag::RELAXED != 0 && effect != Effect::Write;
+    checker.has_small_accesses |= bytes < WORD;
+    let mut check = |bytes| match effect {
+        Effect::Read => checker.read(tag, address, bytes),
+        Effect::Write | Effect::Update => {
+            checker.write(tag, Store { address, bytes, bits: (effect == Effect::Write).then_some(bits) })
+        }
+    };
+    verdict(if bytes == WORD { check(WORD) } else { check(bytes.min(8)) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_check_copy_from(checker: &mut Checker, tag: u64, address: usize, bytes: usize, align: usize) -> i32 {
+    verdict(checker.copy_from(tag, address, bytes, align))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_check_copy_to(
+    checker: &mut Checker,
+    tag: u64,
+    address: usize,
+    bytes: usize,
+    align: usize,
+    source: usize,
+    fill: u64,
+) -> i32 {
+    verdict(checker.copy_to(tag, [address, source], bytes, align, fill))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_check_barrier(checker: &mut Checker, tag: u64, copy: u64) -> i32 {
+    match checker.pass_barrier(tag, copy) {
+        Some(other) => verdict(checker.find(Finding::Divergent { other: checker.record(other) })),
+        None => 0,
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_check_warp_barrier(checker: &mut Checker, tag: u64, mask: u32) {
+    checker.pass_warp_barrier(tag, mask);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_check_grid_barrier(checker: &mut Checker, tag: u64) {
+    checker.pass_grid_barrier(tag);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_check_fence(checker: &mut Checker, tag: u64, reach: Reach) {
+    checker.fence(tag, reach);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_check_iteration(checker: &mut Checker, _tag: u64) {
+    checker.next_iteration();
+}
