@@ -7,6 +7,8 @@ use std::fs;
 use std::path::Path;
 
 const SOURCES: [&str; 5] = ["syntax/src", "sema/src", "lower/src", "ir/src/link.rs", "gfmod/src/lib.rs"];
+/// Keywords of intrinsic procedures, and what checks say when a program runs.
+const SKIPPED: [&str; 2] = ["intrinsic/table.rs", "device/bounds.rs"];
 const REPORTERS: [&str; 8] = ["error(", "warning(", "unsupported(", "invalid(", "expected(", "hint(", "note(", "Err("];
 const PROSE: [&str; 12] = ["a", "an", "the", "this", "is", "has", "of", "cannot", "must", "needs", "than", "it"];
 
@@ -29,7 +31,7 @@ fn is_message(before: &str, text: &str) -> bool {
 fn messages(path: &Path, found: &mut Vec<String>) {
     if let Ok(entries) = fs::read_dir(path) {
         entries.flatten().for_each(|entry| messages(&entry.path(), found));
-    } else if path.extension().is_some_and(|own| own == "rs") && !path.ends_with("intrinsic/table.rs") {
+    } else if path.extension().is_some_and(|own| own == "rs") && !SKIPPED.iter().any(|end| path.ends_with(end)) {
         let all = literals(&fs::read_to_string(path).expect("the source exists"));
         found.extend(all.into_iter().filter(|(before, text)| is_message(before, text)).map(|(_, text)| text));
     }
