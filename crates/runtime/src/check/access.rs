@@ -34,13 +34,18 @@ fn is_poison(bits: u64, bytes: usize) -> bool {
 
 impl Checker<'_> {
     #[inline(always)]
+    fn is_checked(&self, address: usize) -> bool {
+        address.wrapping_sub(self.checked.0) < self.checked.1
+    }
+
+    #[inline(always)]
     fn is_written(&self, address: usize, bytes: usize) -> bool {
         *self.space.states(address, bytes) == [WRITTEN; 8][..bytes]
     }
 
     #[inline(always)]
     pub fn read(&mut self, tag: u64, address: usize, bytes: usize) -> Outcome {
-        if !self.space.contains(address) {
+        if !self.is_checked(address) {
             return self.outside(tag, address, bytes);
         }
         if !self.is_written(address, bytes) {
@@ -54,8 +59,8 @@ impl Checker<'_> {
     #[inline(always)]
     pub fn write(&mut self, tag: u64, store: Store) -> Outcome {
         let Store { address, bytes, bits } = store;
-        if !self.space.contains(address) {
-            return self.outside(tag & !tag::MUST_BE_WRITTEN, address, bytes);
+        if !self.is_checked(address) {
+            return self.write_outside(tag, address, bytes);
         }
         if !self.is_written(address, bytes) {
             self.first_write(tag, address, bytes)?;
@@ -82,6 +87,9 @@ impl Checker<'_> {
     /// An access to a thread's own data, to constants, or to memory that is not the runtime's.
     #[inline(never)]
     fn outside(&mut self, tag: u64, address: usize, bytes: usize) -> Outcome {
+        if self.run.watch.is_some() {
+            return Ok(());
+        }
         self.last_outside = Some(self.record(tag));
         if address.wrapping_add(NEAR_NULL) < 2 * NEAR_NULL {
             return self.find(Finding::Null);
@@ -91,6 +99,14 @@ impl Checker<'_> {
             return self.find(Finding::Unwritten { address });
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn write_outside(&mut self, tag: u64, address: usize, bytes: usize) -> Outcome {
+        match self.run.watch {
+            Some(watch) => self.watch_write(watch, tag, address, bytes),
+            None => self.outside(tag & !tag::MUST_BE_WRITTEN, address, bytes),
+        }
     }
 
     fn allocated(&mut self, address: usize, bytes: usize) -> Outcome {
@@ -146,8 +162,8 @@ impl Checker<'_> {
         align: usize,
         fill: u64,
     ) -> Outcome {
-        if bytes == 0 || !self.space.contains(address) {
-            return if bytes == 0 { Ok(()) } else { self.outside(tag, address, 1) };
+        if bytes == 0 || !self.is_checked(address) {
+            return if bytes == 0 { Ok(()) } else { self.write_outside(tag, address, bytes) };
         }
         self.allocated(address, bytes)?;
         let (mut pieces, size) = self.pieces(address, bytes, align);

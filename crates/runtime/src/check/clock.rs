@@ -18,7 +18,8 @@ use super::blocks;
 use super::finding::Finding;
 use super::pending::Footprint;
 use super::races::Echo;
-use super::space::{Memory, Space, WORD, space};
+use super::space::{BYTES, Memory, Space, WORD, space};
+use super::watch::Watch;
 use crate::report;
 use crate::system::lock;
 
@@ -105,6 +106,7 @@ pub struct Run {
     /// In a loop kernel, whether any iteration has made a fence.
     has_fenced: AtomicBool,
     pub footprint: Footprint,
+    pub watch: Option<Watch>,
 }
 
 impl Run {
@@ -117,7 +119,7 @@ impl Run {
         let length = total.checked_mul(if is_loop { THREAD } else { FIRST_LEASE });
         let first_leases = lease(length.and_then(|length| length.checked_next_multiple_of(EPOCH)));
         let (shared, has_fenced, footprint) = Default::default();
-        Self { is_loop, first_leases, shared_bytes, shared, has_fenced, footprint }
+        Self { is_loop, first_leases, shared_bytes, shared, has_fenced, footprint, watch: None }
     }
 
     /// All the records that the launch has made.
@@ -140,6 +142,8 @@ impl Run {
 pub struct Checker<'a> {
     pub run: &'a Run,
     pub space: Space,
+    /// The addresses whose accesses are checked: a start and a length. During a search there are none.
+    pub checked: (usize, usize),
     /// A record of this moment, but for the tag.
     pub now: u64,
     pub floor: u64,
@@ -150,10 +154,10 @@ pub struct Checker<'a> {
     pub last_barrier: u64,
     /// How many barriers each thread has passed, and the most that any has.
     passed: Vec<u32>,
-    barriers: u32,
+    pub barriers: u32,
     /// The copy of the last barrier, and the tag of the first thread to pass it.
     barrier: (u64, u64),
-    grid_barriers: usize,
+    pub grid_barriers: usize,
     /// For each warp, when it last synchronised, and the lanes that are yet to say that they have.
     warps: [(u64, u32); MAX_THREADS / WARP],
     fenced: Fenced,
@@ -175,6 +179,7 @@ impl<'a> Checker<'a> {
         Box::new(Self {
             run,
             space: space(),
+            checked: (space().start, if run.watch.is_some() { 0 } else { BYTES }),
             now: 0,
             floor: 0,
             settled: (0, 0),

@@ -5,6 +5,7 @@ use cufc_abi::device::Report;
 
 use super::blocks;
 use super::clock::{Actor, Checker, SHARED_MARGIN, message_of};
+use super::watch::Watch;
 use crate::image::Image;
 use crate::report::amount;
 use crate::stop::{Stop, coordinates, tuple};
@@ -30,6 +31,10 @@ pub enum Finding {
         address: usize,
     },
     Null,
+    /// What a [`Watch`] was looking for.
+    Writer {
+        record: u64,
+    },
     /// With the record of a thread that waited at another barrier.
     Divergent {
         other: u64,
@@ -45,6 +50,7 @@ pub struct Verdict {
     /// Who made the access that the finding is about, other than the failing one.
     other: Option<Actor>,
     shared: std::ops::Range<usize>,
+    barriers: u32,
     /// The last access that may have been to no memory at all: its message, and who made it.
     pub last_outside: Option<(usize, Actor)>,
 }
@@ -58,7 +64,11 @@ impl Checker<'_> {
 
     pub fn verdict(&self) -> Verdict {
         let other = match self.finding {
-            Some(Finding::Race { earlier: record, .. } | Finding::Divergent { other: record }) => Some(record),
+            Some(
+                Finding::Race { earlier: record, .. }
+                | Finding::Divergent { other: record }
+                | Finding::Writer { record },
+            ) => Some(record),
             _ => None,
         };
         Verdict {
@@ -66,6 +76,7 @@ impl Checker<'_> {
             iteration: if let Actor::Iteration(index) = self.run.actor(self.now) { Some(index) } else { None },
             other: other.map(|record| self.run.actor(record)),
             shared: self.shared.clone(),
+            barriers: self.barriers,
             last_outside: self.last_outside.map(|record| (message_of(record), self.run.actor(record))),
         }
     }
@@ -108,9 +119,29 @@ fn verb(effect: Effect, record: u64) -> &'static str {
 }
 
 impl Verdict {
+    fn actor(&self, stop: &Stop, shape: &Shape) -> Actor {
+        self.iteration.map_or(shape.actor(&stop.report), Actor::Iteration)
+    }
+
+    /// What to look for, if the finding may be the first half of a race.
+    pub fn watch(&self, stop: &Stop, shape: &Shape) -> Option<Watch> {
+        let Some(Finding::Unwritten { address }) = self.finding else { return None };
+        let is_shared = self.shared.contains(&address);
+        let place = if is_shared { address - self.shared.start } else { address };
+        let watch = Watch { place, is_shared, reader: self.actor(stop, shape), barriers: self.barriers };
+        super::space().contains(address).then_some(watch)
+    }
+
+    /// The line that a search adds to the report.
+    pub fn racing_writer(&self, image: &Image, shape: &Shape) -> Option<String> {
+        let (Finding::Writer { record }, writer) = self.finding.zip(self.other)? else { return None };
+        let (writer, place) = (shape.name(writer), image.place(message_of(record)));
+        Some(format!("\n  this is a race: {writer} writes it at {place}, with no barrier between the two"))
+    }
+
     /// The report, but for its place and its kernel: a headline, and indented lines.
     pub fn explain(&self, image: &Image, stop: &Stop, shape: &Shape) -> String {
-        let (text, own) = (stop.text(image), self.iteration.map_or(shape.actor(&stop.report), Actor::Iteration));
+        let (text, own) = (stop.text(image), self.actor(stop, shape));
         let name = if text.is_empty() { "a value".to_owned() } else { format!("'{text}'") };
         let (who, other) = (shape.name(own), self.other.map(|other| shape.name(other)).unwrap_or_default());
         let Some(finding) = self.finding else { return format!("{text}\n  in {who}") };
@@ -154,6 +185,7 @@ impl Verdict {
                 };
                 format!("{headline}\n  in {who}{}", self.whereabouts(address))
             }
+            Finding::Writer { .. } => text,
             Finding::Null => format!("{name} is used, but is not allocated, associated or present\n  in {who}"),
             Finding::Divergent { other: record } => {
                 let route =

@@ -17,6 +17,7 @@ mod host;
 pub mod pending;
 mod races;
 mod space;
+mod watch;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -28,6 +29,7 @@ pub use self::clock::{Checker, Run};
 pub use self::finding::{Shape, Verdict};
 pub use self::host::Interrupted;
 pub use self::space::{Memory, space};
+pub use self::watch::Watch;
 use crate::image::{self, Kernel};
 use crate::system::lock;
 use crate::{backend, report};

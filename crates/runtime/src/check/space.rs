@@ -56,7 +56,7 @@ impl Cell {
 /// Its methods take only addresses for which [`Space::contains`] holds.
 #[derive(Clone, Copy)]
 pub struct Space {
-    start: usize,
+    pub start: usize,
 }
 
 struct Reservation {

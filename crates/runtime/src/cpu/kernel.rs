@@ -5,15 +5,15 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use cufc_abi::device::{Context, CpuMode, MessageKind};
+use cufc_abi::device::{Context, CpuMode};
 
 use super::fiber::{self, Failure, Fiber, Pause};
 use super::pool::Pool;
 use super::properties::KernelLimits;
-use super::{signals, threads};
+use super::{diagnosis, signals, threads};
 use crate::backend::Launch;
 use crate::check::pending::Use;
-use crate::check::{Checker, Run, Shape, Verdict};
+use crate::check::{Checker, Run, Verdict, Watch};
 use crate::error::{Code, Error, Result};
 use crate::image::Kernel;
 use crate::launch::{CHECK_HINT, Origin};
@@ -54,7 +54,7 @@ pub struct Job {
     /// The number of blocks, or of iterations.
     pub total: u64,
     limits: KernelLimits,
-    origin: Origin,
+    pub origin: Origin,
     next: AtomicU64,
     failure: OnceLock<(Failure, Option<Verdict>)>,
     /// Present in checked mode.
@@ -87,8 +87,29 @@ impl Job {
     pub fn run_checked(mut self, pool: &Pool) -> Result<Use> {
         let run = Run::new(self.kernel.code.cpu_mode == CpuMode::Iterations, self.total, self.shared_bytes);
         self.checks = Some(run);
-        self.run(pool)?;
+        self.execute(pool);
+        if let Some((failure, verdict)) = self.failure.get() {
+            verdict.iter().for_each(|verdict| diagnosis::report(&self, pool, failure, verdict));
+            return Err(self.explain(failure));
+        }
         self.checks.as_ref().map(|run| Use::by_kernel(self.origin, run)).ok_or(Code::LAUNCH_FAILURE.into())
+    }
+
+    /// Runs the launch again, as far as it takes to meet what `watch` looks for.
+    pub fn search(&self, pool: &Pool, watch: Watch) -> Option<Verdict> {
+        let mut run = Run::new(self.kernel.code.cpu_mode == CpuMode::Iterations, self.total, self.shared_bytes);
+        run.watch = Some(watch);
+        let blocks = watch.block().filter(|_| !self.is_cooperative()).map_or(0..self.total, |block| block..block + 1);
+        let (next, total, parameters) = (blocks.start.into(), blocks.end, self.parameters.clone());
+        let again = Self { parameters, total, next, failure: OnceLock::new(), checks: Some(run), ..*self };
+        again.execute(pool);
+        again.failure.into_inner()?.1
+    }
+
+    /// Those of a loop kernel, innermost first.
+    pub fn trips(&self) -> &[u64] {
+        let code = self.kernel.code;
+        &self.parameters[(code.passed_bytes / 8 + code.captures.length) as usize..][..code.depth as usize]
     }
 
     /// What checks one block, or one chunk of iterations, after another.
@@ -97,6 +118,11 @@ impl Job {
     }
 
     pub fn run(&self, pool: &Pool) -> Result {
+        self.execute(pool);
+        self.failure.get().map_or(Ok(()), |(failure, _)| Err(self.explain(failure)))
+    }
+
+    fn execute(&self, pool: &Pool) {
         match self.kernel.code.cpu_mode {
             CpuMode::Blocks => self.run_blocks(pool),
             CpuMode::Iterations => self.run_iterations(pool),
@@ -105,7 +131,6 @@ impl Job {
                 self.share(pool, 1, &|| threads::run(self, &grid));
             }
         }
-        self.failure.get().map_or(Ok(()), |(failure, verdict)| Err(self.explain(failure, verdict.as_ref())))
     }
 
     fn run_blocks(&self, pool: &Pool) {
@@ -224,26 +249,7 @@ impl Job {
         Ok(())
     }
 
-    /// Ends the program if the failure is one that checked mode is there to find.
-    fn report_check(&self, failure: &Failure, verdict: &Verdict) {
-        let (image, code) = (self.kernel.image, self.kernel.code);
-        let trips = &self.parameters[(code.passed_bytes / 8 + code.captures.length) as usize..][..code.depth as usize];
-        let shape = Shape { grid: self.grid, block: self.block, trips };
-        let (message, text) = match (failure, verdict.last_outside) {
-            (Failure::Stop(stop), _) if stop.kind(image) == Some(MessageKind::Check) => {
-                (stop.report.message as usize, verdict.explain(image, stop, &shape))
-            }
-            (Failure::Signal { signal: libc::SIGSEGV, address }, Some((message, actor))) => {
-                let who = shape.name(actor);
-                (message, format!("an access is out of bounds of all memory, at {address:#x}\n  in {who}"))
-            }
-            _ => return,
-        };
-        report::fatal_at(image.place(message), format_args!("{text}\n  in {}", self.origin))
-    }
-
-    fn explain(&self, failure: &Failure, verdict: Option<&Verdict>) -> Error {
-        verdict.into_iter().for_each(|verdict| self.report_check(failure, verdict));
+    fn explain(&self, failure: &Failure) -> Error {
         let (code, what) = match *failure {
             Failure::Stop(stop) => return stop.announce(self.kernel.image),
             Failure::BadFree => report::fatal(format_args!(

@@ -6,6 +6,7 @@
 
 mod arena;
 mod checked;
+mod diagnosis;
 mod fiber;
 mod guard;
 mod heap;

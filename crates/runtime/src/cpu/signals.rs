@@ -45,7 +45,7 @@ pub fn prepare_thread() {
 }
 
 struct HandlerStack {
-    _mapping: Mapping,
+    mapping: Option<Mapping>,
 }
 
 impl HandlerStack {
@@ -54,15 +54,17 @@ impl HandlerStack {
         let stack = libc::stack_t { ss_sp: mapping.start as *mut c_void, ss_flags: 0, ss_size: mapping.bytes };
         // SAFETY: the mapping lives until `drop` has withdrawn it.
         unsafe { libc::sigaltstack(&stack, std::ptr::null_mut()) };
-        Some(Self { _mapping: mapping })
+        Some(Self { mapping: Some(mapping) })
     }
 }
 
 impl Drop for HandlerStack {
     fn drop(&mut self) {
         let none = libc::stack_t { ss_sp: std::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-        // SAFETY: the thread is ending, and is not in a handler.
-        unsafe { libc::sigaltstack(&none, std::ptr::null_mut()) };
+        // SAFETY: the thread is ending. If a handler is what ends it, this fails and the stack must stay.
+        if unsafe { libc::sigaltstack(&none, std::ptr::null_mut()) } != 0 {
+            std::mem::forget(self.mapping.take());
+        }
     }
 }
 
