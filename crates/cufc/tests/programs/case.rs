@@ -23,18 +23,29 @@ pub struct Case {
 pub fn find(root: &Path) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for area in entries(root)?.iter().filter(|path| path.is_dir()) {
-        for path in entries(area)? {
-            let files = if suffix(&path) == "case" { entries(&path)? } else { vec![path.clone()] };
-            let files: Vec<_> =
-                files.into_iter().filter(|file| ["cuf", "f90", "f"].contains(&suffix(file).as_str())).collect();
-            if !files.is_empty() {
-                let marks =
-                    files.iter().map(|file| marks(file)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-                cases.push(Case { name: format!("{}/{}", stem(area), stem(&path)), files, marks });
-            }
-        }
+        find_in_area(area, &stem(area), &mut cases)?;
     }
     Ok(cases)
+}
+
+fn find_in_area(folder: &Path, area: &str, cases: &mut Vec<Case>) -> Result<()> {
+    for path in entries(folder)? {
+        let name = format!("{area}/{}", stem(&path));
+        let mut files = if suffix(&path) == "case" {
+            entries(&path)?
+        } else if path.is_dir() {
+            find_in_area(&path, &name, cases)?;
+            continue;
+        } else {
+            vec![path]
+        };
+        files.retain(|file| ["cuf", "f90", "f"].contains(&suffix(file).as_str()));
+        if !files.is_empty() {
+            let marks = files.iter().map(|file| marks(file)).collect::<Result<Vec<_>>>()?;
+            cases.push(Case { name, files, marks: marks.into_iter().flatten().collect() });
+        }
+    }
+    Ok(())
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
