@@ -95,6 +95,7 @@ fn replicate(program: &Program, data: &Variable, one: &[u8], at: u64, out: &mut 
         return Some(());
     }
     let (size, total) = (program.layout(data.ty)?.0, program.storage_layout(data)?.0);
+    (at.saturating_add(total) <= INITIAL_LIMIT).then_some(())?;
     (0..total).step_by(size.max(1) as usize).try_for_each(|offset| put(one, at + offset, out))
 }
 
