@@ -9,7 +9,7 @@ mod retries;
 use cufc_abi::check::{self as abi, Effect, Reach, tag};
 use cufc_ir::*;
 
-use self::locals::Locals;
+use self::locals::Flags;
 use crate::analysis::pointers::{Pointers, Root};
 use crate::messages::Messages;
 
@@ -43,7 +43,6 @@ struct Instrumenter<'a> {
     pointers: Pointers,
     /// By position: whether a parameter addresses the thread's own data.
     private_parameters: Vec<bool>,
-    locals: Locals,
 }
 
 pub fn instrument(function: &mut Function, messages: &mut Messages) {
@@ -57,27 +56,24 @@ pub fn instrument(function: &mut Function, messages: &mut Messages) {
         .map(|(position, own)| position < cells || own.by_value.is_some())
         .collect();
     let mut retried = retries::retried_names(function).into_iter();
-    let locals = Locals::of(function, &pointers);
-    let mut instrumenter = Instrumenter { messages, pointers, private_parameters, locals };
+    let flags = Flags::of(function);
+    let mut instrumenter = Instrumenter { messages, pointers, private_parameters };
     let mut name = Name::default();
     Builder::rewrite(function, |b, Instruction { result, op, .. }| match op {
         Op::Check(Check::Name(text, values)) => name = Name { text, values, is_retried: retried.next() == Some(true) },
-        Op::Check(Check::Unset | Check::IsSet(..)) => instrumenter.locals.replace(b, result, op),
+        Op::Check(Check::Unset | Check::IsSet(..)) => flags.replace(b, result, op),
         op => {
             if is_access(&op) {
                 instrumenter.access(b, result, &op, &std::mem::take(&mut name));
             }
             b.push(result, op.clone());
-            instrumenter.locals.follow(b, &instrumenter.pointers, result, &op);
+            flags.follow(b, result);
             instrumenter.synchronisation(b, &op);
         }
     });
-    Builder::prepend(function, |b| {
-        instrumenter.locals.start(b);
-        if cells != 0 {
-            b.effect(Op::foreign(abi::ITERATION, &[Operand::i64(0)]));
-        }
-    });
+    if cells != 0 {
+        Builder::prepend(function, |b| b.effect(Op::foreign(abi::ITERATION, &[Operand::i64(0)])));
+    }
 }
 
 fn is_access(op: &Op) -> bool {
@@ -113,6 +109,20 @@ impl Instrumenter<'_> {
             Root::Slot(slot) => b.function().slots[slot.index()].kind != SlotKind::Shared,
             Root::Parameter(position) => self.private_parameters[position],
             Root::Unknown => false,
+        }
+    }
+
+    fn is_on_stack(&self, b: &mut Builder, address: Operand) -> bool {
+        matches!(self.pointers.root(address), Root::Slot(slot) if b.function().slots[slot.index()].kind == SlotKind::Stack)
+    }
+
+    fn local_load(&mut self, b: &mut Builder, name: &Name, address: Operand, ty: Type) {
+        let value = b.load(ty, address);
+        let is_poison = locals::is_poison(b, value);
+        if locals::poison_is_proof(ty) {
+            stop_if(b, is_poison, locals::never_written(&name.text), &name.values);
+        } else {
+            b.if_then(is_poison, |b| self.number(b, name, tag::MUST_BE_WRITTEN, Effect::Read, address, value));
         }
     }
 
@@ -152,12 +162,16 @@ impl Instrumenter<'_> {
                     let proof = if locals::poison_is_proof(ty) { tag::POISON_IS_PROOF } else { 0 };
                     let relaxed = relaxed(if name.is_retried { Access::Volatile } else { access });
                     self.number(b, name, must_be_written | proof | relaxed, Effect::Read, address, Operand::zero(ty));
-                } else if !name.text.is_empty() {
-                    self.locals.check_load(b, self.pointers.root(address), address, ty, name);
+                } else if !name.text.is_empty() && ty.bytes() >= 4 && self.is_on_stack(b, address) {
+                    self.local_load(b, name, address, ty);
                 }
             }
             Op::Store { value, access, .. } if is_shared => {
                 self.number(b, name, relaxed(access), Effect::Write, address, value);
+            }
+            Op::Store { value, .. } if value.ty() == Type::I32 && self.is_on_stack(b, address) => {
+                let is_poison = locals::is_poison(b, value);
+                b.if_then(is_poison, |b| self.number(b, name, 0, Effect::Write, address, value));
             }
             Op::Atomic { value, .. } | Op::CompareAndSwap { value, .. } if is_shared => {
                 let is_exchange = matches!(op, Op::Atomic { op: AtomicOp::Exchange, .. });

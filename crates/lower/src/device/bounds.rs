@@ -134,12 +134,12 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Ends the kernel if `object`, which `expr` designates, is a local scalar without a value.
-    pub fn check_is_set(&self, expr: &Expr, object: &Object) {
+    /// Ends the kernel if `object`, which is the variable or a part of it, is a local scalar without a value.
+    pub fn check_is_set(&self, variable: SymbolId, object: &Object) {
         if self.program.options.check_all
-            && let (Object::Registers(_, register, _), Some(designator)) = (object, expr.designator())
+            && let Object::Registers(_, register, _) = object
         {
-            self.e.effect(Op::Check(Check::IsSet((*register).into(), self.program[designator.base].name.clone())));
+            self.e.effect(Op::Check(Check::IsSet((*register).into(), self.program[variable].name.clone())));
         }
     }
 }

@@ -13,7 +13,7 @@ impl<'a> Lowerer<'a> {
             return self.invalid("this needs a scalar, not an array");
         }
         if let Some(object) = self.designated(expr)? {
-            self.check_is_set(expr, &object);
+            expr.designator().into_iter().for_each(|designator| self.check_is_set(designator.base, &object));
             return self.read(&object);
         }
         match &expr.kind {

@@ -96,6 +96,7 @@ impl<'a> Lowerer<'a> {
             let Some(symbol) = signature.result else { return Ok(None) };
             let Some(ty) = returned_in_register(this.data(symbol)?) else { return Ok(None) };
             let result = this.object(symbol)?;
+            this.check_is_set(symbol, &result);
             Ok(Some(this.e.convert(ty, this.read(&result)?.first())))
         })?;
         self.active.pop();

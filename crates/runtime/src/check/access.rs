@@ -60,6 +60,9 @@ impl Checker<'_> {
     pub fn write(&mut self, tag: u64, store: Store) -> Outcome {
         let Store { address, bytes, bits } = store;
         if !self.is_checked(address) {
+            if bits.is_none_or(|bits| is_poison(bits, bytes)) {
+                self.true_poison.insert(address);
+            }
             return self.write_outside(tag, address, bytes);
         }
         if !self.is_written(address, bytes) {
@@ -94,11 +97,11 @@ impl Checker<'_> {
         if address.wrapping_add(NEAR_NULL) < 2 * NEAR_NULL {
             return self.find(Finding::Null);
         }
-        let can_tell = tag::MUST_BE_WRITTEN | tag::POISON_IS_PROOF;
-        if tag & can_tell == can_tell && is_poison(content(address, bytes), bytes) {
-            return self.find(Finding::Unwritten { address });
-        }
-        Ok(())
+        let is_unwritten = tag & tag::MUST_BE_WRITTEN != 0
+            && bytes >= WORD
+            && is_poison(content(address, bytes), bytes)
+            && (tag & tag::POISON_IS_PROOF != 0 || !(self.has_copied_poison || self.true_poison.contains(&address)));
+        if is_unwritten { self.find(Finding::Unwritten { address }) } else { Ok(()) }
     }
 
     #[inline(never)]
@@ -150,7 +153,12 @@ impl Checker<'_> {
     /// The source of a copy. It may have unwritten parts, such as padding.
     pub fn copy_from(&mut self, tag: u64, address: usize, bytes: usize, align: usize) -> Outcome {
         let (mut pieces, size) = self.pieces(address, bytes, align);
-        pieces.try_for_each(|address| self.read(tag, address, size))
+        pieces.try_for_each(|address| {
+            self.read(tag, address, size)?;
+            let is_true = self.is_checked(address) && self.is_written(address, size);
+            self.has_copied_poison |= is_true && size == WORD && is_poison(content(address, size), size);
+            Ok(())
+        })
     }
 
     /// The target of a copy from `source`, or of a fill if that is 0. What was unwritten there stays so here.

@@ -1,6 +1,6 @@
 //! The blocks of checked memory, freed ones too, so that a report can say what an address is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -21,6 +21,34 @@ struct Block {
 
 static BLOCKS: Mutex<BTreeMap<usize, Block>> = Mutex::new(BTreeMap::new());
 
+/// The latest freed blocks that the host could reach, which it now cannot. Each costs the process two mappings.
+static SEALED: Mutex<VecDeque<Range<usize>>> = Mutex::new(VecDeque::new());
+const MOST_SEALED: usize = 1024;
+
+fn set_access(pages: &Range<usize>, protection: i32) {
+    // SAFETY: these are pages of a freed block, and the fault that an access raises is handled.
+    unsafe { libc::mprotect(pages.start as *mut _, pages.len(), protection) };
+}
+
+fn seal(pages: Range<usize>) {
+    let mut sealed = lock(&SEALED);
+    set_access(&pages, libc::PROT_NONE);
+    sealed.push_back(pages);
+    if let Some(oldest) = (sealed.len() > MOST_SEALED).then(|| sealed.pop_front()).flatten() {
+        set_access(&oldest, libc::PROT_READ | libc::PROT_WRITE);
+    }
+}
+
+fn unseal(range: Range<usize>) {
+    lock(&SEALED).retain(|pages| {
+        let is_apart = pages.end <= range.start || range.end <= pages.start;
+        if !is_apart {
+            set_access(pages, libc::PROT_READ | libc::PROT_WRITE);
+        }
+        is_apart
+    });
+}
+
 /// Makes a range allocated and unwritten.
 pub fn refresh(range: Range<usize>) {
     space().states(range.start, range.len()).fill(UNWRITTEN);
@@ -30,6 +58,9 @@ pub fn refresh(range: Range<usize>) {
 
 /// The thread must have access to device memory.
 pub fn note_allocation(address: usize, bytes: usize, site: Site) {
+    if space().is_in(Memory::HostVisible, address) {
+        unseal(address..address + bytes);
+    }
     refresh(address..address + bytes);
     let mut blocks = lock(&BLOCKS);
     while let Some((&start, _)) =
@@ -49,6 +80,9 @@ pub fn note_deallocation(address: usize, site: Site) -> Option<usize> {
     space.clear_states(address..end);
     if !space.is_in(Memory::Kernel, address) {
         space.release_cells(address..end.next_multiple_of(PAGE));
+    }
+    if space.is_in(Memory::HostVisible, address) {
+        seal(address..end.next_multiple_of(PAGE));
     }
     Some(block.bytes)
 }
@@ -85,6 +119,7 @@ pub fn position(address: usize) -> Option<Position> {
     let (&start, block) = around.min_by_key(distance)?;
     let what = match block.site {
         _ if space().is_in(Memory::Kernel, start) => format!("a block of the device heap ({})", amount(block.bytes)),
+        Site::NONE => format!("a module variable or a temporary ({})", amount(block.bytes)),
         site => format!("{} ({}, allocated at {site})", site.quote(0, "a block"), amount(block.bytes)),
     };
     let is_inside = (start..start + block.bytes).contains(&address);

@@ -7,7 +7,7 @@
 //! Fences are judged leniently, which needs no vector clocks: an access that a fence has followed is ordered before
 //! those of each block that has since made any atomic or volatile read, of whatever variable.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -165,6 +165,9 @@ pub struct Checker<'a> {
     pub echoes: HashMap<usize, Echo>,
     pub shared: Range<usize>,
     pub has_small_accesses: bool,
+    /// The threads' own integers that were given the value of poison on purpose, and whether a copy may have done so.
+    pub true_poison: HashSet<usize>,
+    pub has_copied_poison: bool,
     pub finding: Option<Finding>,
     /// The record of the last access outside the space, which may be the one that crashes.
     pub last_outside: Option<u64>,
@@ -196,6 +199,8 @@ impl<'a> Checker<'a> {
             echoes: HashMap::new(),
             shared: start..start + run.shared_bytes,
             has_small_accesses: true,
+            true_poison: HashSet::new(),
+            has_copied_poison: false,
             finding: None,
             last_outside: None,
         })

@@ -6,13 +6,14 @@ use std::sync::Mutex;
 
 use cufc_abi::check::POISON;
 
+use super::access::content;
 use super::blocks;
-use super::space::{Memory, UNALLOCATED, UNWRITTEN, WRITTEN, space};
+use super::space::{Memory, UNALLOCATED, UNWRITTEN, WORD, WRITTEN, space};
 use crate::fortran::Site;
 use crate::section::Section;
 use crate::system::lock;
 use crate::transfer::Plan;
-use crate::{report, statement};
+use crate::{memory, report, statement};
 
 /// What the program calls a copy.
 pub fn title(site: Site) -> String {
@@ -61,13 +62,31 @@ pub fn check(plan: &Plan, is_fill: bool, site: Site) {
             if is_from_device { states.copy_from_slice(space.states(from, plan.run)) } else { states.fill(WRITTEN) }
         }
     }
+    if has_target && has_source && !is_from_device {
+        plan.starts().for_each(|(to, from)| carry_unwritten_words(to, from, plan.run));
+    }
     if is_all_unwritten {
         warn_of_unwritten(plan.from, site);
     }
 }
 
+/// The host's writes are not seen, so of its memory only whole words of poison are known to be unwritten.
+fn carry_unwritten_words(to: usize, from: usize, bytes: usize) {
+    let words = (from.next_multiple_of(WORD)..(from + bytes) / WORD * WORD).step_by(WORD);
+    for word in words.filter(|&word| content(word, 1) == POISON.into() && is_unwritten(word..word + WORD)) {
+        space().states(to + (word - from), WORD).fill(UNWRITTEN);
+    }
+}
+
+/// Stops the program if a side of a copy or fill, which starts in a block, has no room there.
+pub fn refuse_overrun(role: &str, address: usize, bytes: usize) -> ! {
+    let (site, block) = (statement::current(), memory::describe(address).unwrap_or_default());
+    let (title, bytes) = (title(site), report::amount(bytes));
+    report::fatal_at(site, format_args!("{role} of {title} is out of bounds\n  it has {bytes}, from {block}"))
+}
+
 fn is_unwritten(range: Range<usize>) -> bool {
-    let is_poison = |address| super::access::content(address, 1) == POISON.into();
+    let is_poison = |address| content(address, 1) == POISON.into();
     space().states(range.start, range.len()).iter().all(|&state| state == UNWRITTEN) && range.into_iter().all(is_poison)
 }
 
@@ -82,7 +101,7 @@ fn require_allocated(range: Range<usize>, side: &str, site: Site) {
         true => format!("use after free in the {side} of {}", title(site)),
         false => format!("the {side} of {} is out of bounds", title(site)),
     };
-    let detail = position.map(|position| format!("\n  it has a byte that {}", position.text)).unwrap_or_default();
+    let detail = position.map(|position| format!("\n  its first such byte {}", position.text)).unwrap_or_default();
     report::fatal_at(site, headline + &detail);
 }
 

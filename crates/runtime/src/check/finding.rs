@@ -98,7 +98,9 @@ impl Shape<'_> {
                     .map(|(index, sizes)| tuple(coordinates(index, sizes.map(u64::from))));
                 format!("thread {thread} of block {block}")
             }
-            Actor::Iteration(index) => format!("iteration {}", tuple(coordinates(index, self.trips.iter().copied()))),
+            Actor::Iteration(index) => {
+                format!("iteration number {}", tuple(coordinates(index, self.trips.iter().copied())))
+            }
         }
     }
 

@@ -222,13 +222,16 @@ pub fn judge(address: usize, is_write: bool) -> Judgement {
     if !is_closed && !space().is_in(Memory::HostVisible, address) {
         return Judgement::Unrelated;
     }
+    let position = || space().contains(address).then(|| blocks::position(address)).flatten();
+    if let Some(position) = position().filter(|position| position.is_freed) {
+        return Judgement::Fault(format!("use after free in host code\n  the data {}", position.text));
+    }
     if let Some((kind, how)) = state.work.values().rev().find_map(|work| work.conflict(address, is_write)) {
-        let position = space().contains(address).then(|| blocks::position(address)).flatten();
         return Judgement::Fault(format!(
             "the host {} data that a pending {kind} still uses{}\n  {how}\n  \
              call cudaDeviceSynchronize first, or wait for that stream",
             if is_write { "writes" } else { "reads" },
-            position.map(|position| format!("\n  it {}", position.text)).unwrap_or_default(),
+            position().map(|position| format!("\n  it {}", position.text)).unwrap_or_default(),
         ));
     }
     let start = address / PAGE * PAGE;

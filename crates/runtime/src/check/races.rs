@@ -16,6 +16,8 @@ use super::space::{Cell, Memory};
 const NEAR: u64 = 1;
 const FAR: u64 = 2;
 const FLAGS: u64 = NEAR | FAR;
+/// In the same place, a second read says that it is really a plain store, which an atomic access has displaced.
+const DISPLACED: u64 = 1;
 
 /// How long a thread may have been stopped between announcing a store and making it.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -107,6 +109,9 @@ impl Checker<'_> {
             if read >= self.floor && (read & FLAGS != 0 || !self.is_plainly_ordered(read, record)) {
                 self.write_after_reads(cell, write, record, store)?;
             }
+            if record & !write & tag::RELAXED != 0 && write >= self.floor {
+                self.displace(cell, write, store.address);
+            }
             // Of two blocks that are the first to store one value, each must know which has the cell.
             if write >= self.floor || self.shared.contains(&store.address) {
                 cell.write.store(record, Relaxed);
@@ -116,6 +121,16 @@ impl Checker<'_> {
                 self.touch(store.address, true);
                 return Ok(());
             }
+        }
+    }
+
+    /// Keeps a plain store in sight, since the atomic accesses of other threads still race with it.
+    #[inline(never)]
+    fn displace(&mut self, cell: &Cell, write: u64, address: usize) {
+        let is_shared = self.shared.contains(&address);
+        if !is_shared || write >= self.last_barrier {
+            cell.second_read().store(write | DISPLACED, Relaxed);
+            cell.read.store(write | if is_shared { NEAR } else { FAR }, Relaxed);
         }
     }
 
@@ -144,18 +159,14 @@ impl Checker<'_> {
         }
         let read = cell.read.load(Relaxed);
         let second = (read & FLAGS != 0).then(|| cell.second_read().load(Relaxed));
-        let races = |&earlier: &u64| {
-            !self.is_plainly_ordered(earlier, record) && !self.may_meet([earlier, record], [false, true])
+        let second = second.map(|second| (second, second & DISPLACED != 0));
+        let first = Some((read, false)).filter(|_| second.is_none_or(|(second, _)| (second ^ read) & !FLAGS != 0));
+        let races = |&(earlier, is_write): &(u64, bool)| {
+            !self.is_plainly_ordered(earlier, record) && !self.may_meet([earlier, record], [is_write, true])
         };
-        match [read].into_iter().chain(second).find(races) {
-            None => Ok(()),
-            Some(earlier) => self.find(Finding::Race {
-                address: store.address,
-                effect: Effect::Write,
-                earlier,
-                earlier_effect: Effect::Read,
-            }),
-        }
+        let Some((earlier, is_write)) = first.into_iter().chain(second).find(races) else { return Ok(()) };
+        let earlier_effect = if is_write { Effect::Write } else { Effect::Read };
+        self.find(Finding::Race { address: store.address, effect: Effect::Write, earlier, earlier_effect })
     }
 
     /// Whether two accesses, the earlier first, are no race.

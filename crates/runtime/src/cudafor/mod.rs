@@ -92,6 +92,9 @@ fn locate_range(address: usize, bytes: usize, role: &str) -> Result<Location> {
         return invalid(format!("{role} is not allocated"));
     }
     if location.end.is_some_and(|end| bytes > end - address) {
+        if crate::check::is_wanted() {
+            crate::check::copies::refuse_overrun(role, address, bytes);
+        }
         let block = memory::describe(address).map(|block| format!(", starting at {block},")).unwrap_or_default();
         return invalid(format!("{role}{block} has no room for {}", report::amount(bytes)));
     }
