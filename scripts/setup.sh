@@ -2,7 +2,7 @@
 # Installs what is missing for building cufc on Debian or Ubuntu. Safe to run again.
 #
 #   scripts/setup.sh            gfortran, LLVM and NVIDIA's libdevice
-#   scripts/setup.sh test       also ptxas, MPI, HDF5, CMake and fpm, which the tests use
+#   scripts/setup.sh test       also ptxas, OpenBLAS, MPI, HDF5, CMake and fpm, which the tests use
 #   scripts/setup.sh lint       also shellcheck and mypy
 #   scripts/setup.sh libdevice  only libdevice, which needs no root
 set -euo pipefail
@@ -61,6 +61,7 @@ need_nvidia_file "nvidia-nvvm==13.*" nvvm/libdevice/libdevice.10.bc
 
 if [ "$level" = test ] || [ "$level" = lint ]; then
   need_nvidia_file "nvidia-cuda-nvcc==13.*" bin/ptxas
+  need_packages "libopenblas0-pthread:/usr/lib/$(uname -m)-linux-gnu/libopenblas.so.0"
   need_packages make:make cmake:cmake openmpi-bin:mpirun libhdf5-dev:/usr/include/hdf5/serial/hdf5.mod \
     "libopenmpi-dev:/usr/lib/$(uname -m)-linux-gnu/openmpi/include/mpif.h"
   [ -x "$data/tools/fpm/fpm" ] || pip install --upgrade --target "$data/tools" "fpm==0.12.*"

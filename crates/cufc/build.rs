@@ -1,4 +1,4 @@
-//! Builds what the compiler carries inside itself: the runtime library and the bundled modules.
+//! Builds what the compiler carries inside itself: the runtime, the libraries' bindings and the bundled modules.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -12,19 +12,24 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let runtime = build_runtime(&root, &out)?;
+    let runtime = build_archive(&root, &out, "runtime")?;
+    let libraries = seal(&build_archive(&root, &out, "libraries")?)?;
     let modules = watched_files(&root.join("modules"))?;
     let mut compiler = modules.clone();
+    compiler.extend(watched_files(Path::new(cufc_bindings::TABLES))?);
     for folder in fs::read_dir(root.join("crates"))? {
         compiler.extend(watched_files(&folder?.path().join("src"))?);
     }
     compiler.sort();
 
     let mut text = String::new();
-    writeln!(text, "pub static RUNTIME: &[u8] = include_bytes!({runtime:?});")?;
-    writeln!(text, "pub const RUNTIME_KEY: u64 = {};", hash_files(&[runtime])?)?;
+    for (constant, path) in [("RUNTIME", runtime), ("LIBRARIES", libraries)] {
+        let (name, key) = (path.file_name().unwrap_or_default(), hash_files(std::slice::from_ref(&path))?);
+        let fields = format!("name: {name:?}, key: {key}, bytes: include_bytes!({path:?})");
+        writeln!(text, "pub static {constant}: Archive = Archive {{ {fields} }};")?;
+    }
     writeln!(text, "pub const COMPILER_KEY: u64 = {};", hash_files(&compiler)?)?;
-    writeln!(text, "pub static MODULES: &[Bundled] = &[{}];", module_table(&modules)?)?;
+    writeln!(text, "pub static MODULES: &[Bundled] = &[{}];", module_table(&modules, &out)?)?;
     search_path_for_llvm();
     Ok(fs::write(out.join("embedded.rs"), text)?)
 }
@@ -40,12 +45,12 @@ fn search_path_for_llvm() {
 }
 
 /// Stable Cargo cannot depend on another package's static library, so a second Cargo builds it.
-fn build_runtime(root: &Path, out: &Path) -> Result<PathBuf> {
+fn build_archive(root: &Path, out: &Path, name: &str) -> Result<PathBuf> {
     let (target, profile) = (env::var("TARGET")?, env::var("PROFILE")?);
     // `out` is <profile>/build/<package>/out. One folder above it serves builds, tests and lints alike.
     let folder = out.ancestors().nth(3).unwrap_or(out).join("runtime");
     let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.current_dir(root).args(["rustc", "--package", "cufc-runtime", "--lib", "--crate-type", "staticlib"]);
+    cargo.current_dir(root).args(["rustc", "--package", &format!("cufc-{name}"), "--lib", "--crate-type", "staticlib"]);
     cargo.args(["--target", &target]).arg("--target-dir").arg(&folder).env_remove("RUSTC_WORKSPACE_WRAPPER");
     // A panic cannot unwind into the Fortran caller.
     cargo.args(["--config", "profile.dev.panic='abort'", "--config", "profile.release.panic='abort'"]);
@@ -60,17 +65,35 @@ fn build_runtime(root: &Path, out: &Path) -> Result<PathBuf> {
         ]);
     }
     if !cargo.status()?.success() {
-        return Err("the runtime library did not build".into());
+        return Err(format!("crates/{name} did not build").into());
     }
-    let copy = out.join("libcufc_runtime.a");
-    fs::copy(folder.join(target).join(profile).join("libcufc_runtime.a"), &copy)?;
+    let file = format!("libcufc_{name}.a");
+    let copy = out.join(&file);
+    fs::copy(folder.join(target).join(profile).join(file), &copy)?;
     // The standard library's debug information and bitcode are most of the size. Keeping them does no other harm.
     let _ = Command::new("objcopy")
         .args(["--strip-debug", "--remove-section=.llvmbc", "--remove-section=.llvmcmd"])
         .arg(&copy)
         .output();
-    println!("cargo::rerun-if-changed={}", root.join("crates/runtime/Cargo.toml").display());
+    println!("cargo::rerun-if-changed={}", root.join(format!("crates/{name}/Cargo.toml")).display());
     Ok(copy)
+}
+
+/// Hides all of an archive's symbols but ours, since its copy of Rust's library would clash with the runtime's.
+fn seal(archive: &Path) -> Result<PathBuf> {
+    let object = archive.with_extension("o");
+    let run = |command: &mut Command| -> Result<()> {
+        if command.status()?.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
+    };
+    run(Command::new("ld")
+        .args(["-r", "--force-group-allocation", "--whole-archive"])
+        .arg(archive)
+        .arg("-o")
+        .arg(&object))?;
+    run(Command::new("objcopy").args(["--wildcard", "--keep-global-symbol=cufc_*"]).arg(&object))?;
+    fs::remove_file(archive)?;
+    run(Command::new("ar").arg("rcsD").arg(archive).arg(&object))?;
+    Ok(archive.to_owned())
 }
 
 /// All the files under a folder. A change there runs this script again.
@@ -93,10 +116,13 @@ fn hash_files(files: &[PathBuf]) -> Result<u64> {
     Ok(hasher.finish())
 }
 
-fn module_table(files: &[PathBuf]) -> Result<String> {
+fn module_table(files: &[PathBuf], out: &Path) -> Result<String> {
     let mut table = String::new();
     for path in files.iter().filter(|path| path.extension().is_some_and(|suffix| suffix == "cuf")) {
-        let source = fs::read_to_string(path)?.to_lowercase();
+        let source = cufc_bindings::fortran::expand(&fs::read_to_string(path)?)?;
+        let path = out.join(path.file_name().unwrap_or_default());
+        fs::write(&path, &source)?;
+        let source = source.to_lowercase();
         let names = source.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["module", name] => Some(name),
             _ => None,

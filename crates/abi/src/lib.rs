@@ -5,6 +5,7 @@
 //! - [`site`]: how a call names its file, line and variables.
 //! - [`device`]: the image of device code that a program registers, and how its kernels are called.
 //! - [`check`]: what checked device code tells the runtime.
+//! - [`library`]: what the bindings of NVIDIA's libraries need of the runtime.
 //! - [`layout`]: the table that drives the deep copy of a derived type.
 
 pub mod check;
@@ -12,6 +13,7 @@ pub mod descriptor;
 pub mod device;
 pub mod entry;
 pub mod layout;
+pub mod library;
 pub mod site;
 
 /// Stands for `*` in a grid or block size: the runtime chooses.

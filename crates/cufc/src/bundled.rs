@@ -1,4 +1,4 @@
-//! What the compiler carries inside itself: the runtime library, and modules such as `cudafor`.
+//! What the compiler carries inside itself: the runtime, the libraries' bindings, and modules such as `cudafor`.
 //!
 //! A module file suits only the gfortran that wrote it, so each module is built on first use.
 
@@ -52,11 +52,19 @@ impl Bundled {
     }
 }
 
-/// The runtime as a static library.
-pub fn runtime() -> Result<PathBuf> {
-    let path = cache::folder(&format!("runtime-{RUNTIME_KEY:016x}"))?.join("libcufc_runtime.a");
-    if !cache::holds(&path) || !path.metadata().is_ok_and(|found| found.len() == RUNTIME.len() as u64) {
-        publish::file(&path, RUNTIME)?;
+/// A static library.
+pub struct Archive {
+    name: &'static str,
+    key: u64,
+    pub bytes: &'static [u8],
+}
+
+impl Archive {
+    pub fn file(&self) -> Result<PathBuf> {
+        let path = cache::folder(&format!("runtime-{:016x}", self.key))?.join(self.name);
+        if !cache::holds(&path) || !path.metadata().is_ok_and(|found| found.len() == self.bytes.len() as u64) {
+            publish::file(&path, self.bytes)?;
+        }
+        Ok(path)
     }
-    Ok(path)
 }

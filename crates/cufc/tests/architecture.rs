@@ -14,6 +14,8 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("host", &["abi", "ir", "syntax"]),
     ("codegen", &["abi", "ir"]),
     ("runtime", &["abi"]),
+    ("bindings", &[]),
+    ("libraries", &["abi"]),
     ("cufc", &["abi", "codegen", "gfmod", "host", "ir", "lower", "sema", "syntax"]),
 ];
 

@@ -129,6 +129,9 @@ pub enum Setting {
     Flags,
 }
 
+/// Calls a function with each index below a count, on all the threads of the CPU device.
+pub type Parallel<'a> = &'a dyn Fn(usize, &(dyn Fn(usize) + Sync));
+
 /// One or more devices of one kind. Each host thread has a current device, on which these methods act.
 ///
 /// They follow the CUDA calls of like names, and return CUDA's error codes. Work that is given a stream is queued.
@@ -202,6 +205,13 @@ pub trait Backend: Sync {
     fn wait_for_event(&self, event: Event) -> Result;
     fn query_event(&self, event: Event) -> Result;
     fn milliseconds_between(&self, start: Event, end: Event) -> Result<f32>;
+
+    /// Says whether NVIDIA's libraries are the ones to call, and if so lets them find the current device.
+    fn prepare_for_libraries(&self) -> Result<bool>;
+    /// Queues the work of a library that runs on the host's cores.
+    fn run_on_cores(&self, _stream: Stream, _work: Box<dyn FnOnce(Parallel) + Send>) -> Result {
+        Err(crate::error::Code::INVALID_DEVICE.into())
+    }
 
     /// Books what `queue` puts on a stream behind the device's back to the current account of the profile. The device
     /// books its own launches and copies by itself.

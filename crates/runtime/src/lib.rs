@@ -27,6 +27,7 @@ mod output;
 mod profile;
 mod report;
 mod section;
+mod services;
 mod settings;
 mod statement;
 mod stop;

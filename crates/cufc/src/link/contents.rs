@@ -78,6 +78,11 @@ fn read_object(name: String, bytes: &[u8], kind: Kind) -> Result<Option<Contents
 /// The start of the name of each function that the runtime offers in place of a library's.
 pub const STAND_IN: &str = "cufc_interposed_";
 
+/// The symbols that an archive defines.
+pub fn symbols(archive: &[u8]) -> impl Iterator<Item = &str> {
+    elf::indexed_symbols(archive)
+}
+
 /// The names of the functions that an archive has stand-ins for.
 pub fn stand_ins(archive: &[u8]) -> impl Iterator<Item = &str> {
     elf::indexed_symbols(archive).filter_map(|name| name.strip_prefix(STAND_IN))

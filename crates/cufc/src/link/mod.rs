@@ -3,6 +3,7 @@
 mod contents;
 mod device;
 mod legacy;
+mod libraries;
 mod reuse;
 
 use std::collections::BTreeSet;
@@ -17,6 +18,7 @@ use crate::options::{Input, Mode, Options, Stage};
 use crate::{bundled, publish, scratch};
 use contents::{Contents, Kind, STAND_IN};
 pub use device::text as device_text;
+use libraries::Bindings;
 
 /// Libraries that build files name, and that the runtime replaces or loads by itself. They are
 /// linked where they are installed, and left out elsewhere.
@@ -104,8 +106,13 @@ impl<'a> Linker<'a> {
             scratch::write(&ours[0], &bytes)?;
         }
         let mut command = self.session.gfortran.command();
+        let bindings = Bindings::for_inputs(&self.contents);
+        bindings.add_names(&mut command);
         if self.options.mode == Mode::DeviceLink {
-            command.args(["-r", "-nostdlib"]).args(ours).args(&self.bundled).args(whole_runtime()?);
+            command.args(["-r", "-nostdlib"]).args(ours).args(&self.bundled);
+            // The objects that call into it are not part of this link.
+            bindings.add_archive(command.arg("-Wl,--whole-archive"))?;
+            command.args(whole_runtime()?);
             self.add_stand_ins(&mut command);
         } else {
             // The device object comes first, so that its constructor runs before any other of ours.
@@ -113,7 +120,8 @@ impl<'a> Linker<'a> {
             command.args(self.options.verbose.then_some("-v"));
             self.add_inputs(&mut command)?;
             command.args(legacy::object(&self.contents, self.session, self.options)?);
-            self.add_runtime(&mut command)?;
+            bindings.add_archive(&mut command)?;
+            self.add_runtime(&mut command, !bindings.is_empty())?;
         }
         self.session.gfortran.link(command.arg("-o").arg(&output)).inspect_err(|_| self.hint_at_main()).map(|()| output)
     }
@@ -145,8 +153,8 @@ impl<'a> Linker<'a> {
         Ok(self.file_of(input).is_some() || Path::new(&ask()?).is_absolute())
     }
 
-    fn add_runtime(&self, command: &mut Command) -> Result<()> {
-        let wants_runtime = self.needs(|name| name.starts_with("cufc_") || name.starts_with("nvtx"));
+    fn add_runtime(&self, command: &mut Command, has_bindings: bool) -> Result<()> {
+        let wants_runtime = has_bindings || self.needs(|name| name.starts_with("cufc_") || name.starts_with("nvtx"));
         if !wants_runtime && self.contents.iter().all(|contents| contents.notes.is_none()) {
             return Ok(());
         }
@@ -158,7 +166,7 @@ impl<'a> Linker<'a> {
             // The program's own copy serves its libraries, those that it loads later too.
             command.args(whole_runtime()?).arg("-Wl,--export-dynamic-symbol=cufc_*");
         } else {
-            command.arg(bundled::runtime()?);
+            command.arg(bundled::RUNTIME.file()?);
         }
         command.args(["-Wl,--gc-sections", "-ldl", "-lpthread", "-lm"]);
         self.add_stand_ins(command);
@@ -179,7 +187,7 @@ impl<'a> Linker<'a> {
             |name| self.contents.iter().any(|contents| contents.kind != Kind::SharedLibrary && contents.defines(name));
         let takes_heap = is_program && !self.options.has_host_flag("-fsanitize") && !has_own("free");
         let takes_mpi = self.needs(|name| name.starts_with("mpi_")) && !has_own("PMPI_Send");
-        for name in contents::stand_ins(bundled::RUNTIME) {
+        for name in contents::stand_ins(bundled::RUNTIME.bytes) {
             if !is_static && if name.starts_with("PMPI_") { takes_mpi } else { takes_heap } {
                 command.arg(format!("-Wl,--undefined={STAND_IN}{name},--defsym={name}={STAND_IN}{name}"));
             }
@@ -188,5 +196,5 @@ impl<'a> Linker<'a> {
 }
 
 fn whole_runtime() -> Result<[OsString; 3]> {
-    Ok(["-Wl,--whole-archive".into(), bundled::runtime()?.into(), "-Wl,--no-whole-archive".into()])
+    Ok(["-Wl,--whole-archive".into(), bundled::RUNTIME.file()?.into(), "-Wl,--no-whole-archive".into()])
 }

@@ -22,8 +22,9 @@ impl Lowerer<'_> {
         let mut pairs =
             call.arguments.iter().zip(dummies).filter_map(|(actual, dummy)| actual.as_ref().zip(dummy.as_ref()));
         pairs.any(|(actual, dummy)| {
-            let same_rank =
-                actual.rank == dummy.rank() || (actual.rank > 0 && matches!(dummy.shape, Shape::Explicit(_)));
+            // Through a generic, gfortran allows no sequence association.
+            let is_sequence = actual.rank > 0 && matches!(dummy.shape, Shape::Explicit(_));
+            let same_rank = actual.rank == dummy.rank() || (is_sequence && !matches!(call.route, Route::Generic(_)));
             let suits = (actual.ty == dummy.ty || [Type::Assumed, Type::Unknown].contains(&dummy.ty))
                 && (same_rank || dummy.rank() == ANY_RANK);
             // Fortran lets no type with bindings go to `type(*)`, but cufc's own procedures take every type.

@@ -27,7 +27,7 @@ use cufc_abi::Allocator;
 pub use self::arena::{Arena, Spacing};
 use self::guard::Guard;
 use self::pool::Pool;
-use crate::backend::{Backend, Direction, Event, Launch, Place, Setting, Stream, Traits};
+use crate::backend::{Backend, Direction, Event, Launch, Parallel, Place, Setting, Stream, Traits};
 use crate::check::pending::Use;
 use crate::check::{self, Memory};
 use crate::error::{Code, Result};
@@ -43,6 +43,8 @@ use crate::{memory, report, statement};
 const GARBAGE: u8 = 0xff;
 /// A copy is shared among threads in pieces of about this size.
 const COPY_PIECE: usize = 256 << 10;
+/// A library's parallel work is shared in at most this many.
+const LIBRARY_PIECES: usize = 1024;
 const ADVICE: std::ops::RangeInclusive<i32> = 1..=6;
 
 thread_local! {
@@ -319,6 +321,24 @@ impl Backend for Cpu {
         let host_can_signal = memory::kernels_may_reach_host() || memory::is_in_use(Allocator::Pinned);
         let may_wait = host_can_signal && check::may_wait_for_host(launch.kernel);
         self.submit_checked(stream, may_wait, move |pool| job.run_checked(pool).map(Some)).map(drop)
+    }
+
+    fn prepare_for_libraries(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn run_on_cores(&self, stream: Stream, work: Box<dyn FnOnce(Parallel) + Send>) -> Result {
+        let run = move |pool: &Pool| {
+            work(&|count, body| {
+                pool.for_each_piece(count, count.div_ceil(LIBRARY_PIECES).max(1), |piece| piece.for_each(body))
+            });
+            Ok(())
+        };
+        let ticket = match self.is_checked {
+            true => self.submit_checked(stream, false, move |pool| run(pool).map(|()| None)),
+            false => self.enqueue(stream, self.timed_work(stream, run)),
+        };
+        ticket.map(drop)
     }
 
     fn kernel_attribute(&self, kernel: &'static Kernel, attribute: i32) -> Result<i32> {

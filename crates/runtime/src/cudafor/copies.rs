@@ -29,7 +29,7 @@ fn sides(destination: View, source: View, direction: i32) -> Result<(usize, usiz
 }
 
 /// Copies between sections of bytes whose strides are positive.
-fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
+pub fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
     order::check()?;
     if to.bytes() == 0 {
         return Ok(());

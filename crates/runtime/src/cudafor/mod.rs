@@ -16,6 +16,7 @@ mod streams;
 
 use cufc_abi::descriptor::{ADDRESS_KIND, type_code};
 
+pub use self::copies::copy;
 use crate::backend::{Stream, backend};
 use crate::error::{Code, Result, invalid};
 use crate::fortran::{View, assign_text};

@@ -129,6 +129,10 @@ impl Backend for Gpu {
         neighbours::may_use_cuda()
     }
 
+    fn prepare_for_libraries(&self) -> Result<bool> {
+        self.with(|_| Ok(true))
+    }
+
     fn version(&self) -> Result<i32> {
         get(|version| self.driver.version(version))
     }

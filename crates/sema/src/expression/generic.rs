@@ -157,7 +157,7 @@ impl Analyser<'_> {
         }
         if self.in_device_code
             || dummy.ignore.contains('d')
-            || (dummy.memory.is_none() && (bundled || dummy.ty == Type::Assumed))
+            || (dummy.memory.is_none() && ((bundled && dummy.rank() == 0) || dummy.ty == Type::Assumed))
         {
             return Ok(type_distance);
         }

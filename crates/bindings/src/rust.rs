@@ -1,0 +1,161 @@
+//! Writes the functions that `crates/libraries` exports.
+//!
+//! | Symbol | Is |
+//! |---|---|
+//! | `cufc_c_NAME` | the C function `NAME`, on either device |
+//! | `cufc_f_NAME` | the same, with the pointer mode that suits its scalars |
+//! | `cufc_blas_NAME_` | a BLAS routine on device arrays, with integers by value |
+
+use std::fmt::Write;
+
+use crate::table::{Argument, Blas, Form, Function, Library, Role, Type};
+
+const EXPORT: &str = "#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn";
+
+pub fn exports(library: &Library) -> String {
+    let (constant, Library { title, files, .. }) = (library.name.to_uppercase(), library);
+    let mut text = format!("pub static {constant}: Library = Library::new({title:?}, &{files:?});\n");
+    for function in &library.functions {
+        text += &c_function(library, function, &constant);
+        if let Some(mode) = library.pointer_mode.as_ref().filter(|_| function.has_either_scalars()) {
+            text += &fortran_function(function, mode);
+        }
+        text.extend(function.blas.iter().map(|blas| blas_routine(function, blas) + &legacy_function(function, blas)));
+    }
+    text
+}
+
+fn list<T>(items: impl IntoIterator<Item = T>, text: impl FnMut(T) -> String) -> String {
+    items.into_iter().map(text).collect::<Vec<_>>().join(", ")
+}
+
+fn type_name(ty: &Type) -> &'static str {
+    match ty {
+        Type::Int | Type::DataType => "i32",
+        Type::Long => "i64",
+        Type::Size | Type::Pointer => "usize",
+        Type::Float => "f32",
+        Type::Double => "f64",
+        Type::Complex => "Complex32",
+        Type::DoubleComplex => "Complex64",
+        Type::Stream => "Stream",
+        Type::Any => "u8",
+        Type::Handle(_) => "Handle",
+    }
+}
+
+fn name(argument: &Argument) -> String {
+    format!("r#{}", argument.name)
+}
+
+fn parameter(argument: &Argument) -> String {
+    let (name, ty) = (name(argument), type_name(&argument.ty));
+    if argument.form == Form::Value { format!("{name}: {ty}") } else { format!("{name}: Ptr<{ty}>") }
+}
+
+fn c_function(library: &Library, function: &Function, constant: &str) -> String {
+    let (own, parameters) = (&function.name, list(&function.arguments, parameter));
+    let names = list(&function.arguments, name);
+    let on_cpu = match (&function.on_cpu, &function.blas) {
+        (None, Some(blas)) => {
+            format!(
+                "crate::cublas::blas::call(h, {:?}, &[{}])",
+                blas.name,
+                list(&function.arguments[1..], blas_argument)
+            )
+        }
+        (called, _) => format!("crate::{}::{}({names})", library.name, called.as_deref().unwrap_or_default()),
+    };
+    let owner = match function.arguments.first().filter(|first| first.form == Form::Value) {
+        Some(first @ Argument { ty: Type::Handle(_), .. }) => format!("{}.0", name(first)),
+        Some(first @ Argument { ty: Type::Int, .. }) => format!("{} as usize", name(first)),
+        _ => "0".to_owned(),
+    };
+    let stream = function.arguments.iter().find(|each| (&each.ty, each.form) == (&Type::Stream, Form::Value));
+    let effect = match stream {
+        Some(stream) if own.contains("SetStream") => format!("SetsStream({})", name(stream)),
+        _ if own.contains("Destroy") => "Destroys".to_owned(),
+        _ => if function.runs { "Runs" } else { "None" }.to_owned(),
+    };
+    let shown = own.trim_end_matches("_v2");
+    format!(
+        "{EXPORT} cufc_c_{own}({parameters}) -> i32 {{
+    if !device::is_gpu() {{ return device::on_cpu({shown:?}, || {on_cpu}); }}
+    static REAL: OnceLock<usize> = OnceLock::new();
+    let real_function: unsafe extern \"C\" fn({parameters}) -> i32 = transmute(*REAL.get_or_init(|| {constant}.find({own:?})));
+    {constant}.call({shown:?}, {owner}, Effect::{effect}, &mut || real_function({names}))
+}}\n"
+    )
+}
+
+fn blas_argument(argument: &Argument) -> String {
+    let name = name(argument);
+    let made = match (&argument.role, argument.form) {
+        (Role::Choice(letters), _) => format!("Choice({name}, b{letters:?})"),
+        (Role::Count, _) => format!("AtLeast({name}, 0)"),
+        (Role::Step, _) => format!("Step({name})"),
+        (Role::Leading(least), _) => format!("AtLeast({name}, i32::max(1, {least}))"),
+        (Role::Written, _) => format!("Written({name}.cast())"),
+        (Role::Result, _) => format!("result({name})"),
+        (_, Form::Value) => format!("AtLeast({name}, i32::MIN)"),
+        (_, Form::EitherScalar) => format!("scalar({name})"),
+        _ => format!("Array({name}.cast())"),
+    };
+    format!("Operand::{made}")
+}
+
+fn fortran_function(function: &Function, [getter, setter]: &[String; 2]) -> String {
+    let (own, parameters) = (&function.name, list(&function.arguments, parameter));
+    let scalars = function.arguments.iter().filter(|argument| argument.is_in_either());
+    let scalars = list(scalars, |scalar| name(scalar) + ".cast()");
+    let (handle, names) = (function.arguments.first().map(name).unwrap_or_default(), list(&function.arguments, name));
+    format!(
+        "{EXPORT} cufc_f_{own}({parameters}) -> i32 {{
+    let mode = PointerMode {{ get: cufc_c_{getter}, set: cufc_c_{setter} }};
+    mode.suiting({own:?}, {handle}, &[{scalars}], &mut || cufc_c_{own}({names}))
+}}\n"
+    )
+}
+
+fn returned(blas: &Blas) -> &'static str {
+    blas.result.as_ref().map_or("()", type_name)
+}
+
+fn blas_routine(function: &Function, blas: &Blas) -> String {
+    let parameters = list(function.legacy_arguments(), |argument| match argument.role {
+        Role::Choice(_) => format!("{}: Ptr<u8>", name(argument)),
+        _ => parameter(argument),
+    });
+    let arguments = list(&function.arguments, |argument| match &argument.role {
+        Role::Choice(letters) => format!("legacy::choice({}.read(), b{letters:?})", name(argument)),
+        Role::Repeats(other) => format!("r#{other}"),
+        Role::Result => "Ptr::of_mut(&mut res)".to_owned(),
+        _ => name(argument),
+    });
+    let (own, result, called) = (&blas.name, returned(blas), crate::fortran::symbol(function));
+    format!(
+        "{EXPORT} cufc_blas_{own}_({parameters}) -> {result} {{
+    let mut res = <{result}>::default();
+    legacy::run({own:?}, &mut |h| {called}({arguments}));
+    res
+}}\n"
+    )
+}
+
+/// The function of `cublas.h`, which takes letters and the scalars that it only reads by value.
+fn legacy_function(function: &Function, blas: &Blas) -> String {
+    let by_value = |argument: &Argument| match argument.role {
+        Role::Choice(_) => Some("u8"),
+        Role::Plain if argument.form == Form::EitherScalar => Some(type_name(&argument.ty)),
+        _ => None,
+    };
+    let parameters = list(function.legacy_arguments(), |argument| {
+        by_value(argument).map_or_else(|| parameter(argument), |ty| format!("{}: {ty}", name(argument)))
+    });
+    let arguments = list(function.legacy_arguments(), |argument| {
+        by_value(argument).map_or_else(|| name(argument), |_| format!("Ptr::of(&{})", name(argument)))
+    });
+    let mut text = format!("{EXPORT} cufc_c_{}({parameters}) -> {}", blas.legacy_name, returned(blas));
+    let _ = writeln!(text, " {{ cufc_blas_{}_({arguments}) }}", blas.name);
+    text
+}

@@ -1,0 +1,302 @@
+//! Reads a table.
+//!
+//! ```text
+//! library cuSOLVER cusolverDn libcusolver.so.12 libcusolver.so.11     # title, prefix, and files to look for
+//! pointer_mode GETTER SETTER                                          # if it has `?` arguments
+//! cusolverDn{S,D,C,Z}potrf(handle: cusolverDnHandle, n: int, a: *T, ...) runs
+//! ```
+//!
+//! An indented line continues the one before. Braces have a place for each precision, and an empty one is left out.
+//!
+//! | Type | Is |
+//! |---|---|
+//! | `int`, `long`, `size`, `float`, `double`, `complex`, `doublecomplex`, `stream`, `pointer` | passed by value |
+//! | `T`, `R` | the precision's number, and its real type |
+//! | `cudaDataType` | the derived type that holds one `int` |
+//! | any other name | a derived type that holds one address |
+//! | `&X`, `[X]` | a scalar and an array in host memory; `X` may be `any`, here and below |
+//! | `*X`, `~X` | an array in device memory, and one in any memory |
+//! | `?X`, `?[X]` | a scalar, or a few, in either; the Fortran interface sets the library's pointer mode to suit |
+//!
+//! | After the arguments | Means |
+//! |---|---|
+//! | `runs` | it gives the device work |
+//! | `as NAME` | the function for the CPU device; by default the name in snake case, without prefix and braces |
+//! | `in NAME` | a further generic name in Fortran, where `{}` stands for the function's own |
+//! | `c_only` | it has no Fortran interface of its own |
+//!
+//! A line that starts with `blas` stands for a routine's three spellings. It has neither the handle nor the result among
+//! its arguments, and may end in `-> TYPE`. There these are `int`s too, and the CPU device needs no code of its own:
+//!
+//! | Type | Is |
+//! |---|---|
+//! | `op`, `uplo`, `side`, `diag` | a letter in BLAS, and a constant with a handle |
+//! | `count`, `step` | not negative; not zero |
+//! | `>=EXPRESSION` | a leading dimension, and its least value in Rust, with `;` for commas |
+//!
+//! `!X` is as `?X`, but is written. `=NAME` exists only with a handle, and otherwise repeats the argument `NAME`.
+
+#[derive(Clone, Debug, Default)]
+pub struct Library {
+    /// Of the table, and of the module with the code for the CPU.
+    pub name: String,
+    pub title: String,
+    pub prefix: String,
+    pub files: Vec<String>,
+    pub pointer_mode: Option<[String; 2]>,
+    pub functions: Vec<Function>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// In C.
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    pub runs: bool,
+    /// The function for the CPU device, with its type argument. For a BLAS routine there may be none.
+    pub on_cpu: Option<String>,
+    pub generics: Vec<String>,
+    pub is_c_only: bool,
+    pub blas: Option<Blas>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Blas {
+    /// `cublasDgemm`.
+    pub legacy_name: String,
+    /// `dgemm`.
+    pub name: String,
+    pub result: Option<Type>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub name: String,
+    pub ty: Type,
+    pub form: Form,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Type {
+    Int,
+    Long,
+    Size,
+    Float,
+    Double,
+    Complex,
+    DoubleComplex,
+    Stream,
+    Pointer,
+    DataType,
+    Any,
+    Handle(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Value,
+    HostScalar,
+    HostArray,
+    DeviceArray,
+    AnyArray,
+    EitherScalar,
+    EitherArray,
+}
+
+/// What an argument of a BLAS routine is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    /// The letters of its constants, in order.
+    Choice(&'static str),
+    Count,
+    Step,
+    Leading(String),
+    Written,
+    Repeats(String),
+    Handle,
+    Result,
+}
+
+impl Argument {
+    pub fn is_in_either(&self) -> bool {
+        matches!(self.form, Form::EitherScalar | Form::EitherArray)
+    }
+}
+
+impl Function {
+    /// Whether Fortran calls it through code that sets the pointer mode.
+    pub fn has_either_scalars(&self) -> bool {
+        self.arguments.iter().any(Argument::is_in_either)
+    }
+
+    /// The arguments that a BLAS routine has without a handle.
+    pub fn legacy_arguments(&self) -> impl Iterator<Item = &Argument> {
+        self.arguments.iter().filter(|each| !matches!(each.role, Role::Handle | Role::Result | Role::Repeats(_)))
+    }
+}
+
+/// Each precision's number and real type, and how Rust spells the former.
+const PRECISIONS: [(Type, Type, &str); 4] = [
+    (Type::Float, Type::Float, "f32"),
+    (Type::Double, Type::Double, "f64"),
+    (Type::Complex, Type::Float, "Complex32"),
+    (Type::DoubleComplex, Type::Double, "Complex64"),
+];
+
+type Precision = Option<(Type, Type, &'static str)>;
+
+pub fn parse(name: &str, text: &str) -> Result<Library, String> {
+    let mut library = Library { name: name.to_owned(), ..Library::default() };
+    let uncommented: Vec<&str> = text.lines().map(|line| line.split('#').next().unwrap_or(line)).collect();
+    for line in uncommented.join("\n").replace("\n ", " ").lines() {
+        let words: Vec<String> = line.split_whitespace().map(str::to_owned).collect();
+        match words.as_slice() {
+            [] => {}
+            [first, title, prefix, files @ ..] if first == "library" => {
+                (library.title, library.prefix, library.files) = (title.clone(), prefix.clone(), files.to_vec());
+            }
+            [first, getter, setter] if first == "pointer_mode" => {
+                library.pointer_mode = Some([getter.clone(), setter.clone()]);
+            }
+            _ => library.functions.extend(functions(line, &library.prefix).ok_or(format!("cannot read `{line}`"))?),
+        }
+    }
+    Ok(library)
+}
+
+/// The functions of one line.
+fn functions(line: &str, prefix: &str) -> Option<Vec<Function>> {
+    let (head, rest) = line.split_once('(')?;
+    let (arguments, words) = rest.rsplit_once(')')?;
+    let (head, is_blas) = head.strip_prefix("blas ").map_or((head.trim(), false), |head| (head.trim(), true));
+    let (before, places, after) = match head.split_once('{') {
+        Some((before, rest)) => rest.split_once('}').map(|(places, after)| (before, Some(places), after))?,
+        None => (head, None, ""),
+    };
+    let variants: Vec<(&str, Precision)> = match places {
+        Some(places) => places.split(',').zip(PRECISIONS.map(Some)).filter(|(place, _)| !place.is_empty()).collect(),
+        None => vec![("", None)],
+    };
+    let stem = snake_case(format!("{before}{after}").trim_start_matches(prefix).trim_end_matches("_v2"));
+    let variant = |(place, precision): (&str, Precision)| {
+        let name = format!("{before}{place}{after}");
+        let mut function = Function { name, on_cpu: (!is_blas).then(|| stem.clone()), ..Function::default() };
+        for text in arguments.split(',').filter(|text| !text.trim().is_empty()) {
+            function.arguments.push(argument(text, &precision, &function.arguments)?);
+        }
+        let result = read_words(&mut function, words, &precision)?;
+        if let Some((name, (.., ty))) = function.on_cpu.as_mut().zip(precision) {
+            *name += &format!("::<{ty}>");
+        }
+        Some(if is_blas { with_handle(function, prefix, result) } else { function })
+    };
+    variants.into_iter().map(variant).collect()
+}
+
+/// Gives the type after `->`, if there is one.
+fn read_words(function: &mut Function, words: &str, precision: &Precision) -> Option<Option<Type>> {
+    let (mut words, mut result) = (words.split_whitespace(), None);
+    while let Some(word) = words.next() {
+        match word {
+            "runs" => function.runs = true,
+            "c_only" => function.is_c_only = true,
+            "as" => function.on_cpu = Some(words.next()?.to_owned()),
+            "in" => function.generics.push(words.next()?.replace("{}", &function.name)),
+            "->" => result = Some(type_named(words.next()?, precision)?),
+            _ => return None,
+        }
+    }
+    Some(result)
+}
+
+fn with_handle(mut function: Function, prefix: &str, result: Option<Type>) -> Function {
+    let argument = |name: &str, ty, form, role| Argument { name: name.to_owned(), ty, form, role };
+    function.arguments.insert(0, argument("h", Type::Handle(format!("{prefix}Handle")), Form::Value, Role::Handle));
+    function.arguments.extend(result.clone().map(|ty| argument("res", ty, Form::EitherScalar, Role::Result)));
+    let legacy_name = format!("{prefix}{}", function.name);
+    let name = format!("{legacy_name}_v2");
+    let blas = Some(Blas { legacy_name, name: function.name.to_lowercase(), result });
+    Function { name, runs: true, blas, ..function }
+}
+
+fn argument(text: &str, precision: &Precision, earlier: &[Argument]) -> Option<Argument> {
+    let (name, ty) = text.split_once(':').map(|(name, ty)| (name.trim().to_owned(), ty.trim()))?;
+    let (form, role, ty) = match (ty, ty.split_at_checked(1)?) {
+        ("op", _) => (Form::Value, Role::Choice("NTC"), "int"),
+        ("uplo", _) => (Form::Value, Role::Choice("LU"), "int"),
+        ("side", _) => (Form::Value, Role::Choice("LR"), "int"),
+        ("diag", _) => (Form::Value, Role::Choice("NU"), "int"),
+        ("count", _) => (Form::Value, Role::Count, "int"),
+        ("step", _) => (Form::Value, Role::Step, "int"),
+        (_, (">", least)) => (Form::Value, Role::Leading(least.strip_prefix('=')?.replace(';', ",")), "int"),
+        (_, ("=", other)) => {
+            let same = earlier.iter().find(|argument| argument.name == other)?;
+            return Some(Argument { name, role: Role::Repeats(other.to_owned()), ..same.clone() });
+        }
+        (_, ("&", ty)) => (Form::HostScalar, Role::Plain, ty),
+        (_, ("[", ty)) => (Form::HostArray, Role::Plain, ty.strip_suffix(']')?),
+        (_, ("~", ty)) => (Form::AnyArray, Role::Plain, ty),
+        (_, ("*", ty)) => (Form::DeviceArray, Role::Plain, ty),
+        (_, (sign @ ("?" | "!"), ty)) => {
+            let form = if ty.starts_with('[') { Form::EitherArray } else { Form::EitherScalar };
+            (form, if sign == "!" { Role::Written } else { Role::Plain }, ty.trim_matches(['[', ']']))
+        }
+        _ => (Form::Value, Role::Plain, ty),
+    };
+    Some(Argument { name, ty: type_named(ty, precision)?, form, role })
+}
+
+fn type_named(name: &str, precision: &Precision) -> Option<Type> {
+    Some(match name {
+        "int" => Type::Int,
+        "long" => Type::Long,
+        "size" => Type::Size,
+        "float" => Type::Float,
+        "double" => Type::Double,
+        "complex" => Type::Complex,
+        "doublecomplex" => Type::DoubleComplex,
+        "stream" => Type::Stream,
+        "pointer" => Type::Pointer,
+        "cudaDataType" => Type::DataType,
+        "any" => Type::Any,
+        "T" => precision.clone()?.0,
+        "R" => precision.clone()?.1,
+        _ => Type::Handle(name.chars().all(char::is_alphanumeric).then(|| name.to_owned())?),
+    })
+}
+
+/// `SpMV_bufferSize` gives `sp_mv_buffer_size`.
+fn snake_case(name: &str) -> String {
+    let mut snake = String::new();
+    for (previous, letter) in " ".chars().chain(name.chars()).zip(name.chars()) {
+        if letter.is_uppercase() && previous.is_lowercase() {
+            snake.push('_');
+        }
+        snake.push(letter.to_ascii_lowercase());
+    }
+    snake
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_stands_for_each_of_its_precisions() {
+        let text = "library L lib l.so\nlib{S,,,Z}Get_bufferSize(a: *T, # remark\n  w: &R) runs in libGet\n";
+        let functions = parse("l", text).unwrap().functions;
+        let summary = |own: &Function| (own.name.clone(), own.on_cpu.clone().unwrap(), own.arguments[1].ty.clone());
+        assert_eq!(summary(&functions[0]), ("libSGet_bufferSize".into(), "get_buffer_size::<f32>".into(), Type::Float));
+        assert_eq!(summary(&functions[1]).2, Type::Double);
+        assert_eq!(functions.len(), 2);
+    }
+
+    #[test]
+    fn mistakes_are_refused() {
+        for line in ["f(a: T)", "f(a)", "f(a: int) fast", "f{S(a: int)", "f(a: =b)", "f(a: [int)"] {
+            assert!(parse("l", line).unwrap_err().contains(line));
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Links the bindings of NVIDIA's libraries, and gives their functions and those of CUDA's runtime their C names.
+//!
+//! Only the names that the program uses and does not define are given, so nothing clashes with a real library.
+
+use std::collections::HashSet;
+use std::process::Command;
+
+use cufc_abi::library::C_PREFIX;
+
+use super::contents::{self, Contents, Kind};
+use crate::bundled::{LIBRARIES, RUNTIME};
+use crate::failure::Result;
+
+/// What an object from nvcc calls to register its kernels.
+const NVCC_MARK: &str = "__cudaRegisterFatBinary";
+
+#[derive(Default)]
+pub struct Bindings {
+    c_names: Vec<&'static str>,
+    needs_archive: bool,
+}
+
+impl Bindings {
+    pub fn for_inputs(all: &[Contents]) -> Bindings {
+        let own = || all.iter().filter(|contents| contents.kind != Kind::SharedLibrary);
+        let undefined = own().flat_map(|contents| &contents.undefined).map(String::as_str);
+        let wanted: HashSet<&str> =
+            undefined.filter(|name| name.starts_with("cu") || name.starts_with("nvtx")).collect();
+        if wanted.is_empty() {
+            return Bindings::default();
+        }
+        let c_names = |archive: &'static [u8]| {
+            let offered = contents::symbols(archive).filter_map(|symbol| symbol.strip_prefix(C_PREFIX));
+            offered.filter(|name| wanted.contains(name) && !own().any(|contents| contents.defines(name)))
+        };
+        let mut names: Vec<&str> = c_names(LIBRARIES.bytes).collect();
+        let needs_archive =
+            !names.is_empty() || contents::symbols(LIBRARIES.bytes).any(|symbol| wanted.contains(symbol));
+        // nvcc's code needs NVIDIA's runtime, and must not share its calls between that and ours.
+        names.extend(c_names(RUNTIME.bytes).filter(|name| !(wanted.contains(NVCC_MARK) && name.starts_with("cuda"))));
+        Bindings { c_names: names, needs_archive }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.c_names.is_empty() && !self.needs_archive
+    }
+
+    /// To come ahead of all libraries, so that a real one does not take the names.
+    pub fn add_names(&self, command: &mut Command) {
+        command.args(
+            self.c_names
+                .iter()
+                .map(|name| format!("-Wl,--undefined={C_PREFIX}{name},--defsym={name}={C_PREFIX}{name}")),
+        );
+    }
+
+    /// To come after the program's objects, and ahead of the runtime.
+    pub fn add_archive(&self, command: &mut Command) -> Result<()> {
+        if self.needs_archive {
+            command.arg(LIBRARIES.file()?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! The routines that act on many matrices at once.
+#![expect(clippy::too_many_arguments, reason = "they are cuBLAS's")]
+
+use super::blas::{Call, Operand, pick};
+use super::{NOT_SUPPORTED, context, executed, require};
+use crate::{Handle, Number, Ptr, Status, device, lapack};
+
+/// Where the matrices of a batch are.
+#[derive(Clone, Copy)]
+enum Batch {
+    /// At the addresses in this array.
+    Listed(Ptr<usize>),
+    /// The first, and the bytes from one to the next.
+    Strided(usize, isize),
+}
+
+impl Batch {
+    fn strided<T>(first: Ptr<T>, stride: i64) -> Self {
+        Self::Strided(first.0, stride as isize * size_of::<T>() as isize)
+    }
+
+    fn at(self, index: usize) -> usize {
+        match self {
+            Self::Listed(list) => list.add(index).read(),
+            Self::Strided(first, stride) => first.wrapping_add_signed(index as isize * stride),
+        }
+    }
+}
+
+fn name<T: Number>(stem: &str) -> String {
+    format!("{}{stem}", T::LETTER)
+}
+
+/// Calls a routine `count` times, with the next matrix of each batch in place of each array.
+fn repeat(handle: Handle, name: &str, operands: &[Operand], batches: Vec<Batch>, count: i32) -> Status {
+    let context = context(handle)?;
+    require(count >= 0)?;
+    let mut call = Call::new(context, name, operands)?;
+    executed(device::enqueue(context.stream, move || {
+        for index in 0..count as usize {
+            let arrays = call.operands.iter_mut().filter(|operand| matches!(operand, Operand::Array(_)));
+            arrays.zip(&batches).for_each(|(array, batch)| *array = Operand::Array(Ptr::at(batch.at(index))));
+            call.run();
+        }
+    }))
+}
+
+const MATRIX: Operand = Operand::Array(Ptr::NULL);
+
+fn leading(value: i32, rows: i32) -> Operand {
+    Operand::AtLeast(value, rows.max(1))
+}
+
+fn gemm<T: Number>(
+    handle: Handle,
+    [transa, transb, m, n, k]: [i32; 5],
+    scalars: [Ptr<T>; 2],
+    [(a, lda), (b, ldb), (c, ldc)]: [(Batch, i32); 3],
+    count: i32,
+) -> Status {
+    let (choices, sizes) =
+        ([transa, transb].map(|op| Operand::Choice(op, b"NTC")), [m, n, k].map(|size| Operand::AtLeast(size, 0)));
+    let ([alpha, beta], [lda, ldb]) =
+        (scalars.map(Operand::scalar), [leading(lda, pick(transa, m, k)), leading(ldb, pick(transb, k, n))]);
+    let operands = [&choices[..], &sizes, &[alpha, MATRIX, lda, MATRIX, ldb, beta, MATRIX, leading(ldc, m)]].concat();
+    repeat(handle, &name::<T>("gemm"), &operands, vec![a, b, c], count)
+}
+
+#[rustfmt::skip]
+pub fn gemm_batched<T: Number>(
+    handle: Handle, transa: i32, transb: i32, m: i32, n: i32, k: i32, alpha: Ptr<T>, a: Ptr<usize>, lda: i32,
+    b: Ptr<usize>, ldb: i32, beta: Ptr<T>, c: Ptr<usize>, ldc: i32, count: i32,
+) -> Status {
+    let matrices = [(a, lda), (b, ldb), (c, ldc)].map(|(list, leading)| (Batch::Listed(list), leading));
+    gemm(handle, [transa, transb, m, n, k], [alpha, beta], matrices, count)
+}
+
+#[rustfmt::skip]
+pub fn gemm_strided_batched<T: Number>(
+    handle: Handle, transa: i32, transb: i32, m: i32, n: i32, k: i32, alpha: Ptr<T>, a: Ptr<T>, lda: i32, stride_a: i64,
+    b: Ptr<T>, ldb: i32, stride_b: i64, beta: Ptr<T>, c: Ptr<T>, ldc: i32, stride_c: i64, count: i32,
+) -> Status {
+    let matrices = [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)];
+    let matrices = matrices.map(|(first, leading, stride)| (Batch::strided(first, stride), leading));
+    gemm(handle, [transa, transb, m, n, k], [alpha, beta], matrices, count)
+}
+
+#[rustfmt::skip]
+pub fn trsm_batched<T: Number>(
+    handle: Handle, side: i32, uplo: i32, trans: i32, diag: i32, m: i32, n: i32, alpha: Ptr<T>, a: Ptr<usize>, lda: i32,
+    b: Ptr<usize>, ldb: i32, count: i32,
+) -> Status {
+    let rest = [Operand::scalar(alpha), MATRIX, leading(lda, pick(side, m, n)), MATRIX, leading(ldb, m)];
+    let operands = [&super::triangular([side, uplo, trans, diag], [m, n])[..], &rest].concat();
+    repeat(handle, &name::<T>("trsm"), &operands, vec![Batch::Listed(a), Batch::Listed(b)], count)
+}
+
+/// LAPACK has no factorisation without pivots, which null `pivots` would ask for.
+fn require_pivots(pivots: Ptr<i32>) -> Status {
+    if pivots.is_null() {
+        device::warn("the CPU device has no batched LU factorisation without pivoting");
+        return Err(NOT_SUPPORTED);
+    }
+    Ok(())
+}
+
+pub fn getrf_batched<T: Number>(
+    handle: Handle,
+    n: i32,
+    a: Ptr<usize>,
+    lda: i32,
+    pivots: Ptr<i32>,
+    info: Ptr<i32>,
+    count: i32,
+) -> Status {
+    require_pivots(pivots)?;
+    let size = Operand::AtLeast(n, 0);
+    let batches = vec![Batch::Listed(a), Batch::strided(pivots, n.into()), Batch::strided(info, 1)];
+    repeat(handle, &name::<T>("getrf"), &[size, size, MATRIX, leading(lda, n), MATRIX, MATRIX], batches, count)
+}
+
+/// `info` is in host memory, and tells only of the arguments.
+#[rustfmt::skip]
+pub fn getrs_batched<T: Number>(
+    handle: Handle, trans: i32, n: i32, columns: i32, a: Ptr<usize>, lda: i32, pivots: Ptr<i32>, b: Ptr<usize>, ldb: i32,
+    info: Ptr<i32>, count: i32,
+) -> Status {
+    require_pivots(pivots)?;
+    let problems = [(!(0..3).contains(&trans), 1), (n < 0, 2), (columns < 0, 3), (lda < n.max(1), 5), (ldb < n.max(1), 8)];
+    info.write(problems.iter().find(|(is_wrong, _)| *is_wrong).map_or(0, |(_, position)| -position));
+    let sizes = [Operand::Choice(trans, b"NTC"), Operand::AtLeast(n, 0), Operand::AtLeast(columns, 0)];
+    let rest = [MATRIX, leading(lda, n), MATRIX, MATRIX, leading(ldb, n), Operand::Kept([0; 2])];
+    let batches = vec![Batch::Listed(a), Batch::strided(pivots, n.into()), Batch::Listed(b)];
+    repeat(handle, &name::<T>("getrs"), &[&sizes[..], &rest].concat(), batches, count)
+}
+
+#[rustfmt::skip]
+pub fn getri_batched<T: Number>(
+    handle: Handle, n: i32, a: Ptr<usize>, lda: i32, pivots: Ptr<i32>, c: Ptr<usize>, ldc: i32, info: Ptr<i32>, count: i32,
+) -> Status {
+    let stream = context(handle)?.stream;
+    require(n >= 0 && count >= 0 && lda.min(ldc) >= n.max(1)).and(require_pivots(pivots))?;
+    let invert = lapack::find(&name::<T>("getri"));
+    executed(device::enqueue(stream, move || {
+        let (size, room) = (n as usize, n.max(1));
+        let mut work = vec![T::default(); room as usize];
+        for index in 0..count as usize {
+            let [from, to] = [a, c].map(|list| Ptr::<T>::at(list.add(index).read()));
+            super::copy_matrix((to, ldc), (from, lda), [n, n]);
+            let [n, ldc, room] = [&n, &ldc, &room].map(|number| Ptr::of(number).0);
+            invert.call(&[n, to.0, ldc, pivots.add(index * size).0, work.as_mut_ptr() as usize, room, info.add(index).0]);
+        }
+    }))
+}

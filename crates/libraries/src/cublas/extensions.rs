@@ -1,0 +1,114 @@
+//! The routines in which cuBLAS goes beyond BLAS.
+#![expect(clippy::too_many_arguments, reason = "they are cuBLAS's")]
+
+use super::blas::{self, Call, Operand, pick};
+use super::{Context, context, executed, require};
+use crate::pointer_mode::HOST;
+use crate::{Handle, Number, Ptr, Status, device};
+
+/// A matrix, and its leading dimension.
+type Matrix<T> = (Ptr<T>, i32);
+
+fn element<T>((first, leading): Matrix<T>, row: usize, column: usize) -> Ptr<T> {
+    first.add(row + column * leading as usize)
+}
+
+/// Sets each element of a matrix of this shape, within queued work.
+fn fill<T>(matrix: Matrix<T>, [rows, columns]: [i32; 2], value: impl Fn(usize, usize) -> T + Sync) {
+    device::parallel(columns as usize, |column| {
+        (0..rows as usize).for_each(|row| element(matrix, row, column).write(value(row, column)));
+    });
+}
+
+pub(super) fn copy_matrix<T>(to: Matrix<T>, from: Matrix<T>, [rows, columns]: [i32; 2]) {
+    for column in (0..columns as usize).filter(|_| to.0.0 != from.0.0) {
+        (0..rows as usize).for_each(|row| element(to, row, column).write(element(from, row, column).read()));
+    }
+}
+
+/// What gives the values of scalars within queued work. Those of the host are read at once.
+fn deferred<T: Number, const N: usize>(context: Context, place: Ptr<[T; N]>) -> impl Fn() -> [T; N] + Send + use<T, N> {
+    let early = (context.pointer_mode == HOST).then(|| place.read());
+    move || early.unwrap_or_else(|| place.read())
+}
+
+/// The first arguments of `trmm` and `trsm`.
+pub(super) fn triangular([side, uplo, trans, diag]: [i32; 4], [m, n]: [i32; 2]) -> [Operand; 6] {
+    use Operand::{AtLeast, Choice};
+    [Choice(side, b"LR"), Choice(uplo, b"LU"), Choice(trans, b"NTC"), Choice(diag, b"NU"), AtLeast(m, 0), AtLeast(n, 0)]
+}
+
+/// Unlike that of BLAS, it may leave its result elsewhere.
+#[rustfmt::skip]
+pub fn trmm<T: Number>(
+    handle: Handle, side: i32, uplo: i32, trans: i32, diag: i32, m: i32, n: i32, alpha: Ptr<T>, a: Ptr<T>, lda: i32,
+    b: Ptr<T>, ldb: i32, c: Ptr<T>, ldc: i32,
+) -> Status {
+    let context = context(handle)?;
+    require(ldb >= m.max(1))?;
+    let [lda_checked, ldc_checked] = [(lda, pick(side, m, n)), (ldc, m)].map(|(own, rows)| Operand::AtLeast(own, rows.max(1)));
+    let rest = [Operand::scalar(alpha), Operand::Array(a.cast()), lda_checked, Operand::Array(c.cast()), ldc_checked];
+    let operands = [&triangular([side, uplo, trans, diag], [m, n])[..], &rest].concat();
+    let call = Call::new(context, &format!("{}trmm", T::LETTER), &operands)?;
+    executed(device::enqueue(context.stream, move || {
+        copy_matrix((c, ldc), (b, ldb), [m, n]);
+        call.run();
+    }))
+}
+
+/// Its scalars are five numbers.
+pub fn rotm<T: Number>(handle: Handle, n: i32, x: Ptr<T>, incx: i32, y: Ptr<T>, incy: i32, param: Ptr<T>) -> Status {
+    let (context, number) = (context(handle)?, |value| Operand::AtLeast(value, i32::MIN));
+    let operands = [number(n), Operand::Array(x.cast()), number(incx), Operand::Array(y.cast()), number(incy)];
+    let (mut call, param) =
+        (Call::new(context, &format!("{}rotm", T::LETTER), &operands)?, deferred::<T, 5>(context, param.cast()));
+    executed(device::enqueue(context.stream, move || {
+        let param = param();
+        call.operands.push(Operand::Array(Ptr::of(&param).cast()));
+        call.run();
+    }))
+}
+
+/// `alpha op(a) + beta op(b)`. A matrix whose scalar is zero is not read.
+#[rustfmt::skip]
+pub fn geam<T: Number>(
+    handle: Handle, transa: i32, transb: i32, m: i32, n: i32, alpha: Ptr<T>, a: Ptr<T>, lda: i32, beta: Ptr<T>,
+    b: Ptr<T>, ldb: i32, c: Ptr<T>, ldc: i32,
+) -> Status {
+    let context = context(handle)?;
+    require(m >= 0 && n >= 0 && ldc >= m.max(1))?;
+    let terms = [(transa, (a, lda), alpha), (transb, (b, ldb), beta)];
+    for (op, (matrix, leading), scalar) in terms {
+        let may_share = matrix.0 != c.0 || (op == 0 && leading == ldc);
+        require((0..3).contains(&op) && leading >= blas::pick(op, m, n).max(1) && may_share && !scalar.is_null())?;
+    }
+    let terms = terms.map(|(op, matrix, scalar)| (op, matrix, deferred::<T, 1>(context, scalar.cast())));
+    executed(device::enqueue(context.stream, move || {
+        let terms = terms.map(|(op, matrix, scalar)| (op, matrix, scalar()[0]));
+        fill((c, ldc), [m, n], |row, column| {
+            let term = |&(op, matrix, scalar): &(i32, Matrix<T>, T)| match op {
+                _ if scalar == T::default() => scalar,
+                0 => scalar * element(matrix, row, column).read(),
+                1 => scalar * element(matrix, column, row).read(),
+                _ => scalar * element(matrix, column, row).read().conjugate(),
+            };
+            term(&terms[0]) + term(&terms[1])
+        });
+    }))
+}
+
+/// The product with a diagonal matrix.
+#[rustfmt::skip]
+pub fn dgmm<T: Number>(
+    handle: Handle, side: i32, m: i32, n: i32, a: Ptr<T>, lda: i32, x: Ptr<T>, incx: i32, c: Ptr<T>, ldc: i32,
+) -> Status {
+    let stream = context(handle)?.stream;
+    require((0..2).contains(&side) && m >= 0 && n >= 0 && lda.min(ldc) >= m.max(1))?;
+    executed(device::enqueue(stream, move || {
+        fill((c, ldc), [m, n], |row, column| {
+            let index = if side == 0 { row } else { column };
+            let index = if incx < 0 { pick(side, m, n) as usize - 1 - index } else { index };
+            element((a, lda), row, column).read() * x.add(index * incx.unsigned_abs() as usize).read()
+        });
+    }))
+}

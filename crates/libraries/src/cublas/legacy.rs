@@ -1,0 +1,66 @@
+//! The calls without a handle, on either device. They share one handle for each device.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use super::INVALID_VALUE;
+use crate::exports::{cufc_c_cublasCreate_v2, cufc_c_cublasDestroy_v2, cufc_c_cublasSetStream_v2};
+use crate::handles::lock;
+use crate::{Handle, Ptr, Stream, device};
+
+static HANDLES: Mutex<BTreeMap<usize, Handle>> = Mutex::new(BTreeMap::new());
+
+thread_local! {
+    static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
+}
+
+fn handle() -> Result<Handle, i32> {
+    let mut handles = lock(&HANDLES);
+    let handle = handles.entry(device::current()).or_default();
+    // SAFETY: the place is valid.
+    let status = if handle.0 == 0 { unsafe { cufc_c_cublasCreate_v2(Ptr::of_mut(handle)) } } else { 0 };
+    if status == 0 { Ok(*handle) } else { Err(status) }
+}
+
+/// The constant for a letter, or one that is not valid.
+pub fn choice(letter: u8, letters: &[u8]) -> i32 {
+    letters.iter().position(|&known| known == letter.to_ascii_uppercase()).map_or(-1, |index| index as i32)
+}
+
+/// A routine has no status, and few programs ask for the last one. So a failure is shown, as BLAS would do.
+pub fn run(name: &str, call: &mut dyn FnMut(Handle) -> i32) {
+    let status = handle().map_or_else(|status| status, call);
+    if status != 0 {
+        LAST_ERROR.set(status);
+        let reason = if status == INVALID_VALUE { "an argument is not valid" } else { "cuBLAS failed" };
+        device::warn(&format!("{name} was not done, since {reason} (status {status})"));
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_c_cublasInit() -> i32 {
+    handle().err().unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_c_cublasShutdown() -> i32 {
+    // SAFETY: the handle is ours.
+    lock(&HANDLES).remove(&device::current()).map_or(0, |handle| unsafe { cufc_c_cublasDestroy_v2(handle) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_c_cublasGetError() -> i32 {
+    LAST_ERROR.take()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_c_cublasSetKernelStream(stream: Stream) -> i32 {
+    // SAFETY: the handle is ours.
+    handle().map_or_else(|status| status, |handle| unsafe { cufc_c_cublasSetStream_v2(handle, stream) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_cublas_default_handle() -> Handle {
+    handle().unwrap_or_default()
+}

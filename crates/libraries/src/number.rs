@@ -1,0 +1,39 @@
+//! The four precisions.
+
+use std::ops::{Add, Mul, Sub};
+
+use num_complex::{Complex32, Complex64};
+
+pub trait Number:
+    Copy + Default + PartialEq + Send + Sync + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + 'static
+{
+    type Real: Number;
+    /// What the names of its BLAS and LAPACK routines start with.
+    const LETTER: char;
+    const IS_COMPLEX: bool;
+    const ONE: Self;
+
+    fn conjugate(self) -> Self;
+}
+
+macro_rules! numbers {
+    ($($ty:ty: $real:ty, $letter:literal, $one:expr, $conjugate:expr;)*) => {$(
+        impl Number for $ty {
+            type Real = $real;
+            const LETTER: char = $letter;
+            const IS_COMPLEX: bool = size_of::<$ty>() != size_of::<$real>();
+            const ONE: Self = $one;
+
+            fn conjugate(self) -> Self {
+                $conjugate(&self)
+            }
+        }
+    )*};
+}
+
+numbers! {
+    f32: f32, 's', 1.0, f32::clone;
+    f64: f64, 'd', 1.0, f64::clone;
+    Complex32: f32, 'c', Complex32::ONE, Complex32::conj;
+    Complex64: f64, 'z', Complex64::ONE, Complex64::conj;
+}

@@ -1,0 +1,63 @@
+//! Addresses that the program has passed.
+
+use std::marker::PhantomData;
+
+/// An address in any memory. The program vouches for it, as in C, so each use is only as safe as the library's call.
+///
+/// Device memory may be touched only within [`crate::device::enqueue`].
+#[repr(transparent)]
+#[derive(Debug)]
+pub struct Ptr<T>(pub usize, PhantomData<fn() -> T>);
+
+impl<T> Clone for Ptr<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Ptr<T> {}
+
+impl<T> Ptr<T> {
+    pub const NULL: Self = Self::at(0);
+
+    pub const fn at(address: usize) -> Self {
+        Self(address, PhantomData)
+    }
+
+    pub fn of(value: &T) -> Self {
+        Self::at(std::ptr::from_ref(value) as usize)
+    }
+
+    pub fn of_mut(value: &mut T) -> Self {
+        Self::at(std::ptr::from_mut(value) as usize)
+    }
+
+    pub fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn cast<U>(self) -> Ptr<U> {
+        Ptr::at(self.0)
+    }
+
+    #[expect(clippy::should_implement_trait, reason = "as for raw pointers")]
+    pub fn add(self, elements: usize) -> Self {
+        Self::at(self.0.wrapping_add(elements.wrapping_mul(size_of::<T>())))
+    }
+
+    pub fn read(self) -> T {
+        // SAFETY: the program's promise.
+        unsafe { (self.0 as *const T).read_unaligned() }
+    }
+
+    pub fn write(self, value: T) {
+        // SAFETY: the program's promise.
+        unsafe { (self.0 as *mut T).write_unaligned(value) }
+    }
+
+    /// The slice must not be in use together with another that overlaps it.
+    pub fn slice<'a>(self, length: usize) -> &'a mut [T] {
+        // SAFETY: the program's promise, and the caller's.
+        if length == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.0 as *mut T, length) } }
+    }
+}
