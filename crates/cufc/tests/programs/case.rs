@@ -3,9 +3,11 @@
 use std::io::Result;
 use std::path::{Path, PathBuf};
 
-const KEYS: &[&str] = &["flags", "env", "ranks", "only", "prints", "error", "fault"];
+const KEYS: &[&str] = &["flags", "env", "ranks", "only", "prints", "error", "fault", "unchecked"];
+pub const CHECK_FLAG: &str = "-gpu=check";
 
 /// A comment of the form `! key: text`.
+#[derive(Clone)]
 pub struct Mark {
     key: &'static str,
     pub text: String,
@@ -13,6 +15,7 @@ pub struct Mark {
     pub place: String,
 }
 
+#[derive(Clone)]
 pub struct Case {
     /// `area/name`.
     pub name: String,
@@ -86,6 +89,18 @@ impl Case {
 
     pub fn is_refused(&self) -> bool {
         self.marks("error").next().is_some()
+    }
+
+    /// Whether the program is a correct one that is worth running again with checks on.
+    pub fn has_checked_twin(&self) -> bool {
+        let is_correct = self.marks("fault").chain(self.marks("unchecked")).next().is_none();
+        is_correct && self.runs_on("cpu") && !self.words("flags").any(|flag| flag == CHECK_FLAG)
+    }
+
+    pub fn checked_twin(&self) -> Case {
+        let mut twin = Case { name: format!("checked/{}", self.name), ..self.clone() };
+        twin.marks.push(Mark { key: "flags", text: CHECK_FLAG.to_owned(), place: String::new() });
+        twin
     }
 
     pub fn runs_on(&self, device: &str) -> bool {

@@ -34,7 +34,10 @@ fn main() -> Result<std::process::ExitCode, Box<dyn std::error::Error>> {
         (Plan::BuildAndRun, sources, "cpu")
     };
     let device = env::var("CUFC_DEVICE").unwrap_or(device.to_owned());
-    let trials = case::find(&sources.canonicalize()?)?.into_iter().map(|case| {
+    let cases = case::find(&sources.canonicalize()?)?;
+    let wants_twins = matches!(plan, Plan::BuildAndRun) && device == "cpu";
+    let twins = cases.iter().filter(|case| wants_twins && case.has_checked_twin()).map(Case::checked_twin);
+    let trials = cases.iter().cloned().chain(twins).map(|case| {
         let is_skipped = match &plan {
             Plan::BuildAndRun => !case.runs_on(&device) && !case.is_refused(),
             Plan::Export(_) => !case.runs_on(&device),

@@ -9,6 +9,9 @@ use crate::case::{self, Case};
 use crate::process::{self, Finished};
 
 pub const PROGRAM: &str = "program";
+/// One of these is in each warning and error of checked mode. Other warnings are no alarm: some tests provoke them.
+const CHECKER_PHRASES: &[&str] =
+    &["out of bounds", "race on", "never written", "divergent barrier", "use after free", "overlap", "still uses"];
 
 fn cufc(case: &Case, folder: &Path) -> Command {
     let path = env::var_os("CUFC_TEST_COMPILER").unwrap_or(env!("CARGO_BIN_EXE_cufc").into());
@@ -65,6 +68,9 @@ pub fn run(case: &Case, program: &Path, folder: &Path, device: &str) -> Outcome 
         return check_report(case, "fault", &finished);
     }
     let finished = process::succeed(&mut command)?;
+    if case.words("flags").any(|flag| flag == case::CHECK_FLAG) {
+        finished.require(!CHECKER_PHRASES.iter().any(|phrase| finished.errors.contains(phrase)), "raised an alarm")?;
+    }
     for wanted in case.marks("prints").map(|mark| mark.text.as_str()).chain(["ok"]) {
         let is_printed = finished.output.lines().any(|line| line.split_whitespace().eq(wanted.split_whitespace()));
         finished.require(is_printed, &format!("did not print `{wanted}`"))?;
