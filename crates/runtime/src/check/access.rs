@@ -35,7 +35,13 @@ fn is_poison(bits: u64, bytes: usize) -> bool {
 impl Checker<'_> {
     #[inline(always)]
     fn is_checked(&self, address: usize) -> bool {
-        address.wrapping_sub(self.checked.0) < self.checked.1
+        address.wrapping_sub(self.space.start) < self.checked[0]
+    }
+
+    /// Whether nothing but a race could be wrong with an access, and the host need not hear of it.
+    #[inline(always)]
+    pub fn is_usual(&self, address: usize, bytes: usize) -> bool {
+        address.wrapping_sub(self.space.start) < self.checked[1] && self.is_written(address, bytes)
     }
 
     #[inline(always)]

@@ -24,6 +24,7 @@ static BLOCKS: Mutex<BTreeMap<usize, Block>> = Mutex::new(BTreeMap::new());
 /// The latest freed blocks that the host could reach, which it now cannot. Each costs the process two mappings.
 static SEALED: Mutex<VecDeque<Range<usize>>> = Mutex::new(VecDeque::new());
 const MOST_SEALED: usize = 1024;
+const LARGE: usize = 16 << 20;
 
 fn set_access(pages: &Range<usize>, protection: i32) {
     // SAFETY: these are pages of a freed block, and the fault that an access raises is handled.
@@ -60,6 +61,9 @@ pub fn refresh(range: Range<usize>) {
 pub fn note_allocation(address: usize, bytes: usize, site: Site) {
     if space().is_in(Memory::HostVisible, address) {
         unseal(address..address + bytes);
+    }
+    if bytes >= LARGE && address.is_multiple_of(PAGE) {
+        space().prefer_huge_pages(address..address + bytes);
     }
     refresh(address..address + bytes);
     let mut blocks = lock(&BLOCKS);

@@ -18,7 +18,7 @@ use super::blocks;
 use super::finding::Finding;
 use super::pending::Footprint;
 use super::races::Echo;
-use super::space::{BYTES, Memory, Space, WORD, space};
+use super::space::{BYTES, HIDDEN_BYTES, Memory, Space, WORD, space};
 use super::watch::Watch;
 use crate::report;
 use crate::system::lock;
@@ -142,8 +142,8 @@ impl Run {
 pub struct Checker<'a> {
     pub run: &'a Run,
     pub space: Space,
-    /// The addresses whose accesses are checked: a start and a length. During a search there are none.
-    pub checked: (usize, usize),
+    /// How many bytes of the space are checked, and how many of those may take the quick way. A search has none.
+    pub checked: [usize; 2],
     /// A record of this moment, but for the tag.
     pub now: u64,
     pub floor: u64,
@@ -182,7 +182,7 @@ impl<'a> Checker<'a> {
         Box::new(Self {
             run,
             space: space(),
-            checked: (space().start, if run.watch.is_some() { 0 } else { BYTES }),
+            checked: if run.watch.is_some() { [0; 2] } else { [BYTES, HIDDEN_BYTES] },
             now: 0,
             floor: 0,
             settled: (0, 0),

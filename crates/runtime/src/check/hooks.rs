@@ -12,24 +12,32 @@ fn verdict(outcome: Outcome) -> i32 {
     outcome.is_err().into()
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn cufc_check_read4(checker: &mut Checker, tag: u64, address: usize) -> i32 {
-    verdict(checker.read(tag, address, 4))
+macro_rules! plain_accesses {
+    ($($bytes:literal: $read:ident, $write:ident;)*) => {$(
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $read(checker: &mut Checker, tag: u64, address: usize) -> i32 {
+            #[inline(never)]
+            extern "C" fn in_full(checker: &mut Checker, tag: u64, address: usize) -> i32 {
+                verdict(checker.read(tag, address, $bytes))
+            }
+            if checker.is_usual(address, $bytes) && checker.read_quickly(tag, address) { 0 } else { in_full(checker, tag, address) }
+        }
+
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $write(checker: &mut Checker, tag: u64, address: usize, bits: u64) -> i32 {
+            #[inline(never)]
+            extern "C" fn in_full(checker: &mut Checker, tag: u64, address: usize, bits: u64) -> i32 {
+                verdict(checker.write(tag, Store { address, bytes: $bytes, bits: Some(bits) }))
+            }
+            let is_done = checker.is_usual(address, $bytes) && checker.write_quickly(tag, address);
+            if is_done { 0 } else { in_full(checker, tag, address, bits) }
+        }
+    )*};
 }
 
-#[unsafe(no_mangle)]
-pub extern "C" fn cufc_check_read8(checker: &mut Checker, tag: u64, address: usize) -> i32 {
-    verdict(checker.read(tag, address, 8))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cufc_check_write4(checker: &mut Checker, tag: u64, address: usize, bits: u64) -> i32 {
-    verdict(checker.write(tag, Store { address, bytes: 4, bits: Some(bits) }))
-}
-
-#[unsafe(no_mangle)]
-pub extern "C" fn cufc_check_write8(checker: &mut Checker, tag: u64, address: usize, bits: u64) -> i32 {
-    verdict(checker.write(tag, Store { address, bytes: 8, bits: Some(bits) }))
+plain_accesses! {
+    4: cufc_check_read4, cufc_check_write4;
+    8: cufc_check_read8, cufc_check_write8;
 }
 
 #[unsafe(no_mangle)]

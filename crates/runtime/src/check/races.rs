@@ -10,7 +10,7 @@ use cufc_abi::check::{Effect, tag};
 
 use super::clock::{Checker, EPOCH, is_same_actor, thread_of};
 use super::finding::{Finding, Outcome};
-use super::space::{Cell, Memory};
+use super::space::{Cell, Memory, WORD};
 
 /// In place of its tag's lowest bits, a cell's read says that there is a second: of the same block, or of another.
 const NEAR: u64 = 1;
@@ -54,6 +54,40 @@ impl Checker<'_> {
         earlier < self.floor || earlier.wrapping_sub(self.settled.0) < self.settled.1 || is_same_actor(earlier, record)
     }
 
+    /// Does all that a usual read needs, unless it says that it has not. It makes no calls, so it saves no registers.
+    #[inline(always)]
+    pub fn read_quickly(&self, tag: u64, address: usize) -> bool {
+        let (cell, record) = (self.space.cell(address, WORD), self.record(tag));
+        let read = cell.read.load(Relaxed);
+        if !self.is_plainly_ordered(cell.write.load(Relaxed), record) {
+            return false;
+        }
+        if read < self.floor {
+            cell.read.store(record, Relaxed);
+            return true;
+        }
+        needs_no_note(read, record)
+    }
+
+    /// The same for a plain store.
+    #[inline(always)]
+    pub fn write_quickly(&self, tag: u64, address: usize) -> bool {
+        let (cell, record) = (self.space.cell(address, WORD), self.record(tag));
+        let (write, read) = (cell.write.load(Relaxed), cell.read.load(Relaxed));
+        let follows_reads = read < self.floor || (read & FLAGS == 0 && self.is_plainly_ordered(read, record));
+        follows_reads && self.is_plainly_ordered(write, record) && self.take_cell(cell, write, record, address)
+    }
+
+    /// Of two blocks that are the first to store one value, each must know which has the cell.
+    #[inline(always)]
+    fn take_cell(&self, cell: &Cell, write: u64, record: u64, address: usize) -> bool {
+        if write >= self.floor || self.shared.contains(&address) {
+            cell.write.store(record, Relaxed);
+            return true;
+        }
+        cell.write.compare_exchange(write, record, Relaxed, Relaxed).is_ok()
+    }
+
     #[inline(always)]
     pub fn race_with_read(&mut self, record: u64, address: usize, bytes: usize) -> Outcome {
         let cell = self.space.cell(address, bytes);
@@ -83,7 +117,7 @@ impl Checker<'_> {
         if read < self.floor {
             cell.read.store(record, Relaxed);
             self.touch(address, false);
-        } else if read & FAR == 0 && (read & NEAR == 0 || read ^ record >= EPOCH) && !is_same_actor(read, record) {
+        } else if !needs_no_note(read, record) {
             self.note_further_read(cell, read, record);
         }
     }
@@ -112,12 +146,7 @@ impl Checker<'_> {
             if record & !write & tag::RELAXED != 0 && write >= self.floor {
                 self.displace(cell, write, store.address);
             }
-            // Of two blocks that are the first to store one value, each must know which has the cell.
-            if write >= self.floor || self.shared.contains(&store.address) {
-                cell.write.store(record, Relaxed);
-                return Ok(());
-            }
-            if cell.write.compare_exchange(write, record, Relaxed, Relaxed).is_ok() {
+            if self.take_cell(cell, write, record, store.address) {
                 self.touch(store.address, true);
                 return Ok(());
             }
@@ -187,6 +216,12 @@ impl Checker<'_> {
             self.run.footprint.add(address, is_write);
         }
     }
+}
+
+/// Whether the reads that a cell has from this launch already stand for a further one.
+#[inline(always)]
+fn needs_no_note(read: u64, record: u64) -> bool {
+    read & FAR != 0 || (read & NEAR != 0 && read ^ record < EPOCH) || is_same_actor(read, record)
 }
 
 /// Waits for the store that another system thread may be about to make.

@@ -18,6 +18,8 @@ pub const WORD: usize = 4;
 
 const REGION: usize = 256 << 30;
 pub const BYTES: usize = 3 * REGION;
+/// The start of the space, which the host cannot see.
+pub const HIDDEN_BYTES: usize = 2 * REGION;
 /// Clearing less than this is quicker than giving pages back.
 const SMALL_CLEARING: usize = 256 << 10;
 
@@ -33,10 +35,10 @@ const RESERVED: usize = WORD_CELLS + 2 * SECOND_READS;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
     Device = 0,
-    /// Pinned, managed and unified memory. What host code writes there is not seen.
-    HostVisible = 1,
     /// The device heap, and shared memory.
-    Kernel = 2,
+    Kernel = 1,
+    /// Pinned, managed and unified memory. What host code writes there is not seen.
+    HostVisible = 2,
 }
 
 /// The last accesses to a word or byte, as the records of [`super::clock`].
@@ -75,8 +77,8 @@ static RESERVATION: LazyLock<Reservation> = LazyLock::new(|| {
     };
     let arenas = [
         arena(Memory::Device, Spacing::Pages),
-        arena(Memory::HostVisible, Spacing::Pages),
         arena(Memory::Kernel, Spacing::Gaps),
+        arena(Memory::HostVisible, Spacing::Pages),
     ];
     Reservation { space: Space { start }, arenas }
 });
@@ -129,6 +131,15 @@ impl Space {
     pub fn page_mark(self, address: usize) -> &'static AtomicU8 {
         // SAFETY: the shadow has a byte for each page.
         unsafe { &*((self.start + PAGE_MARKS + (address - self.start) / PAGE) as *const AtomicU8) }
+    }
+
+    /// Huge pages save a large block most of its page faults and misses of the TLB.
+    pub fn prefer_huge_pages(self, range: Range<usize>) {
+        let cells = self.cell_address(range.start, WORD)..self.cell_address(range.end, WORD);
+        for part in [range.start + STATES..range.end + STATES, cells, range] {
+            // SAFETY: it is advice on pages of the space.
+            unsafe { libc::madvise(part.start as *mut _, part.len(), libc::MADV_HUGEPAGE) };
+        }
     }
 
     pub fn clear_states(self, range: Range<usize>) {
