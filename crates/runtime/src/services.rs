@@ -6,6 +6,7 @@ use cufc_abi::library::{Callback, Rows, Services, Text};
 
 use crate::backend::{Parallel, Stream, backend};
 use crate::error::{Code, Result};
+use crate::fortran::Site;
 use crate::profile::{self, Kind, Work};
 use crate::section::{Axis, Section};
 use crate::{cudafor, memory, order, report, statement};
@@ -39,6 +40,19 @@ unsafe fn text<'a>(text: Text) -> &'a str {
     unsafe { std::str::from_utf8_unchecked(std::slice::from_raw_parts(text.start, text.length)) }
 }
 
+/// The site of the call that is running, given its name or a message that starts with that. A BLAS routine's site is
+/// left before the routine starts, and a call through the program's own interface has none.
+fn site_of(name: &str) -> Site {
+    let bare = |name: &str| name.split(' ').next().unwrap_or(name).to_lowercase().replace("cublas", "");
+    let is_latest = || statement::function(statement::latest()).is_some_and(|latest| bare(&latest) == bare(name));
+    if statement::current() == Site::NONE && is_latest() { statement::latest() } else { statement::current() }
+}
+
+/// Enters a call's site, if the profile wants it.
+fn entered(name: &str) -> Option<statement::Entered> {
+    profile::is_on().then(|| statement::Entered::new(site_of(name)))
+}
+
 fn code(result: Result) -> i32 {
     result.map_or_else(|error| error.code, |()| Code::SUCCESS).0
 }
@@ -67,7 +81,9 @@ unsafe extern "C" fn on_stream(name: Text, stream: usize, call: Callback) {
         Ok(())
     };
     // SAFETY: likewise.
-    let _ = order::submit(stream, true, || profile::on_stream(unsafe { text(name) }, 0, stream, &mut once));
+    let name = unsafe { text(name) };
+    let _entered = entered(name);
+    let _ = order::submit(stream, true, || profile::on_stream(name, 0, stream, &mut once));
     // After a fault nothing is submitted, and the library is to say so in its own way.
     let _ = once();
 }
@@ -100,6 +116,7 @@ impl Drop for Queued {
 unsafe extern "C" fn enqueue(name: Text, stream: usize, work: Callback) -> i32 {
     // SAFETY: the library's promise.
     let (name, stream, work) = (unsafe { text(name) }, Stream(stream), Queued(Some(work)));
+    let _entered = entered(name);
     let booked = Work { kind: Kind::Library, site: statement::current(), variant: name.as_ptr() as usize, bytes: 0 };
     let _measured = profile::scope(booked, || name.to_owned());
     let run = move |threads: Parallel| {
@@ -139,7 +156,8 @@ unsafe extern "C" fn copy_rows(rows: &Rows, stream: Option<&usize>) -> i32 {
 
 unsafe extern "C" fn warn(message: Text) {
     // SAFETY: the library's promise.
-    report::note(format_args!("{}: warning: {}", statement::current(), unsafe { text(message) }));
+    let message = unsafe { text(message) };
+    report::note(format_args!("{}: warning: {message}", site_of(message)));
 }
 
 unsafe extern "C" fn fail(message: Text) -> ! {

@@ -187,12 +187,16 @@ impl Analyser<'_> {
         }
         signature.pure |=
             signature.elemental && !own.prefixes.iter().any(|each| matches!(each.kind, PrefixKind::Impure));
-        signature.binding_name =
-            own.bind.as_ref().map(|bind| match bind.name.as_ref().map(|name| self.evaluate(name)) {
-                Some((Some(Constant::Character(label)), _)) => label.trim().to_owned(),
-                _ => self.program[self.scope].name.clone(),
-            });
+        let name = self.program[self.scope].name.clone();
+        signature.binding_name = own.bind.as_ref().map(|bind| self.binding_name(bind, &name));
         self.program[self.scope].signature = Some(signature);
+    }
+
+    pub(crate) fn binding_name(&mut self, bind: &ast::Bind, own_name: &str) -> String {
+        match bind.name.as_ref().map(|name| self.evaluate(name)) {
+            Some((Some(Constant::Character(label)), _)) => label.trim().to_owned(),
+            _ => own_name.to_owned(),
+        }
     }
 
     fn launch_bounds(&mut self, limits: &[ast::Expr], span: Span) -> Option<(u32, Option<u32>)> {

@@ -96,7 +96,10 @@ impl<'a> Lowerer<'a> {
             let Some(symbol) = signature.result else { return Ok(None) };
             let Some(ty) = returned_in_register(this.data(symbol)?) else { return Ok(None) };
             let result = this.object(symbol)?;
-            this.check_is_set(symbol, &result);
+            if this.program.options.check_all {
+                this.locate(this.program[scope].symbol.map_or(this.span, |own| this.program[own].span));
+                this.check_is_set(symbol, &result);
+            }
             Ok(Some(this.e.convert(ty, this.read(&result)?.first())))
         })?;
         self.active.pop();

@@ -14,21 +14,32 @@ use super::{Lowerer, Result};
 impl Lowerer<'_> {
     /// Rewrites a reference in place. `span` is the whole of it, which for a `statement` includes CALL.
     pub(super) fn call(&mut self, call: &Call, span: Span, statement: bool) -> Result<()> {
-        self.reference(call, span, statement)?;
-        self.announce_site(call, span);
+        let signature = self.program.signature(call.procedure).filter(|own| own.target.on_host() && !own.pure);
+        let result = signature.and_then(|own| self.program.variable(own.result?));
+        let has_status =
+            self.is_bundled(call) && result.is_some_and(|own| own.ty == Type::Integer(4) && own.rank() == 0);
+        let dummies = self.dummies(call);
+        self.arguments(call, &dummies)?;
+        // A BLAS routine has no status to wrap, so its site is the last one entered before it starts.
+        if !has_status && self.is_bundled(call) && self.program[call.procedure].name.starts_with("cufc_blas_") {
+            let size =
+                call.arguments.iter().zip(&dummies).find(|(_, dummy)| dummy.as_ref().is_some_and(|own| own.value));
+            size.and_then(|(actual, _)| actual.as_ref())
+                .into_iter()
+                .for_each(|size| self.announce_site(call, span, size.span));
+        }
+        self.reference(call, &dummies, span, statement)?;
+        if has_status {
+            self.announce_site(call, span, span);
+        }
         Ok(())
     }
 
-    /// Tells the runtime the line of a bundled function that returns a status, which takes no site of its own.
+    /// Tells the runtime the line of a call of a bundled procedure, which takes no site of its own.
     ///
-    /// The site is entered and left within the expression, so it is right wherever the reference stands, and also
-    /// when an argument makes such a call itself.
-    fn announce_site(&mut self, call: &Call, span: Span) {
-        let signature = self.program.signature(call.procedure).filter(|own| own.target.on_host() && !own.pure);
-        let result = signature.and_then(|own| self.program.variable(own.result?));
-        if !self.is_bundled(call) || !result.is_some_and(|own| own.ty == Type::Integer(4) && own.rank() == 0) {
-            return;
-        }
+    /// The site is entered and left within the integer expression at `around`, so it is right wherever the reference
+    /// stands, and also when an argument makes such a call itself.
+    fn announce_site(&mut self, call: &Call, span: Span, around: Span) {
         let pairs = call.arguments.iter().zip(self.dummies(call));
         let data = pairs.filter_map(|(actual, dummy)| actual.as_ref().filter(|_| dummy.is_some_and(|own| !own.value)));
         let mut site = self.site(span, &data.map(|actual| actual.span).collect::<Vec<_>>());
@@ -36,23 +47,26 @@ impl Lowerer<'_> {
         site.names.push(self.sources.text(call.name).to_owned());
         let status = || (intrinsic_type("integer(4)"), ResultShape::Scalar);
         let enter = self.function_reference(entry::ENTER_CALL.name, vec![(Passed::Text, site.literal())], status());
-        let sum = format!("{enter} + {} + 0_8", self.text(span));
+        let sum = format!("{enter} + ({}) + 0_8", self.text(around));
         let text = self.function_reference(entry::LEAVE_CALL.name, vec![(Passed::Number, sum)], status());
-        self.splice(span, text);
+        self.splice(around, text);
     }
 
-    fn reference(&mut self, call: &Call, span: Span, statement: bool) -> Result<()> {
-        let dummies = self.dummies(call);
+    fn arguments(&mut self, call: &Call, dummies: &[Option<Variable>]) -> Result<()> {
         if let Route::Binding { object, operator: false, .. } = &call.route {
             self.refer(object)?;
         }
-        for (actual, dummy) in call.arguments.iter().zip(&dummies) {
+        for (actual, dummy) in call.arguments.iter().zip(dummies) {
             if let Some(actual) = actual {
                 self.argument(call, actual, dummy.as_ref())?;
             }
         }
-        if self.needs_own_interface(call, &dummies) {
-            return self.call_by_symbol(call, &dummies, span, statement);
+        Ok(())
+    }
+
+    fn reference(&mut self, call: &Call, dummies: &[Option<Variable>], span: Span, statement: bool) -> Result<()> {
+        if self.needs_own_interface(call, dummies) {
+            return self.call_by_symbol(call, dummies, span, statement);
         }
         // In a host and device procedure, gfortran finds the host's counterpart of a device specific by itself.
         let device_only =

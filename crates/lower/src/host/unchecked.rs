@@ -122,7 +122,7 @@ impl Lowerer<'_> {
     /// The symbol that gfortran gives an external or module procedure.
     pub(super) fn linker_symbol(&self, procedure: SymbolId) -> Option<String> {
         let symbol = &self.program[procedure];
-        if let Some(label) = self.program.signature(procedure).and_then(|own| own.binding_name.clone()) {
+        if let Some(label) = self.program.binding_name(procedure) {
             return Some(label);
         }
         let home = &self.program[symbol.scope];

@@ -40,6 +40,7 @@ impl Analyser<'_> {
         *kind = SymbolKind::Procedure(match kind {
             SymbolKind::Procedure(procedure) => procedure.clone(),
             SymbolKind::Variable(variable) => Procedure {
+                binding_name: None,
                 origin: if variable.dummy { Origin::Dummy } else { Origin::External },
                 interface: None,
                 result: variable.ty,
@@ -68,6 +69,9 @@ impl Analyser<'_> {
                 ProcedureInterface::Typed(spec) => self.make_procedure(symbol).result = self.complete_type(spec),
             }
             for attribute in &declaration.attributes {
+                if let AttributeKind::Bind(bind) = &attribute.kind {
+                    self.make_procedure(symbol).binding_name = Some(self.binding_name(bind, &entity.name.text));
+                }
                 self.set_access(&entity.name, attribute);
                 self.apply_attribute(symbol, attribute);
             }

@@ -136,6 +136,16 @@ impl Program {
         self[self.procedure(id)?.interface?].signature.as_ref()
     }
 
+    /// A procedure's name in C. One that borrows a BIND(C) interface does not borrow its name.
+    pub fn binding_name(&self, id: SymbolId) -> Option<String> {
+        let procedure = self.procedure(id)?;
+        let of_interface = || {
+            let name = self.signature(id)?.binding_name.clone()?;
+            Some(if self[procedure.interface?].name == self[id].name { name } else { self[id].name.clone() })
+        };
+        procedure.binding_name.clone().or_else(of_interface)
+    }
+
     /// Every scope that this file itself defines, outer ones first.
     pub fn own_scopes(&self) -> impl Iterator<Item = ScopeId> + '_ {
         (0..self.scopes.len() as u32).map(ScopeId).filter(|&id| !self[id].imported && !self[id].excised)
@@ -168,7 +178,7 @@ impl Program {
         let symbol = &self[id];
         match self.procedure(id) {
             Some(procedure) if procedure.origin == Origin::External => {
-                self.signature(id).and_then(|own| own.binding_name.clone()).unwrap_or_else(|| symbol.name.clone())
+                self.binding_name(id).unwrap_or_else(|| symbol.name.clone())
             }
             _ => {
                 let mut path: Vec<&str> = self.enclosing(symbol.scope).map(|scope| self[scope].name.as_str()).collect();

@@ -147,6 +147,8 @@ pub struct Procedure {
     /// The declared type of a function whose interface is implicit.
     pub result: Type,
     pub optional: bool,
+    /// The name that BIND(C) gives it in a PROCEDURE statement.
+    pub binding_name: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
