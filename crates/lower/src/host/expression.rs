@@ -6,7 +6,7 @@
 use cufc_abi::entry;
 use cufc_ir::host::{self, Operation, Passed, ResultShape, Routine};
 use cufc_sema::intrinsic::Class;
-use cufc_sema::{Designator, Expr, ExprKind, SelectorKind, Subscript, Type};
+use cufc_sema::{Designator, Expr, ExprKind, SelectorKind, Subscript, Type, Variable};
 use cufc_syntax::Diagnostic;
 
 use super::operand::intrinsic_type;
@@ -44,6 +44,11 @@ impl Lowerer<'_> {
     fn rewrite_parts(&mut self, expr: &Expr) -> Result<()> {
         match &expr.kind {
             ExprKind::Call(call) => self.call(call, expr.span, false),
+            ExprKind::Intrinsic(intrinsic, arguments)
+                if intrinsic.name == "c_loc" && arguments.iter().flatten().any(|data| self.lacks_target(data)) =>
+            {
+                arguments.iter().flatten().try_for_each(|data| self.address_without_target(expr, data))
+            }
             ExprKind::Intrinsic(intrinsic, arguments) if intrinsic.class == Class::Inquiry => {
                 arguments.iter().enumerate().try_for_each(|(place, argument)| match argument {
                     Some(subject) if place == 0 || intrinsic.position("dim").is_none() => self.refer(subject),
@@ -56,6 +61,22 @@ impl Lowerer<'_> {
                 expr.operands().into_iter().try_for_each(|operand| self.read(operand))
             }
         }
+    }
+
+    fn lacks_target(&self, data: &Expr) -> bool {
+        let may_be_target = |part: &Variable| part.target || part.pointer || part.associate || part.parameter;
+        let is_plain = data.ty != Type::Unknown && data.ty != Type::Assumed && !data.ty.is_polymorphic();
+        is_plain && data.designator().is_some_and(|own| !self.program.parts(own).any(may_be_target))
+    }
+
+    /// nvfortran's `c_loc` takes any variable, and the NVTX module that many programs carry relies on that.
+    fn address_without_target(&mut self, call: &Expr, data: &Expr) -> Result<()> {
+        self.refer(data)?;
+        let passed = Passed::Address { ty: self.dummy_type(data.ty, data.span)?, array: data.rank > 0, changed: false };
+        let (routine, result) = (self.address_routine(8), (self.exact_type(call.ty, call.span)?, ResultShape::Scalar));
+        let reference = self.function_reference(&routine, vec![(passed, self.text(data.span))], result);
+        self.splice(call.span, reference);
+        Ok(())
     }
 
     fn fetch(&mut self, expr: &Expr) -> Result<()> {
