@@ -45,7 +45,9 @@ fn interfaces(library: &Library) -> String {
         let dummies = function.arguments.iter().map(|argument| (argument, declaration(argument, true)));
         let specific = procedure(&symbol, Some(&Type::Int), dummies, &format!(" bind(c, name='{symbol}')"));
         let _ = write!(text, "interface {}\n{specific}end interface\n", function.name);
-        function.generics.iter().for_each(|generic| generics.entry(generic).or_default().push(symbol.clone()));
+        for generic in function.generics.iter().filter(|&generic| *generic != function.name) {
+            generics.entry(generic).or_default().push(symbol.clone());
+        }
     }
     for (generic, specifics) in generics {
         let _ = write!(text, "interface {generic}\nprocedure {}\nend interface\n", specifics.join(", "));

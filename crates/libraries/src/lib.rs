@@ -4,6 +4,10 @@
 //! that has the library's name, which checks the arguments as NVIDIA documents, and queues the work on the [`device`].
 
 mod cublas;
+mod curand;
+mod cusolver;
+mod cusparse;
+mod data_type;
 mod device;
 mod handles;
 mod lapack;

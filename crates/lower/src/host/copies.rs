@@ -112,6 +112,7 @@ impl Lowerer<'_> {
                 && actual.ty != dummy.ty
                 && dummy.rank() == 0
                 && !dummy.value
+                && !dummy.ignore.contains(['t', 'k'])
             {
                 let copy = self.temporary(&mut copies.before, &Expr { ty: dummy.ty, ..actual.clone() }, None)?;
                 let (there, back) = self.round_trip(actual, &copy, dummy, copies)?;

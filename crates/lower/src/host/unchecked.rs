@@ -34,9 +34,17 @@ impl Lowerer<'_> {
                 .is_some_and(|id| !self.program[id].bindings.is_empty() || self.program[id].has_final);
             let too_rich = dummy.ty == Type::Assumed && (bound || actual.ty.is_polymorphic()) && self.is_bundled(call);
             too_rich
+                || self.is_null_address(call, actual, dummy)
                 || dummy.takes_object
                 || (dummy.ignore.contains(['t', 'k', 'r']) && !suits && actual.ty != Type::Unknown)
         })
+    }
+
+    /// A library takes `null()` for an array that it can do without.
+    fn is_null_address(&self, call: &Call, actual: &Expr, dummy: &Variable) -> bool {
+        matches!(actual.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null")
+            && matches!(dummy.shape, Shape::Explicit(_))
+            && self.is_bundled(call)
     }
 
     pub(super) fn call_by_symbol(
@@ -66,6 +74,9 @@ impl Lowerer<'_> {
         for (actual, dummy) in call.arguments.iter().zip(dummies) {
             arguments.push(match (actual, dummy) {
                 (None, _) => (Passed::Number, "0_8".to_owned()),
+                (Some(actual), Some(dummy)) if self.is_null_address(call, actual, dummy) => {
+                    (Passed::Number, "0_8".to_owned())
+                }
                 (Some(actual), _) if dummy.is_none() || matches!(actual.kind, ExprKind::Procedure(_)) => {
                     (Passed::Procedure, self.text(actual.span))
                 }
@@ -108,6 +119,7 @@ impl Lowerer<'_> {
             _ if dummy.value && actual.rank == 0 && dummy.ty.derived().is_some() == actual.ty.derived().is_some() => {
                 Passed::ByValue(ty)
             }
+            _ if self.program.stands_for_array(actual, dummy) => Passed::ByValue(ty),
             Shape::Assumed(_) if actual.rank != dummy.rank() => {
                 return self.refuse(Diagnostic::unsupported(
                     actual.span,

@@ -215,6 +215,7 @@ impl Analyser<'_> {
             }
             (Some(_), None) if designator.is_some_and(|own| self.program.may_be_managed(own)) => Some(LENIENT),
             (Some(Device), None) if self.program.returns_device_data(actual) => Some(0),
+            (Some(Device), None) if self.program.stands_for_array(actual, dummy) => Some(LENIENT),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Where data lives.
 
-use super::{DataAttribute, Designator, Expr, ExprKind, Program, SymbolId, Variable};
+use super::{DataAttribute, Designator, Expr, ExprKind, Program, SymbolId, Type, TypeId, Variable};
 
 pub fn attribute_name(attribute: DataAttribute) -> &'static str {
     match attribute {
@@ -26,6 +26,13 @@ impl Program {
         let ExprKind::Call(call) = &expr.kind else { return false };
         let result = self.signature(call.procedure).filter(|own| own.target.on_host()).and_then(|own| own.result);
         result.and_then(|id| self.variable(id)).is_some_and(Variable::on_device)
+    }
+
+    /// Whether a C address is given for a library's device array of any type, which then receives its value.
+    pub fn stands_for_array(&self, actual: &Expr, dummy: &Variable) -> bool {
+        let is_address = |id: TypeId| ["c_devptr", "c_ptr"].contains(&self[id].name.as_str());
+        let is_untyped = dummy.ty == Type::Integer(1) && dummy.ignore.contains('t') && dummy.on_device();
+        is_untyped && actual.rank == 0 && actual.ty.derived().is_some_and(is_address) && !self.is_device_data(actual)
     }
 
     /// Whether data without an attribute may be managed at run time, as a dummy may under `-gpu=mem:managed`.

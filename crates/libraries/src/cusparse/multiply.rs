@@ -1,0 +1,102 @@
+//! The loops of `C = alpha op(A) op(B) + beta C`.
+//!
+//! They work on the program's arrays as they lie. Sparse-matrix crates want sorted indices from 0, and so a copy.
+
+use super::descriptors::{BY_COLUMNS, Csr, Dense, INDEX_64I, Indices};
+use crate::{Number, Ptr, device};
+
+/// The rows that one thread takes at a time.
+const SHARE: i64 = 512;
+
+/// Operands whose shapes and types agree. B is already transposed if it is to be.
+#[derive(Clone, Copy)]
+pub struct Operands {
+    pub a: Csr,
+    pub b: Dense,
+    pub c: Dense,
+    pub transposes_a: bool,
+    pub conjugates_a: bool,
+    pub conjugates_b: bool,
+}
+
+impl Operands {
+    /// Each element is summed by one thread in a fixed order, so the result is the same in every run.
+    pub fn multiply<T: Number>(&self, alpha: T, beta: T) {
+        if self.transposes_a {
+            device::parallel(self.c.columns as usize, |column| self.scatter(column as i64, alpha, beta));
+        } else {
+            device::parallel((self.c.rows as usize).div_ceil(SHARE as usize), |share| {
+                let first = share as i64 * SHARE;
+                (first..self.c.rows.min(first + SHARE)).for_each(|row| self.gather(row, alpha, beta));
+            });
+        }
+    }
+
+    fn gather<T: Number>(&self, row: i64, alpha: T, beta: T) {
+        for column in 0..self.c.columns {
+            let sum =
+                self.row_of_a(row).fold(T::default(), |sum, (place, a): (_, T)| sum + a * self.of_b(place, column));
+            let c = element(&self.c, row, column);
+            c.write(alpha * sum + scaled(beta, c));
+        }
+    }
+
+    fn scatter<T: Number>(&self, column: i64, alpha: T, beta: T) {
+        (0..self.c.rows).map(|row| element(&self.c, row, column)).for_each(|c| c.write(scaled(beta, c)));
+        for row in 0..self.a.rows {
+            let factor = alpha * self.of_b(row, column);
+            for (place, a) in self.row_of_a::<T>(row) {
+                let c = element::<T>(&self.c, place, column);
+                c.write(c.read() + a * factor);
+            }
+        }
+    }
+
+    /// Each entry's column and value.
+    fn row_of_a<T: Number>(&self, row: i64) -> impl Iterator<Item = (i64, T)> {
+        let a = &self.a;
+        let [start, end] = [row, row + 1].map(|at| index(a, a.offsets, at, a.entries + 1, "row offset"));
+        (start..end).map(move |entry| {
+            let value = a.values.cast::<T>().add(entry as usize).read();
+            (
+                index(a, a.places, entry, a.columns, "column index"),
+                if self.conjugates_a { value.conjugate() } else { value },
+            )
+        })
+    }
+
+    fn of_b<T: Number>(&self, row: i64, column: i64) -> T {
+        let value = element::<T>(&self.b, row, column).read();
+        if self.conjugates_b { value.conjugate() } else { value }
+    }
+}
+
+/// With a factor of 0 the old value is not read, since it may be anything.
+fn scaled<T: Number>(factor: T, place: Ptr<T>) -> T {
+    if factor == T::default() { factor } else { factor * place.read() }
+}
+
+fn element<T>(matrix: &Dense, row: i64, column: i64) -> Ptr<T> {
+    let (near, far) = if matrix.order == BY_COLUMNS { (row, column) } else { (column, row) };
+    matrix.values.cast().add((near + far * matrix.leading) as usize)
+}
+
+/// Counted from 0. One that is not below `limit` would reach other memory, and ends the program.
+fn index(matrix: &Csr, indices: Indices, at: i64, limit: i64, role: &str) -> i64 {
+    let given = match indices.ty {
+        INDEX_64I => indices.address.cast::<i64>().add(at as usize).read(),
+        _ => indices.address.cast::<i32>().add(at as usize).read().into(),
+    };
+    let base = i64::from(matrix.base);
+    if !(base..limit + base).contains(&given) {
+        out_of_range(role, at + 1, given, base, limit + base - 1);
+    }
+    given - base
+}
+
+#[cold]
+fn out_of_range(role: &str, number: i64, given: i64, least: i64, most: i64) -> ! {
+    device::fail(&format!(
+        "cuSPARSE: {role} number {number} of a CSR matrix is {given}, but must be from {least} to {most}"
+    ))
+}

@@ -1,0 +1,170 @@
+//! SpMV and SpMM: the checks of their arguments, and the queueing of the work.
+
+use super::descriptors::{Dense, MATRICES, SPARSE, VECTORS, find};
+use super::multiply::Operands;
+use super::{Context, EXECUTION_FAILED, NOT_SUPPORTED, answer, context, require};
+use crate::data_type::in_precision;
+use crate::pointer_mode::HOST;
+use crate::{Handle, Number, Ptr, Status, device};
+
+const PLAIN: i32 = 0;
+const CONJUGATE_TRANSPOSE: i32 = 2;
+
+/// The algorithms for CSR, which are all one here.
+const VECTOR_ALGORITHMS: [i32; 3] = [0, 2, 3];
+const MATRIX_ALGORITHMS: [i32; 4] = [0, 4, 6, 12];
+
+/// The buffer is not used, but an answer of 0 would have programs pass null.
+const BUFFER_BYTES: usize = 16;
+
+struct Product {
+    context: Context,
+    operands: Operands,
+}
+
+impl Product {
+    fn with_vector(handle: Handle, op_a: i32, [a, x, y]: [Handle; 3], ty: i32, algorithm: i32) -> Result<Self, i32> {
+        let product = Self::new(context(handle)?, [op_a, PLAIN], a, [find(&VECTORS, x)?, find(&VECTORS, y)?], ty)?;
+        VECTOR_ALGORITHMS.contains(&algorithm).then_some(product).ok_or(NOT_SUPPORTED)
+    }
+
+    fn with_matrix(
+        handle: Handle,
+        ops: [i32; 2],
+        [a, b, c]: [Handle; 3],
+        ty: i32,
+        algorithm: i32,
+    ) -> Result<Self, i32> {
+        let product = Self::new(context(handle)?, ops, a, [find(&MATRICES, b)?, find(&MATRICES, c)?], ty)?;
+        MATRIX_ALGORITHMS.contains(&algorithm).then_some(product).ok_or(NOT_SUPPORTED)
+    }
+
+    fn new(context: Context, ops: [i32; 2], a: Handle, [b, c]: [Dense; 2], ty: i32) -> Result<Self, i32> {
+        require(ops.iter().all(|op| (PLAIN..=CONJUGATE_TRANSPOSE).contains(op)))?;
+        let [transposes_a, transposes_b] = ops.map(|op| op != PLAIN);
+        let [conjugates_a, conjugates_b] = ops.map(|op| op == CONJUGATE_TRANSPOSE);
+        let (a, b) = (find(&SPARSE, a)?, if transposes_b { b.transposed() } else { b });
+        let shape = if transposes_a { (a.columns, a.rows) } else { (a.rows, a.columns) };
+        require(shape == (c.rows, b.rows) && b.columns == c.columns)?;
+        if [a.ty, b.ty, c.ty] != [ty; 3] {
+            device::warn("on the CPU device, cuSPARSE's operands and compute type must all have one type");
+            return Err(NOT_SUPPORTED);
+        }
+        Ok(Product { context, operands: Operands { a, b, c, transposes_a, conjugates_a, conjugates_b } })
+    }
+
+    fn run(self, alpha: Ptr<u8>, beta: Ptr<u8>) -> Status {
+        let Operands { a, b, c, .. } = self.operands;
+        let has_entries = a.entries == 0 || ![a.places.address, a.values, b.values].iter().any(|each| each.is_null());
+        require(has_entries && ![alpha, beta].iter().any(|each| each.is_null()))?;
+        if c.rows == 0 || c.columns == 0 {
+            return Ok(());
+        }
+        require(!c.values.is_null() && (a.rows == 0 || !a.offsets.address.is_null()))?;
+        in_precision!(a.ty, T => self.enqueue::<T>([alpha.cast(), beta.cast()])).ok_or(NOT_SUPPORTED)?
+    }
+
+    /// Scalars in host memory are read now, and those on the device when their turn comes.
+    fn enqueue<T: Number>(self, scalars: [Ptr<T>; 2]) -> Status {
+        let Product { context, operands } = self;
+        let now = (context.pointer_mode == HOST).then(|| scalars.map(Ptr::read));
+        let work = move || {
+            let [alpha, beta] = now.unwrap_or_else(|| scalars.map(Ptr::read));
+            operands.multiply(alpha, beta);
+        };
+        device::enqueue(context.stream, work).map_err(|_| EXECUTION_FAILED)
+    }
+}
+
+pub fn sp_mv_buffer_size(
+    handle: Handle,
+    op_a: i32,
+    _alpha: Ptr<u8>,
+    a: Handle,
+    x: Handle,
+    _beta: Ptr<u8>,
+    y: Handle,
+    ty: i32,
+    algorithm: i32,
+    bytes: Ptr<usize>,
+) -> Status {
+    Product::with_vector(handle, op_a, [a, x, y], ty, algorithm).and_then(|_| answer(bytes, BUFFER_BYTES))
+}
+
+pub fn sp_mv_preprocess(
+    handle: Handle,
+    op_a: i32,
+    _alpha: Ptr<u8>,
+    a: Handle,
+    x: Handle,
+    _beta: Ptr<u8>,
+    y: Handle,
+    ty: i32,
+    algorithm: i32,
+    _buffer: Ptr<u8>,
+) -> Status {
+    Product::with_vector(handle, op_a, [a, x, y], ty, algorithm).map(drop)
+}
+
+pub fn sp_mv(
+    handle: Handle,
+    op_a: i32,
+    alpha: Ptr<u8>,
+    a: Handle,
+    x: Handle,
+    beta: Ptr<u8>,
+    y: Handle,
+    ty: i32,
+    algorithm: i32,
+    _buffer: Ptr<u8>,
+) -> Status {
+    Product::with_vector(handle, op_a, [a, x, y], ty, algorithm)?.run(alpha, beta)
+}
+
+pub fn sp_mm_buffer_size(
+    handle: Handle,
+    op_a: i32,
+    op_b: i32,
+    _alpha: Ptr<u8>,
+    a: Handle,
+    b: Handle,
+    _beta: Ptr<u8>,
+    c: Handle,
+    ty: i32,
+    algorithm: i32,
+    bytes: Ptr<usize>,
+) -> Status {
+    Product::with_matrix(handle, [op_a, op_b], [a, b, c], ty, algorithm).and_then(|_| answer(bytes, BUFFER_BYTES))
+}
+
+pub fn sp_mm_preprocess(
+    handle: Handle,
+    op_a: i32,
+    op_b: i32,
+    _alpha: Ptr<u8>,
+    a: Handle,
+    b: Handle,
+    _beta: Ptr<u8>,
+    c: Handle,
+    ty: i32,
+    algorithm: i32,
+    _buffer: Ptr<u8>,
+) -> Status {
+    Product::with_matrix(handle, [op_a, op_b], [a, b, c], ty, algorithm).map(drop)
+}
+
+pub fn sp_mm(
+    handle: Handle,
+    op_a: i32,
+    op_b: i32,
+    alpha: Ptr<u8>,
+    a: Handle,
+    b: Handle,
+    beta: Ptr<u8>,
+    c: Handle,
+    ty: i32,
+    algorithm: i32,
+    _buffer: Ptr<u8>,
+) -> Status {
+    Product::with_matrix(handle, [op_a, op_b], [a, b, c], ty, algorithm)?.run(alpha, beta)
+}

@@ -1,0 +1,33 @@
+//! `cudaDataType`, by which some functions learn their precision at run time.
+
+pub const R_32F: i32 = 0;
+pub const R_64F: i32 = 1;
+pub const C_32F: i32 = 4;
+pub const C_64F: i32 = 5;
+
+/// `Some` of the expression with `$T` as the type that a constant names, if that is one of the four precisions.
+macro_rules! in_precision {
+    ($constant:expr, $T:ident => $body:expr) => {
+        match $constant {
+            $crate::data_type::R_32F => Some({
+                type $T = f32;
+                $body
+            }),
+            $crate::data_type::R_64F => Some({
+                type $T = f64;
+                $body
+            }),
+            $crate::data_type::C_32F => Some({
+                type $T = num_complex::Complex32;
+                $body
+            }),
+            $crate::data_type::C_64F => Some({
+                type $T = num_complex::Complex64;
+                $body
+            }),
+            _ => None,
+        }
+    };
+}
+
+pub(crate) use in_precision;
