@@ -117,9 +117,12 @@ unsafe extern "C" fn enqueue(name: Text, stream: usize, work: Callback) -> i32 {
     // SAFETY: the library's promise.
     let (name, stream, work) = (unsafe { text(name) }, Stream(stream), Queued(Some(work)));
     let _entered = entered(name);
-    let booked = Work { kind: Kind::Library, site: statement::current(), variant: name.as_ptr() as usize, bytes: 0 };
+    let site = statement::current();
+    let booked = Work { kind: Kind::Library, site, variant: name.as_ptr() as usize, bytes: 0 };
     let _measured = profile::scope(booked, || name.to_owned());
     let run = move |threads: Parallel| {
+        // A message from the work gives the line that queued it, not the one that waits for it.
+        let _entered = statement::Entered::new(site);
         // SAFETY: it is withdrawn before the borrow ends.
         THREADS.set(Some(unsafe { std::mem::transmute::<Parallel, Parallel<'static>>(threads) }));
         work.call(1);
