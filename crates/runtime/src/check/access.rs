@@ -58,6 +58,9 @@ impl Checker<'_> {
             self.first_read(tag, address, bytes)?;
         }
         let record = self.record(tag);
+        if !self.run.rivals.is_empty() {
+            self.race_with_rivals(record, address, bytes, None)?;
+        }
         self.race_with_read(record, address, bytes)?;
         self.upper_half(address, bytes).map_or(Ok(()), |(upper, half)| self.race_with_read(record, upper, half))
     }
@@ -80,6 +83,9 @@ impl Checker<'_> {
     #[inline(always)]
     fn race_with_store(&mut self, tag: u64, store: Store) -> Outcome {
         let record = self.record(tag);
+        if !self.run.rivals.is_empty() {
+            self.race_with_rivals(record, store.address, store.bytes, Some(store))?;
+        }
         self.race_with_write(record, store)?;
         self.upper_half(store.address, store.bytes).map_or(Ok(()), |(address, bytes)| {
             self.race_with_write(record, Store { address, bytes, bits: store.bits.map(|bits| bits >> (8 * bytes)) })

@@ -140,3 +140,9 @@ pub fn position(address: usize) -> Option<Position> {
     };
     Some(Position { is_freed: is_inside && block.freed.is_some(), text: format!("{place} {what}{end}") })
 }
+
+/// A line of a report that says what an address is, if that is known.
+pub fn whereabouts(address: usize) -> String {
+    let position = space().contains(address).then(|| position(address)).flatten();
+    position.map(|position| format!("\n  it {}", position.text)).unwrap_or_default()
+}

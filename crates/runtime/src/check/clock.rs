@@ -20,6 +20,7 @@ use super::pending::Footprint;
 use super::races::Echo;
 use super::space::{BYTES, HIDDEN_BYTES, Memory, Space, WORD, space};
 use super::watch::Watch;
+use super::work::Rivals;
 use crate::report;
 use crate::system::lock;
 
@@ -107,6 +108,7 @@ pub struct Run {
     has_fenced: AtomicBool,
     pub footprint: Footprint,
     pub watch: Option<Watch>,
+    pub rivals: Rivals,
 }
 
 impl Run {
@@ -119,12 +121,25 @@ impl Run {
         let length = total.checked_mul(if is_loop { THREAD } else { FIRST_LEASE });
         let first_leases = lease(length.and_then(|length| length.checked_next_multiple_of(EPOCH)));
         let (shared, has_fenced, footprint) = Default::default();
-        Self { is_loop, first_leases, shared_bytes, shared, has_fenced, footprint, watch: None }
+        Self {
+            is_loop,
+            first_leases,
+            shared_bytes,
+            shared,
+            has_fenced,
+            footprint,
+            watch: None,
+            rivals: Rivals::default(),
+        }
     }
 
     /// All the records that the launch has made.
     pub fn records(&self) -> Range<u64> {
         self.first_leases.start..NEXT.load(Relaxed)
+    }
+
+    pub fn has_fences(&self) -> bool {
+        self.has_fenced.load(Relaxed) || !lock(&self.shared).fenced.is_empty()
     }
 
     pub fn actor(&self, record: u64) -> Actor {
@@ -182,7 +197,11 @@ impl<'a> Checker<'a> {
         Box::new(Self {
             run,
             space: space(),
-            checked: if run.watch.is_some() { [0; 2] } else { [BYTES, HIDDEN_BYTES] },
+            checked: if run.watch.is_some() {
+                [0; 2]
+            } else {
+                [BYTES, if run.rivals.is_empty() { HIDDEN_BYTES } else { 0 }]
+            },
             now: 0,
             floor: 0,
             settled: (0, 0),

@@ -9,6 +9,7 @@ use cufc_abi::check::POISON;
 use super::access::content;
 use super::blocks;
 use super::space::{Memory, UNALLOCATED, UNWRITTEN, WORD, WRITTEN, space};
+use super::work::Copied;
 use crate::fortran::Site;
 use crate::section::Section;
 use crate::system::lock;
@@ -46,7 +47,7 @@ pub fn refuse_overlap(to: &Section, from: &Section) {
 }
 
 /// Called just before a copy, or a fill if `is_fill`, by a thread that can reach device memory.
-pub fn check(plan: &Plan, is_fill: bool, site: Site) {
+pub fn check(&Copied { ref plan, is_fill, site }: &Copied) {
     let space = space();
     let [has_target, has_source] = [space.contains(plan.to), !is_fill && space.contains(plan.from)];
     let is_from_device = !is_fill && space.is_in(Memory::Device, plan.from);

@@ -6,6 +6,7 @@ use cufc_abi::device::Report;
 use super::blocks;
 use super::clock::{Actor, Checker, SHARED_MARGIN, message_of};
 use super::watch::Watch;
+use super::work::STREAM_HINT;
 use crate::image::Image;
 use crate::report::amount;
 use crate::stop::{Stop, coordinates, tuple};
@@ -31,6 +32,12 @@ pub enum Finding {
         address: usize,
     },
     Null,
+    /// A race with work on another stream, and the line that describes that work's access.
+    Rival {
+        address: usize,
+        is_write: bool,
+        how: &'static str,
+    },
     /// What a [`Watch`] was looking for.
     Writer {
         record: u64,
@@ -83,14 +90,14 @@ impl Checker<'_> {
 }
 
 /// The sizes that turn the number of a thread, block or iteration into subscripts.
-pub struct Shape<'a> {
+pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     /// Innermost first.
-    pub trips: &'a [u64],
+    pub trips: Vec<u64>,
 }
 
-impl Shape<'_> {
+impl Shape {
     pub fn name(&self, actor: Actor) -> String {
         match actor {
             Actor::Thread { block, thread } => {
@@ -187,6 +194,11 @@ impl Verdict {
                 };
                 format!("{headline}\n  in {who}{}", self.whereabouts(address))
             }
+            Finding::Rival { address, is_write, how } => {
+                let (own, place) =
+                    (verb(if is_write { Effect::Write } else { Effect::Read }, 0), blocks::whereabouts(address));
+                format!("race on {name} between streams\n  {who} {own} here\n  {how}{place}\n  {STREAM_HINT}")
+            }
             Finding::Writer { .. } => text,
             Finding::Null => format!("{name} is used, but is not allocated, associated or present\n  in {who}"),
             Finding::Divergent { other: record } => {
@@ -206,8 +218,6 @@ impl Verdict {
     }
 
     fn whereabouts(&self, address: usize) -> String {
-        let is_in_block = super::space().contains(address) && !self.is_near_shared(address);
-        let position = is_in_block.then(|| blocks::position(address)).flatten();
-        position.map(|position| format!("\n  it {}", position.text)).unwrap_or_default()
+        if self.is_near_shared(address) { String::new() } else { blocks::whereabouts(address) }
     }
 }

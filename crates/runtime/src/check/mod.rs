@@ -18,6 +18,7 @@ pub mod pending;
 mod races;
 mod space;
 mod watch;
+mod work;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -30,6 +31,7 @@ pub use self::finding::{Shape, Verdict};
 pub use self::host::Interrupted;
 pub use self::space::{Memory, space};
 pub use self::watch::Watch;
+pub use self::work::{Copied, Rivals, Work};
 use crate::image::{self, Kernel};
 use crate::system::lock;
 use crate::{backend, report};

@@ -5,18 +5,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-use super::clock::message_of;
-use super::space::{Memory, PAGE, WORD, space};
-use super::{blocks, copies};
+use super::space::{Memory, PAGE, space};
+use super::work::{Copied, Launched, Rivals, Work};
+use super::{Run, Shape, blocks};
 use crate::backend::Stream;
-use crate::fortran::Site;
 use crate::launch::Origin;
 use crate::system::lock;
-use crate::transfer::Plan;
 
 const READ: u8 = 1;
 const WRITE: u8 = 2;
@@ -79,25 +76,23 @@ impl Pages {
     }
 }
 
-enum Work {
-    Kernel { origin: Origin, records: Range<u64> },
-    Copy { plan: Plan, is_fill: bool, site: Site },
-}
-
 /// Work that has run, with the host-visible pages that it used.
 pub struct Use {
-    work: Work,
+    pub work: Work,
     pages: Vec<Pages>,
 }
 
 impl Use {
-    pub fn by_kernel(origin: Origin, run: &super::Run) -> Self {
-        Self { work: Work::Kernel { origin, records: run.records() }, pages: run.footprint.take() }
+    pub fn by_kernel(origin: Origin, mut run: Run, shape: Shape) -> Self {
+        // They would keep their own rivals alive in turn.
+        run.rivals = Rivals::default();
+        let (pages, records) = (run.footprint.take(), run.records());
+        Self { pages, work: Work::Kernel(Arc::new(Launched { origin, run, records, shape })) }
     }
 
     /// Other memory than the runtime's own was registered by the program, and shares its outer pages with anything.
-    pub fn by_copy(plan: &Plan, is_fill: bool, site: Site) -> Self {
-        let sides = plan.spans().into_iter().zip([true, false]).take(if is_fill { 1 } else { 2 });
+    pub fn by_copy(copy: Copied) -> Self {
+        let sides = copy.plan.spans().into_iter().zip([true, false]).take(if copy.is_fill { 1 } else { 2 });
         let pages = sides.filter_map(|(span, is_written)| {
             let (start, end) = match () {
                 () if space().is_in(Memory::HostVisible, span.start) => (span.start, span.end + PAGE - 1),
@@ -107,36 +102,7 @@ impl Use {
             Some(Pages { is_written, start: start / PAGE * PAGE, end: end / PAGE * PAGE })
                 .filter(|pages| pages.start < pages.end)
         });
-        Self { pages: pages.collect(), work: Work::Copy { plan: plan.clone(), is_fill, site } }
-    }
-}
-
-impl Work {
-    /// If the work writes a byte, or reads it while `is_write`: what it is, and the line that says how.
-    fn conflict(&self, address: usize, is_write: bool) -> Option<(&'static str, String)> {
-        let verb = |wrote| if wrote { "writes" } else { "reads" };
-        match self {
-            Work::Kernel { origin, records } => {
-                let cells = space()
-                    .is_in(Memory::HostVisible, address)
-                    .then(|| [WORD, 1].map(|size| space().cell(address, size)))?;
-                let accesses = cells
-                    .into_iter()
-                    .flat_map(|cell| [(cell.write.load(Relaxed), true), (cell.read.load(Relaxed), false)]);
-                let (record, wrote) =
-                    accesses.into_iter().find(|(record, wrote)| records.contains(record) && (*wrote || is_write))?;
-                Some((
-                    "kernel",
-                    format!("{origin}, {} it at {}", verb(wrote), origin.kernel.image.place(message_of(record))),
-                ))
-            }
-            Work::Copy { plan, is_fill, site } => {
-                let holds = |start: usize| address.wrapping_sub(start) < plan.run;
-                let is_read = |from| is_write && !is_fill && holds(from);
-                let (to, _) = plan.starts().find(|&(to, from)| holds(to) || is_read(from))?;
-                Some(("copy", format!("{} at {site} {} it", copies::title(*site), verb(holds(to)))))
-            }
-        }
+        Self { pages: pages.collect(), work: Work::Copy(Arc::new(copy)) }
     }
 }
 
@@ -231,7 +197,7 @@ pub fn judge(address: usize, is_write: bool) -> Judgement {
             "the host {} data that a pending {kind} still uses{}\n  {how}\n  \
              call cudaDeviceSynchronize first, or wait for that stream",
             if is_write { "writes" } else { "reads" },
-            position().map(|position| format!("\n  it {}", position.text)).unwrap_or_default(),
+            blocks::whereabouts(address),
         ));
     }
     let start = address / PAGE * PAGE;

@@ -37,7 +37,7 @@ pub struct Store {
 }
 
 impl Store {
-    fn changes_nothing(self) -> bool {
+    pub fn changes_nothing(self) -> bool {
         self.bits == Some(super::access::content(self.address, self.bytes))
     }
 }

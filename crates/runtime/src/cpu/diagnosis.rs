@@ -8,7 +8,7 @@ use cufc_abi::device::MessageKind;
 use super::fiber::Failure;
 use super::kernel::Job;
 use super::pool::Pool;
-use crate::check::{Shape, Verdict};
+use crate::check::Verdict;
 use crate::{output, report};
 
 /// How long the search for a writer may take. It runs on garbage, and so need not end by itself.
@@ -45,10 +45,4 @@ pub fn report(job: &Job, pool: &Pool, failure: &Failure, verdict: &Verdict) {
         }
     }
     end(&text);
-}
-
-impl Job {
-    fn shape(&self) -> Shape<'_> {
-        Shape { grid: self.grid, block: self.block, trips: self.trips() }
-    }
 }

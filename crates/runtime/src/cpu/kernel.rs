@@ -13,7 +13,7 @@ use super::properties::KernelLimits;
 use super::{diagnosis, signals, threads};
 use crate::backend::Launch;
 use crate::check::pending::Use;
-use crate::check::{Checker, Run, Verdict, Watch};
+use crate::check::{Checker, Rivals, Run, Shape, Verdict, Watch};
 use crate::error::{Code, Error, Result};
 use crate::image::Kernel;
 use crate::launch::{CHECK_HINT, Origin};
@@ -84,20 +84,25 @@ impl Job {
     }
 
     /// Gives what the kernel has used. A fault that the checks find ends the program.
-    pub fn run_checked(mut self, pool: &Pool) -> Result<Use> {
-        let run = Run::new(self.kernel.code.cpu_mode == CpuMode::Iterations, self.total, self.shared_bytes);
+    pub fn run_checked(mut self, pool: &Pool, rivals: Rivals) -> Result<Use> {
+        let mut run = self.new_run();
+        run.rivals = rivals;
         self.checks = Some(run);
         self.execute(pool);
         if let Some((failure, verdict)) = self.failure.get() {
             verdict.iter().for_each(|verdict| diagnosis::report(&self, pool, failure, verdict));
             return Err(self.explain(failure));
         }
-        self.checks.as_ref().map(|run| Use::by_kernel(self.origin, run)).ok_or(Code::LAUNCH_FAILURE.into())
+        self.checks.take().map(|run| Use::by_kernel(self.origin, run, self.shape())).ok_or(Code::LAUNCH_FAILURE.into())
+    }
+
+    fn new_run(&self) -> Run {
+        Run::new(self.kernel.code.cpu_mode == CpuMode::Iterations, self.total, self.shared_bytes)
     }
 
     /// Runs the launch again, as far as it takes to meet what `watch` looks for.
     pub fn search(&self, pool: &Pool, watch: Watch) -> Option<Verdict> {
-        let mut run = Run::new(self.kernel.code.cpu_mode == CpuMode::Iterations, self.total, self.shared_bytes);
+        let mut run = self.new_run();
         run.watch = Some(watch);
         let blocks = watch.block().filter(|_| !self.is_cooperative()).map_or(0..self.total, |block| block..block + 1);
         let (next, total, parameters) = (blocks.start.into(), blocks.end, self.parameters.clone());
@@ -106,10 +111,10 @@ impl Job {
         again.failure.into_inner()?.1
     }
 
-    /// Those of a loop kernel, innermost first.
-    pub fn trips(&self) -> &[u64] {
+    pub fn shape(&self) -> Shape {
         let code = self.kernel.code;
-        &self.parameters[(code.passed_bytes / 8 + code.captures.length) as usize..][..code.depth as usize]
+        let trips = &self.parameters[(code.passed_bytes / 8 + code.captures.length) as usize..][..code.depth as usize];
+        Shape { grid: self.grid, block: self.block, trips: trips.to_vec() }
     }
 
     /// What checks one block, or one chunk of iterations, after another.

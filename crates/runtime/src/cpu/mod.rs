@@ -29,7 +29,7 @@ use self::guard::Guard;
 use self::pool::Pool;
 use crate::backend::{Backend, Direction, Event, Launch, Parallel, Place, Setting, Stream, Traits};
 use crate::check::pending::Use;
-use crate::check::{self, Memory};
+use crate::check::{self, Copied, Memory};
 use crate::error::{Code, Result};
 use crate::fortran::Site;
 use crate::image::{Image, Kernel};
@@ -125,10 +125,11 @@ impl Cpu {
         if !self.is_checked {
             return self.enqueue(stream, self.timed_work(stream, move |pool| run(pool, &plan)));
         }
-        let (is_fill, site) = (value.is_some(), statement::current());
-        self.submit_checked(stream, false, move |pool| {
-            check::copies::check(&plan, is_fill, site);
-            run(pool, &plan).map(|()| (!is_awaited).then(|| Use::by_copy(&plan, is_fill, site)))
+        let copy = Copied { plan, is_fill: value.is_some(), site: statement::current() };
+        self.submit_checked(stream, false, move |pool, rivals| {
+            check::copies::check(&copy);
+            rivals.check_copy(&copy);
+            run(pool, &copy.plan).map(|()| (!is_awaited).then(|| Use::by_copy(copy)))
         })
     }
 
@@ -320,7 +321,7 @@ impl Backend for Cpu {
         }
         let host_can_signal = memory::kernels_may_reach_host() || memory::is_in_use(Allocator::Pinned);
         let may_wait = host_can_signal && check::may_wait_for_host(launch.kernel);
-        self.submit_checked(stream, may_wait, move |pool| job.run_checked(pool).map(Some)).map(drop)
+        self.submit_checked(stream, may_wait, move |pool, rivals| job.run_checked(pool, rivals).map(Some)).map(drop)
     }
 
     fn prepare_for_libraries(&self) -> Result<bool> {
@@ -335,7 +336,7 @@ impl Backend for Cpu {
             Ok(())
         };
         let ticket = match self.is_checked {
-            true => self.submit_checked(stream, false, move |pool| run(pool).map(|()| None)),
+            true => self.submit_checked(stream, false, move |pool, _| run(pool).map(|()| None)),
             false => self.enqueue(stream, self.timed_work(stream, run)),
         };
         ticket.map(drop)

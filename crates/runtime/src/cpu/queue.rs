@@ -3,7 +3,7 @@
 //! Operations run one at a time, each on all cores. In strict mode an operation is *held* until something waits for it
 //! or for what depends on it, so a program that forgets to wait sees that the work has not been done.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -118,6 +118,27 @@ impl Queue {
             self.release(&[ticket]);
         }
         Ok(ticket)
+    }
+
+    /// The held operations of a device that the next one on a stream would not wait for, in order.
+    pub fn unordered_with(&self, device: usize, stream: Stream) -> Result<Vec<Ticket>> {
+        let mut earlier = self.stream_tail(device, stream)?;
+        let follows_default = self.stream(stream)?.is_none_or(|state| state.flags & Stream::NON_BLOCKING == 0);
+        earlier.extend(self.default_streams.get(&device).filter(|_| follows_default));
+        let mut tails =
+            self.streams.values().filter_map(|state| state.last).chain(self.default_streams.get(&device).copied());
+        if tails.all(|last| earlier.contains(&last) || !self.unfinished.contains_key(&last)) {
+            return Ok(Vec::new());
+        }
+        let mut ancestors = BTreeSet::new();
+        while let Some(ticket) = earlier.pop() {
+            let held = self.unfinished.get(&ticket).and_then(|operation| operation.held.as_ref());
+            earlier.extend(held.filter(|_| ancestors.insert(ticket)).into_iter().flat_map(|(_, before)| before));
+        }
+        let is_unordered = |&(ticket, operation): &(&Ticket, &Operation)| {
+            operation.device == device && operation.held.is_some() && !ancestors.contains(ticket)
+        };
+        Ok(self.unfinished.iter().filter(is_unordered).map(|(&ticket, _)| ticket).collect())
     }
 
     /// Lets operations run, with all that they depend on.
