@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 use std::sync::{Mutex, OnceLock};
 
 use crate::device::{self, Stream};
@@ -21,10 +22,13 @@ impl Loaded {
     /// Fails with the loader's reason.
     pub fn open(path: &Path, flags: i32) -> Result<Self, String> {
         let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
-        // SAFETY: loading a library has no preconditions, and a failure leaves a message.
+        // SAFETY: loading a library has no preconditions, and the loader's message is a C string.
         unsafe {
             match libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | flags) as usize {
-                0 => Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned()),
+                // With `RTLD_NOLOAD`, a library that is installed but not loaded leaves no message.
+                0 => Err(NonNull::new(libc::dlerror())
+                    .map(|text| CStr::from_ptr(text.as_ptr()).to_string_lossy().into())
+                    .unwrap_or_default()),
                 handle => Ok(Self(handle)),
             }
         }
