@@ -24,7 +24,8 @@ const GENERATED_TEXT_FLAGS: &[&str] = &[
     "-fno-lto",
     "-fno-inline-arg-packing",
     "-fcray-pointer",
-    "-fallow-argument-mismatch",
+    // Lets mismatched arguments pass, and those that are smaller than their dummies.
+    "-std=legacy",
     "-fallow-invalid-boz",
     "-fallow-leading-underscore",
     "-fdec-format-defaults",

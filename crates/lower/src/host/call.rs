@@ -6,6 +6,7 @@ use cufc_sema::intrinsic::Intrinsic;
 use cufc_sema::{Call, Expr, Intent, Route, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
 
+use super::copies::must_be_managed;
 use super::expression::is_plain_section;
 use super::generic::binding_alias;
 use super::operand::intrinsic_type;
@@ -102,6 +103,9 @@ impl Lowerer<'_> {
     fn argument(&mut self, call: &Call, actual: &Expr, dummy: Option<&Variable>) -> Result<()> {
         if dummy.is_some_and(|dummy| self.takes_value(call, dummy)) {
             self.read(actual)?;
+        } else if dummy.is_some_and(|dummy| must_be_managed(actual, dummy)) {
+            let problem = Diagnostic::unsupported(actual.span, "an expression for a managed dummy in this statement");
+            return self.refuse(problem.hint("assign it to a managed variable first"));
         } else if actual.rank > 0 && self.program.is_device_data(actual) && !is_plain_section(self, actual) {
             let problem = Diagnostic::unsupported(
                 actual.span,

@@ -1,11 +1,11 @@
 //! Actual arguments that need work before and after their statement.
 //!
 //! gfortran would copy some arguments to its own heap: a part of each element of an array, an array with a vector
-//! subscript, and whatever goes to a CONTIGUOUS dummy. Those copies are made here instead, in CUDA memory.
+//! subscript, an expression, and whatever goes to a CONTIGUOUS dummy. Those copies are made here instead, in CUDA memory.
 
 use cufc_ir::host::{Operation, Value};
 use cufc_sema::{
-    Call, DataAttribute, Expr, ExprKind, Intent, SelectorKind, Shape, Stmt, StmtKind, Subscript, Variable,
+    Call, DataAttribute, Expr, ExprKind, Intent, SelectorKind, Shape, Stmt, StmtKind, Subscript, Type, Variable,
 };
 use cufc_syntax::Span;
 
@@ -26,12 +26,20 @@ impl Lowerer<'_> {
     /// only the condition.
     pub(super) fn with_copies(&mut self, statement: &Stmt) -> Result<Option<(Stmt, Copies)>> {
         use StmtKind::{Assign, Call, Host, Launch, LogicalIf, Print};
-        let calls_ours = |part: &Expr| matches!(&part.kind, ExprKind::Call(call) if self.is_bundled(call));
+        let wants_managed = |call: &cufc_sema::Call| {
+            let mut pairs = call.arguments.iter().zip(self.dummies(call));
+            pairs.any(|(actual, dummy)| {
+                actual.as_ref().zip(dummy).is_some_and(|(own, dummy)| must_be_managed(own, &dummy))
+            })
+        };
+        let calls_ours =
+            |part: &Expr| matches!(&part.kind, ExprKind::Call(call) if self.is_bundled(call) || wants_managed(call));
         let has_cuda_data = || {
             statement
                 .expressions()
                 .iter()
                 .any(|each| each.any(&mut |part| self.has_attribute(part) || calls_ours(part)))
+                || matches!(&statement.kind, Call(call) if wants_managed(call))
         };
         if !matches!(statement.kind, Assign { .. } | Call(_) | Launch(..) | LogicalIf(..) | Print(_) | Host { .. })
             || !has_cuda_data()
@@ -64,8 +72,9 @@ impl Lowerer<'_> {
             self.convert_outputs(call, &dummies, copies)?;
         }
         for (actual, dummy) in call.arguments.iter_mut().zip(dummies).filter(|_| !signature.elemental) {
-            let Some(actual) = actual.as_mut().filter(|actual| self.has_attribute(actual)) else { continue };
             let dummy = dummy.unwrap_or_default();
+            let needs_work = |actual: &&mut Expr| self.has_attribute(actual) || must_be_managed(actual, &dummy);
+            let Some(actual) = actual.as_mut().filter(needs_work) else { continue };
             let memory = dummy
                 .memory
                 .filter(|own| *own != DataAttribute::Pinned)
@@ -73,7 +82,9 @@ impl Lowerer<'_> {
             let memory = if self.program.is_device_data(actual) { Some(DataAttribute::Device) } else { memory };
             let wants_contiguous =
                 dummy.contiguous && !dummy.pointer && signature.target.on_host() && !self.is_contiguous(actual);
-            if actual.rank > 0 && memory.is_some() && !is_plain_section(self, actual) {
+            if must_be_managed(actual, &dummy)
+                || (actual.rank > 0 && memory.is_some() && !is_plain_section(self, actual))
+            {
                 let copy = self.temporary(&mut copies.before, actual, memory)?;
                 let (there, back) = self.round_trip(actual, &copy, &dummy, copies)?;
                 copies.before.setup.extend(there);
@@ -201,6 +212,15 @@ impl Lowerer<'_> {
             && rest.next().is_none_or(|each| !matches!(each, Subscript::Range(own) if own.stride.is_some()))
             && rest.all(|each| matches!(each, Subscript::Index(_)))
     }
+}
+
+/// Whether an argument is an expression, whose value the callee may use on the device.
+pub(super) fn must_be_managed(actual: &Expr, dummy: &Variable) -> bool {
+    matches!(dummy.memory, Some(DataAttribute::Managed | DataAttribute::Unified))
+        && !(dummy.memory_implied || dummy.value || dummy.pointer || dummy.ignore.contains('d'))
+        && actual.designator().is_none()
+        && actual.ty != Type::Unknown
+        && !matches!(actual.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null")
 }
 
 fn when(condition: Option<String>, then: Vec<Operation>) -> Vec<Operation> {

@@ -52,6 +52,25 @@ impl Lowerer<'_> {
         self.insert(text.execution_start.start, Part::Declarations, added);
     }
 
+    /// A USE of `c_ptr` to go first, if the scope has one later. gfortran calls that name ambiguous once it has met the
+    /// type behind an ONLY list, as in `cudafor`, then in `iso_c_binding`, and then in a third module.
+    pub(super) fn c_ptr_ahead(&self, text: &ScopeText, has_added_uses: bool) -> Option<String> {
+        let mut uses = text.specification.iter().filter_map(|spec| match &spec.kind {
+            SpecKind::Use(statement) => Some(statement),
+            _ => None,
+        });
+        let is_ours = |statement: &ast::Use| {
+            statement.only
+                && self.program.modules.get(&statement.module.text).is_some_and(|&id| self.program[id].bundled)
+        };
+        let gives_c_ptr = |statement: &ast::Use| {
+            let item = statement.items.iter().find(|item| item.remote.text == "c_ptr");
+            statement.module.text == "iso_c_binding" && item.map_or(!statement.only, |own| own.local.text == "c_ptr")
+        };
+        let is_at_risk = (has_added_uses || uses.any(is_ours)) && uses.any(gives_c_ptr);
+        is_at_risk.then(|| "use, intrinsic :: iso_c_binding, only: c_ptr".to_owned())
+    }
+
     pub(super) fn replace_declaration(&mut self, span: Span, statements: Vec<String>) {
         self.replace(span, Part::Prologue, statements.into_iter().map(Operation::Fortran).collect());
     }

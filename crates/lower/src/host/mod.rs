@@ -125,7 +125,9 @@ impl Lowerer<'_> {
         let outer = (self.scope, self.context);
         (self.scope, self.context) = (scope, Context { declarations_end: text.execution_start.start, pure });
         work(self, &text);
-        let uses = self.uses.remove(&scope).into_iter().flatten().map(Operation::Fortran).collect();
+        let uses = self.uses.remove(&scope).unwrap_or_default();
+        let first = self.c_ptr_ahead(&text, !uses.is_empty());
+        let uses = first.into_iter().chain(uses).map(Operation::Fortran).collect();
         self.insert(text.header.map_or(text.span.start, |header| header.end), Part::Uses, uses);
         (self.scope, self.context) = outer;
         self.program[scope].text = Some(text);

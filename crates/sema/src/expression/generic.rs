@@ -214,6 +214,8 @@ impl Analyser<'_> {
                 Some(0)
             }
             (Some(_), None) if designator.is_some_and(|own| self.program.may_be_managed(own)) => Some(LENIENT),
+            // An expression's value goes into a managed temporary.
+            (Some(Managed | Unified), None) if designator.is_none() && signature.target.on_host() => Some(LENIENT),
             (Some(Device), None) if self.program.returns_device_data(actual) => Some(0),
             (Some(Device), None) if self.program.stands_for_array(actual, dummy) => Some(LENIENT),
             _ => None,

@@ -108,10 +108,8 @@ impl Analyser<'_> {
                 "only {} of these {wanted} loops can be mapped to threads; the rest run in order",
                 ranges.len()
             );
-            self.report(
-                Diagnostic::warning(directive.span, message)
-                    .hint("mapped loops are tightly nested, with bounds that do not depend on one another"),
-            );
+            let hint = "mapped loops have bounds that do not depend on one another, and only scalars set between them";
+            self.report(Diagnostic::warning(directive.span, message).hint(hint));
         }
         let configuration = Configuration { span: directive.span, ..configuration };
         StmtKind::KernelLoop(Box::new(KernelLoop { configuration, ranges, body, reductions }))
@@ -154,7 +152,9 @@ impl Analyser<'_> {
             self.open(written.name.as_ref(), Role::Mapped { innermost: false });
             return self.mapped_loop(inner, wanted, ranges);
         }
-        self.iteration(written)
+        let mut iteration = self.iteration(written);
+        super::nest::map_further(&self.program, &mut iteration, ranges, wanted);
+        iteration
     }
 
     fn is_rectangular(&mut self, inner: &ast::Do, outer: &[LoopRange]) -> bool {

@@ -2,6 +2,7 @@
 
 mod construct;
 mod launch;
+mod nest;
 
 pub(crate) use construct::OpenConstruct;
 use cufc_syntax::ast::{self, ArgumentValue, Directive, Keyword};

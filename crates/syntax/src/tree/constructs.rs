@@ -77,12 +77,19 @@ impl Builder<'_> {
         Some(Stmt { label: spec.label, span: spec.span, kind: StmtKind::Spec(Box::new(spec)) })
     }
 
-    /// The loop after `!$cuf kernel do`. Other directives may come between the two.
+    /// The loop after `!$cuf kernel do`. Other directives may come between the two, and as with nvfortran, assignments
+    /// and calls, which run on the host.
     fn kernel_loop(&mut self, kernel: KernelDirective, block: &mut Block) {
         loop {
             match self.next(Context::Body) {
                 Some(Statement { item: Item::Directive(directive), mark }) => {
                     block.extend(self.simple(StmtKind::Directive(directive), mark));
+                }
+                Some(Statement {
+                    item: Item::Action(kind @ (StmtKind::Assignment { .. } | StmtKind::Call(_))),
+                    mark,
+                }) if mark.label.is_none() => {
+                    block.extend(self.simple(kind, mark));
                 }
                 Some(Statement { item: Item::Opening(name, opening), mark }) if matches!(*opening, Opening::Do(..)) => {
                     let mut statement = self.construct(name, *opening, mark);
