@@ -220,6 +220,10 @@ pub trait Backend: Sync {
     }
     /// Books the times of all the work that has finished.
     fn collect_times(&self) {}
+    /// Tells NVIDIA's profilers, if one is attached, to start or stop recording.
+    fn switch_profiler(&self, _is_on: bool) -> Result {
+        Ok(())
+    }
 }
 
 static CHOSEN: OnceLock<&'static dyn Backend> = OnceLock::new();

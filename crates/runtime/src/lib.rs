@@ -1,7 +1,8 @@
 //! The library that every program built by cufc is linked with.
 //!
 //! Its interface is C: the entry points that generated code calls (`entry`, listed in `cufc_abi::entry`) and the
-//! procedures of the bundled modules (`cudafor`). Below them, `memory`, `transfer`, `launch` and `order` hold the rules
+//! procedures of the bundled modules (`cudafor`), and stand-ins for NVIDIA's C functions (`cudart`, `nvtx`).
+//! Below them, `memory`, `transfer`, `launch` and `order` hold the rules
 //! that are the same on every device, and reach the device through the one trait in `backend`, which `gpu` and `cpu`
 //! implement.
 //!
@@ -13,6 +14,7 @@ mod backend;
 mod check;
 mod cpu;
 mod cudafor;
+mod cudart;
 mod entry;
 mod error;
 mod fortran;

@@ -5,11 +5,12 @@ use std::cell::Cell;
 use cufc_abi::library::{Callback, Rows, Services, Text};
 
 use crate::backend::{Parallel, Stream, backend};
+use crate::cudafor::{Timing, copies};
 use crate::error::{Code, Result};
 use crate::fortran::Site;
 use crate::profile::{self, Kind, Work};
 use crate::section::{Axis, Section};
-use crate::{cudafor, memory, order, report, statement};
+use crate::{memory, order, report, statement};
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_library_services() -> &'static Services {
@@ -154,7 +155,8 @@ unsafe extern "C" fn copy_rows(rows: &Rows, stream: Option<&usize>) -> i32 {
         let axes = vec![Axis { extent: rows.width, stride: 1 }, Axis { extent: rows.height, stride: pitch as isize }];
         Section { base, element_bytes: 1, axes }
     });
-    code(cudafor::copy(&to, &from, stream.map(|&stream| Stream(stream))))
+    let timing = stream.map_or_else(Timing::at_once, |&stream| Timing::queued(Stream(stream)));
+    code(copies::copy(&to, &from, timing))
 }
 
 unsafe extern "C" fn warn(message: Text) {

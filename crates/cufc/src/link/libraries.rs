@@ -13,6 +13,8 @@ use crate::failure::Result;
 
 /// What an object from nvcc calls to register its kernels.
 const NVCC_MARK: &str = "__cudaRegisterFatBinary";
+/// Ours have the older arguments. A program that links NVIDIA's runtime expects those of its version.
+const CHANGED_IN_CUDA_13: [&str; 3] = ["cudaGetDeviceProperties", "cudaMemAdvise", "cudaMemPrefetchAsync"];
 
 #[derive(Default)]
 pub struct Bindings {
@@ -37,7 +39,12 @@ impl Bindings {
         let needs_archive =
             !names.is_empty() || contents::symbols(LIBRARIES.bytes).any(|symbol| wanted.contains(symbol));
         // nvcc's code needs NVIDIA's runtime, and must not share its calls between that and ours.
-        names.extend(c_names(RUNTIME.bytes).filter(|name| !(wanted.contains(NVCC_MARK) && name.starts_with("cuda"))));
+        let has_nvcc_code = all.iter().flat_map(|contents| &contents.undefined).any(|name| name == NVCC_MARK);
+        let is_left_to_nvidia = |name: &str| {
+            (has_nvcc_code && name.starts_with("cuda"))
+                || (CHANGED_IN_CUDA_13.contains(&name) && all.iter().any(|contents| contents.defines(name)))
+        };
+        names.extend(c_names(RUNTIME.bytes).filter(|name| !is_left_to_nvidia(name)));
         Bindings { c_names: names, needs_archive }
     }
 

@@ -7,6 +7,7 @@ mod files;
 mod libraries;
 mod linking;
 mod modules;
+mod nvtx;
 mod profile;
 mod random_statements;
 mod released;

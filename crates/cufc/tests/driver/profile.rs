@@ -54,7 +54,7 @@ fn built() -> Project {
 }
 
 /// Each row as whether the device has a time, its calls, and the rest after the times.
-fn rows(profile: &str) -> Vec<String> {
+pub fn rows(profile: &str) -> Vec<String> {
     let is_row = |line: &&str| line.starts_with(' ') && !line.contains("calls");
     let row = |line: &str| {
         let rest = line[42..].split_whitespace().collect::<Vec<_>>().join(" ");

@@ -42,7 +42,7 @@ fn find_in_area(folder: &Path, area: &str, cases: &mut Vec<Case>) -> Result<()> 
         } else {
             vec![path]
         };
-        files.retain(|file| ["cuf", "f90", "f"].contains(&suffix(file).as_str()));
+        files.retain(|file| ["cuf", "f90", "f", "c"].contains(&suffix(file).as_str()));
         if !files.is_empty() {
             let marks = files.iter().map(|file| marks(file)).collect::<Result<Vec<_>>>()?;
             cases.push(Case { name, files, marks: marks.into_iter().flatten().collect() });

@@ -83,12 +83,12 @@ extern "C" fn cufc_free_async_object_(object: Object, _stream: Stream) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_malloc_bytes_(address: &mut usize, bytes: i64) -> Code {
+pub extern "C" fn cufc_malloc_bytes_(address: &mut usize, bytes: i64) -> Code {
     query(address, || allocate_bytes(Allocator::Device, size(bytes)?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_malloc_managed_bytes_(address: &mut usize, bytes: i64, _flags: i32) -> Code {
+pub extern "C" fn cufc_malloc_managed_bytes_(address: &mut usize, bytes: i64, _flags: i32) -> Code {
     query(address, || allocate_bytes(Allocator::Managed, size(bytes)?))
 }
 
@@ -98,7 +98,7 @@ extern "C" fn cufc_malloc_async_bytes_(address: &mut usize, bytes: i64, _stream:
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_malloc_pitch_bytes_(address: &mut usize, pitch: &mut i64, width: i64, height: i64) -> Code {
+pub extern "C" fn cufc_malloc_pitch_bytes_(address: &mut usize, pitch: &mut i64, width: i64, height: i64) -> Code {
     query(address, || {
         let padded = size(width)?.next_multiple_of(PITCH_ALIGNMENT);
         *pitch = padded as i64;
@@ -107,7 +107,7 @@ extern "C" fn cufc_malloc_pitch_bytes_(address: &mut usize, pitch: &mut i64, wid
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_malloc_3d(pitched: &mut PitchedAddress, extent: &[i64; 3]) -> Code {
+pub extern "C" fn cufc_malloc_3d(pitched: &mut PitchedAddress, extent: &[i64; 3]) -> Code {
     let &[width, height, depth] = extent;
     (pitched.width, pitched.height) = (width, height);
     let rows = if height < 0 { height } else { height.saturating_mul(depth) };
@@ -121,12 +121,12 @@ extern "C" fn cufc_host_alloc_(address: &mut usize, bytes: i64, _flags: i32) -> 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_malloc_host_(address: &mut usize, bytes: i64) -> Code {
+pub extern "C" fn cufc_malloc_host_(address: &mut usize, bytes: i64) -> Code {
     query(address, || allocate_bytes(Allocator::Pinned, size(bytes)?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_free_address_(address: &usize) -> Code {
+pub extern "C" fn cufc_free_address_(address: &usize) -> Code {
     call(|| free_address(*address))
 }
 
@@ -136,7 +136,7 @@ extern "C" fn cufc_free_async_address_(address: &usize, _stream: Stream) -> Code
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_free_host(address: usize) -> Code {
+pub extern "C" fn cufc_free_host(address: usize) -> Code {
     call(|| {
         Code::INVALID_VALUE
             .unless(address == 0 || memory::kind(address) == Allocator::Pinned)

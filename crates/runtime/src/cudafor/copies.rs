@@ -5,7 +5,7 @@
 use super::addresses::symbol;
 use super::pitched::{PitchedAddress, cuboid, rows};
 use super::streams::chosen;
-use super::{Asynchrony, Buffer, call, locate_range, ordinal, scale};
+use super::{Buffer, Timing, call, locate_range, ordinal, scale};
 use crate::backend::{Stream, backend};
 use crate::check;
 use crate::error::{Code, Result};
@@ -17,7 +17,7 @@ use crate::{order, statement};
 
 const LAST_DIRECTION: i32 = 4;
 
-fn check_direction(direction: i32) -> Result {
+pub fn check_direction(direction: i32) -> Result {
     Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&direction))
 }
 
@@ -29,7 +29,7 @@ fn sides(destination: View, source: View, direction: i32) -> Result<(usize, usiz
 }
 
 /// Copies between sections of bytes whose strides are positive.
-pub fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
+pub fn copy(to: &Section, from: &Section, timing: Timing) -> Result {
     order::check()?;
     if to.bytes() == 0 {
         return Ok(());
@@ -40,10 +40,10 @@ pub fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
     if check::is_wanted() && to.may_overlap(from) {
         check::copies::refuse_overlap(to, from);
     }
-    let stream = asynchrony.unwrap_or_else(order::default_stream);
+    let stream = timing.stream;
     report::trace(statement::current(), || format!("cudaMemcpy: {} on stream {:#x}", amount(to.bytes()), stream.0));
     let is_pageable = target.is_pageable() || source.is_pageable();
-    if asynchrony.is_none() || (is_pageable && !backend().traits().buffers_pageable) || to.may_overlap(from) {
+    if !timing.is_queued || (is_pageable && !backend().traits().buffers_pageable) || to.may_overlap(from) {
         if target.is_host() && source.is_host() {
             order::wait_for_stream(stream)?;
         }
@@ -61,15 +61,15 @@ pub fn copy(to: &Section, from: &Section, asynchrony: Asynchrony) -> Result {
     })
 }
 
-fn copy_line(destination: View, source: View, count: i64, direction: i32, asynchrony: Asynchrony) -> Result {
+fn copy_line(destination: View, source: View, count: i64, direction: i32, timing: Timing) -> Result {
     let (to, from, unit) = sides(destination, source, direction)?;
     let bytes = scale(count, unit)?;
-    copy(&Section::flat(to, bytes), &Section::flat(from, bytes), asynchrony)
+    copy(&Section::flat(to, bytes), &Section::flat(from, bytes), timing)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_memcpy_(destination: View, source: View, count: i64, direction: i32) -> Code {
-    call(|| copy_line(destination, source, count, direction, None))
+    call(|| copy_line(destination, source, count, direction, Timing::at_once()))
 }
 
 #[unsafe(no_mangle)]
@@ -92,16 +92,19 @@ extern "C" fn cufc_memcpy_async_directed_(
     stream: Stream,
     has_stream: bool,
 ) -> Code {
-    call(|| copy_line(destination, source, count, direction, Some(chosen(stream, has_stream))))
+    call(|| copy_line(destination, source, count, direction, Timing::queued(chosen(stream, has_stream))))
 }
 
-fn check_devices(devices: [i32; 2]) -> Result {
+pub fn check_devices(devices: [i32; 2]) -> Result {
     devices.into_iter().try_for_each(|device| Code::INVALID_DEVICE.unless(ordinal(device)? < backend().device_count()))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_memcpy_peer_(destination: View, to_device: i32, source: View, from_device: i32, count: i64) -> Code {
-    call(|| check_devices([to_device, from_device]).and_then(|()| copy_line(destination, source, count, 0, None)))
+    call(|| {
+        check_devices([to_device, from_device])
+            .and_then(|()| copy_line(destination, source, count, 0, Timing::at_once()))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -114,19 +117,13 @@ extern "C" fn cufc_memcpy_peer_async_(
     stream: Stream,
     has_stream: bool,
 ) -> Code {
-    let asynchrony = Some(chosen(stream, has_stream));
-    call(|| check_devices([to_device, from_device]).and_then(|()| copy_line(destination, source, count, 0, asynchrony)))
+    let timing = Timing::queued(chosen(stream, has_stream));
+    call(|| check_devices([to_device, from_device]).and_then(|()| copy_line(destination, source, count, 0, timing)))
 }
 
-fn copy_rows(
-    views: [View; 2],
-    pitches: [i64; 2],
-    [width, height]: [i64; 2],
-    direction: i32,
-    asynchrony: Asynchrony,
-) -> Result {
+fn copy_rows(views: [View; 2], pitches: [i64; 2], [width, height]: [i64; 2], direction: i32, timing: Timing) -> Result {
     let (to, from, unit) = sides(views[0], views[1], direction)?;
-    copy(&rows(to, unit, pitches[0], width, height)?, &rows(from, unit, pitches[1], width, height)?, asynchrony)
+    copy(&rows(to, unit, pitches[0], width, height)?, &rows(from, unit, pitches[1], width, height)?, timing)
 }
 
 #[unsafe(no_mangle)]
@@ -139,7 +136,7 @@ extern "C" fn cufc_memcpy_2d_(
     height: i64,
     direction: i32,
 ) -> Code {
-    call(|| copy_rows([destination, source], [to_pitch, from_pitch], [width, height], direction, None))
+    call(|| copy_rows([destination, source], [to_pitch, from_pitch], [width, height], direction, Timing::at_once()))
 }
 
 #[unsafe(no_mangle)]
@@ -168,8 +165,8 @@ extern "C" fn cufc_memcpy_2d_async_directed_(
     stream: Stream,
     has_stream: bool,
 ) -> Code {
-    let asynchrony = Some(chosen(stream, has_stream));
-    call(|| copy_rows([destination, source], [to_pitch, from_pitch], [width, height], direction, asynchrony))
+    let timing = Timing::queued(chosen(stream, has_stream));
+    call(|| copy_rows([destination, source], [to_pitch, from_pitch], [width, height], direction, timing))
 }
 
 /// One side of a `cudaMemcpy3DParms`.
@@ -183,29 +180,29 @@ struct BoxSide {
 
 /// `type(cudaMemcpy3DParms)`.
 #[repr(C)]
-struct BoxCopy {
+pub struct BoxCopy {
     from: BoxSide,
     to: BoxSide,
     extent: [i64; 3],
     direction: i32,
 }
 
-fn copy_box(parameters: &BoxCopy, asynchrony: Asynchrony) -> Result {
+pub fn copy_box(parameters: &BoxCopy, timing: Timing) -> Result {
     check_direction(parameters.direction)?;
     Code::INVALID_VALUE.unless(parameters.to.array == 0 && parameters.from.array == 0)?;
     let [to, from] =
         [&parameters.to, &parameters.from].map(|side| cuboid(side.pitched, side.position, parameters.extent));
-    copy(&to?, &from?, asynchrony)
+    copy(&to?, &from?, timing)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_memcpy_3d(parameters: &BoxCopy) -> Code {
-    call(|| copy_box(parameters, None))
+    call(|| copy_box(parameters, Timing::at_once()))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_memcpy_3d_async(parameters: &BoxCopy, stream: Stream) -> Code {
-    call(|| copy_box(parameters, Some(stream)))
+    call(|| copy_box(parameters, Timing::queued(stream)))
 }
 
 /// The part of a module variable that a copy names, and the other side. The count and the offset are in its elements.
@@ -219,7 +216,10 @@ fn symbol_sides(variable: View, other: View, count: i64, offset: i64, direction:
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_memcpy_to_symbol_(variable: View, source: View, count: i64, offset: i64, direction: i32) -> Code {
-    call(|| symbol_sides(variable, source, count, offset, direction).and_then(|(to, from)| copy(&to, &from, None)))
+    call(|| {
+        symbol_sides(variable, source, count, offset, direction)
+            .and_then(|(to, from)| copy(&to, &from, Timing::at_once()))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -230,7 +230,10 @@ extern "C" fn cufc_memcpy_from_symbol_(
     offset: i64,
     direction: i32,
 ) -> Code {
-    call(|| symbol_sides(variable, destination, count, offset, direction).and_then(|(from, to)| copy(&to, &from, None)))
+    call(|| {
+        symbol_sides(variable, destination, count, offset, direction)
+            .and_then(|(from, to)| copy(&to, &from, Timing::at_once()))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -243,7 +246,8 @@ extern "C" fn cufc_memcpy_to_symbol_async_(
     stream: Stream,
 ) -> Code {
     call(|| {
-        symbol_sides(variable, source, count, offset, direction).and_then(|(to, from)| copy(&to, &from, Some(stream)))
+        symbol_sides(variable, source, count, offset, direction)
+            .and_then(|(to, from)| copy(&to, &from, Timing::queued(stream)))
     })
 }
 
@@ -258,6 +262,6 @@ extern "C" fn cufc_memcpy_from_symbol_async_(
 ) -> Code {
     call(|| {
         symbol_sides(variable, destination, count, offset, direction)
-            .and_then(|(from, to)| copy(&to, &from, Some(stream)))
+            .and_then(|(from, to)| copy(&to, &from, Timing::queued(stream)))
     })
 }

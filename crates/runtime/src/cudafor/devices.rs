@@ -62,22 +62,22 @@ extern "C" fn cufc_device_properties_(properties: &mut Properties, device: i32) 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_device_attribute(value: &mut i32, attribute: i32, device: i32) -> Code {
+pub extern "C" fn cufc_device_attribute(value: &mut i32, attribute: i32, device: i32) -> Code {
     query(value, || backend().device_attribute(ordinal(device)?, attribute))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_device_count(count: &mut i32) -> Code {
+pub extern "C" fn cufc_device_count(count: &mut i32) -> Code {
     query(count, || Ok(backend().device_count() as i32))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_get_device(device: &mut i32) -> Code {
+pub extern "C" fn cufc_get_device(device: &mut i32) -> Code {
     query(device, || Ok(backend().device() as i32))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_set_device(device: i32) -> Code {
+pub extern "C" fn cufc_set_device(device: i32) -> Code {
     call(|| {
         let device = ordinal(device)?;
         if device != backend().device() {
@@ -88,23 +88,33 @@ extern "C" fn cufc_set_device(device: i32) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_device_synchronize() -> Code {
+pub extern "C" fn cufc_device_synchronize() -> Code {
     wait(order::synchronise)
 }
 
 /// Allocatables stay valid: unlike CUDA's reset, this one keeps the context, which Fortran's own clean-up still needs.
 #[unsafe(no_mangle)]
-extern "C" fn cufc_device_reset() -> Code {
+pub extern "C" fn cufc_device_reset() -> Code {
     call(|| order::synchronise().map(|()| memory::empty_cache()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_cuda_version(version: &mut i32) -> Code {
+pub extern "C" fn cufc_profiler_start() -> Code {
+    call(|| backend().switch_profiler(true))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_profiler_stop() -> Code {
+    call(|| backend().switch_profiler(false))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cufc_cuda_version(version: &mut i32) -> Code {
     query(version, || backend().version())
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_memory_info(free: &mut usize, total: &mut usize) -> Code {
+pub extern "C" fn cufc_memory_info(free: &mut usize, total: &mut usize) -> Code {
     call(|| {
         *total = backend().total_memory(backend().device())?;
         *free = (backend().free_memory()? + memory::cached_bytes()).min(*total);
@@ -113,12 +123,12 @@ extern "C" fn cufc_memory_info(free: &mut usize, total: &mut usize) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_get_limit(value: &mut usize, limit: i32) -> Code {
+pub extern "C" fn cufc_get_limit(value: &mut usize, limit: i32) -> Code {
     query(value, || backend().setting(Setting::Limit(limit)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_set_limit(limit: i32, value: i64) -> Code {
+pub extern "C" fn cufc_set_limit(limit: i32, value: i64) -> Code {
     call(|| backend().change_setting(Setting::Limit(limit), size(value)?))
 }
 
@@ -132,46 +142,46 @@ fn change(setting: Setting, value: i32, most: i32) -> Result {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_get_cache_config(config: &mut i32) -> Code {
+pub extern "C" fn cufc_get_cache_config(config: &mut i32) -> Code {
     query(config, || read(Setting::CacheConfig))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_set_cache_config(config: i32) -> Code {
+pub extern "C" fn cufc_set_cache_config(config: i32) -> Code {
     call(|| change(Setting::CacheConfig, config, 3))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_get_bank_size(config: &mut i32) -> Code {
+pub extern "C" fn cufc_get_bank_size(config: &mut i32) -> Code {
     query(config, || read(Setting::SharedBankSize))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_set_bank_size(config: i32) -> Code {
+pub extern "C" fn cufc_set_bank_size(config: i32) -> Code {
     call(|| change(Setting::SharedBankSize, config, 2))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_get_device_flags(flags: &mut i32) -> Code {
+pub extern "C" fn cufc_get_device_flags(flags: &mut i32) -> Code {
     query(flags, || read(Setting::Flags))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_set_device_flags(flags: i32) -> Code {
+pub extern "C" fn cufc_set_device_flags(flags: i32) -> Code {
     call(|| change(Setting::Flags, flags, 0xff))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_can_access_peer(can: &mut i32, device: i32, peer: i32) -> Code {
+pub extern "C" fn cufc_can_access_peer(can: &mut i32, device: i32, peer: i32) -> Code {
     query(can, || backend().can_access_peer(ordinal(device)?, ordinal(peer)?).map(i32::from))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_enable_peer_access(peer: i32, flags: i32) -> Code {
+pub extern "C" fn cufc_enable_peer_access(peer: i32, flags: i32) -> Code {
     call(|| Code::INVALID_VALUE.unless(flags == 0).and_then(|()| backend().set_peer_access(ordinal(peer)?, true)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_disable_peer_access(peer: i32) -> Code {
+pub extern "C" fn cufc_disable_peer_access(peer: i32) -> Code {
     call(|| backend().set_peer_access(ordinal(peer)?, false))
 }

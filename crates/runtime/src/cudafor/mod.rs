@@ -4,30 +4,44 @@
 //! underscore. An optional argument with the VALUE attribute arrives as 0 when it is absent, and gfortran appends a
 //! flag for each such argument that says whether it is present.
 
-mod addresses;
-mod allocation;
-mod copies;
-mod devices;
-mod fills;
+pub mod addresses;
+pub mod allocation;
+pub mod copies;
+pub mod devices;
+pub mod fills;
 mod kernels;
-mod pitched;
+pub mod pitched;
 mod registry;
-mod streams;
+pub mod streams;
 
 use cufc_abi::descriptor::{ADDRESS_KIND, type_code};
 
-pub use self::copies::copy;
 use crate::backend::{Stream, backend};
 use crate::error::{Code, Result, invalid};
 use crate::fortran::{View, assign_text};
 use crate::memory::{self, Location};
-use crate::{profile, report};
+use crate::{order, profile, report};
 
-/// Whether a call returns at once, having queued its work on a stream.
-type Asynchrony = Option<Stream>;
+/// The stream of a call's work, and whether the call returns at once, having queued it.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub stream: Stream,
+    pub is_queued: bool,
+}
+
+impl Timing {
+    /// The synchronous calls of `cudafor` follow `cudaforSetDefaultStream`.
+    pub fn at_once() -> Self {
+        Self { stream: order::default_stream(), is_queued: false }
+    }
+
+    pub fn queued(stream: Stream) -> Self {
+        Self { stream, is_queued: true }
+    }
+}
 
 /// Runs the body of a function that returns a `cudaError_t`.
-fn call(body: impl FnOnce() -> Result) -> Code {
+pub fn call(body: impl FnOnce() -> Result) -> Code {
     report::record(body())
 }
 
@@ -40,15 +54,15 @@ fn wait(body: impl FnOnce() -> Result) -> Code {
 }
 
 /// As [`call`], for a function that stores one value.
-fn query<T>(answer: &mut T, body: impl FnOnce() -> Result<T>) -> Code {
+pub fn query<T>(answer: &mut T, body: impl FnOnce() -> Result<T>) -> Code {
     call(|| body().map(|value| *answer = value))
 }
 
-fn ordinal(device: i32) -> Result<usize> {
+pub fn ordinal(device: i32) -> Result<usize> {
     usize::try_from(device).map_err(|_| Code::INVALID_DEVICE.into())
 }
 
-fn size(count: i64) -> Result<usize> {
+pub fn size(count: i64) -> Result<usize> {
     usize::try_from(count).map_err(|_| Code::INVALID_VALUE.into())
 }
 

@@ -19,7 +19,7 @@ extern "C" fn cufc_stream_create_with_flags(stream: &mut Stream, flags: u32) -> 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_stream_create_with_priority(stream: &mut Stream, flags: u32, priority: i32) -> Code {
+pub extern "C" fn cufc_stream_create_with_priority(stream: &mut Stream, flags: u32, priority: i32) -> Code {
     query(stream, || {
         Code::INVALID_VALUE.unless(flags <= Stream::NON_BLOCKING)?;
         if flags == Stream::NON_BLOCKING {
@@ -30,7 +30,7 @@ extern "C" fn cufc_stream_create_with_priority(stream: &mut Stream, flags: u32, 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_stream_destroy(stream: Stream) -> Code {
+pub extern "C" fn cufc_stream_destroy(stream: Stream) -> Code {
     call(|| {
         let (flags, _) = backend().stream_options(stream)?;
         backend().destroy_stream(stream)?;
@@ -46,22 +46,22 @@ extern "C" fn cufc_stream_destroy(stream: Stream) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_stream_flags(stream: Stream, flags: &mut u32) -> Code {
+pub extern "C" fn cufc_stream_flags(stream: Stream, flags: &mut u32) -> Code {
     query(flags, || Ok(backend().stream_options(stream)?.0))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_stream_priority(stream: Stream, priority: &mut i32) -> Code {
+pub extern "C" fn cufc_stream_priority(stream: Stream, priority: &mut i32) -> Code {
     query(priority, || Ok(backend().stream_options(stream)?.1))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_priority_range(least: &mut i32, greatest: &mut i32) -> Code {
+pub extern "C" fn cufc_priority_range(least: &mut i32, greatest: &mut i32) -> Code {
     call(|| backend().priority_range().map(|range| (*least, *greatest) = range))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_stream_synchronize_(stream: Stream, has_stream: bool) -> Code {
+pub extern "C" fn cufc_stream_synchronize_(stream: Stream, has_stream: bool) -> Code {
     wait(|| order::wait_for_stream(chosen(stream, has_stream)))
 }
 
@@ -76,12 +76,12 @@ fn ask<T>(question: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_stream_query(stream: Stream) -> Code {
+pub extern "C" fn cufc_stream_query(stream: Stream) -> Code {
     call(|| ask(|| backend().query_stream(stream)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_stream_wait_event_(stream: Stream, event: Event, flags: u32) -> Code {
+pub extern "C" fn cufc_stream_wait_event_(stream: Stream, event: Event, flags: u32) -> Code {
     call(|| {
         Code::INVALID_VALUE.unless(flags <= 1)?;
         order::submit(stream, true, || backend().order_after_event(stream, event))
@@ -110,32 +110,32 @@ extern "C" fn cufc_event_create(event: &mut Event) -> Code {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_event_create_with_flags(event: &mut Event, flags: u32) -> Code {
+pub extern "C" fn cufc_event_create_with_flags(event: &mut Event, flags: u32) -> Code {
     query(event, || Code::INVALID_VALUE.unless(flags <= EVENT_FLAGS).and_then(|()| backend().create_event(flags)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_event_destroy(event: Event) -> Code {
+pub extern "C" fn cufc_event_destroy(event: Event) -> Code {
     call(|| backend().destroy_event(event))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_event_record_(event: Event, stream: Stream, has_stream: bool) -> Code {
+pub extern "C" fn cufc_event_record_(event: Event, stream: Stream, has_stream: bool) -> Code {
     let stream = chosen(stream, has_stream);
     call(|| order::submit(stream, true, || backend().record_event(event, stream)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_event_synchronize(event: Event) -> Code {
+pub extern "C" fn cufc_event_synchronize(event: Event) -> Code {
     wait(|| order::waiting(|| backend().wait_for_event(event)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_event_query(event: Event) -> Code {
+pub extern "C" fn cufc_event_query(event: Event) -> Code {
     call(|| order::waiting(|| backend().query_event(event)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_event_elapsed_time(milliseconds: &mut f32, start: Event, end: Event) -> Code {
+pub extern "C" fn cufc_event_elapsed_time(milliseconds: &mut f32, start: Event, end: Event) -> Code {
     query(milliseconds, || order::waiting(|| backend().milliseconds_between(start, end)))
 }

@@ -91,6 +91,8 @@ driver! {
     priority_range = c"cuCtxGetStreamPriorityRange"(least: &mut i32, greatest: &mut i32);
     enable_peer = c"cuCtxEnablePeerAccess"(peer: usize, flags: u32);
     disable_peer = c"cuCtxDisablePeerAccess"(peer: usize);
+    start_profiler = c"cuProfilerStart"();
+    stop_profiler = c"cuProfilerStop"();
 
     memory_info = c"cuMemGetInfo_v2"(free: &mut usize, total: &mut usize);
     allocate = c"cuMemAlloc_v2"(address: &mut usize, bytes: usize);

@@ -382,4 +382,8 @@ impl Backend for Gpu {
     fn collect_times(&self) {
         timing::collect(self.driver);
     }
+
+    fn switch_profiler(&self, is_on: bool) -> Result {
+        self.with(|driver| if is_on { driver.start_profiler() } else { driver.stop_profiler() })
+    }
 }

@@ -23,8 +23,9 @@ struct Stack {
 /// The ranges that have not ended.
 #[derive(Default)]
 pub(super) struct Open {
-    nested: BTreeMap<Track, Stack>,
-    /// By our own handle, each with the handle that NVIDIA's library gave it.
+    /// By thread and domain.
+    nested: BTreeMap<(Track, usize), Stack>,
+    /// By our own handle, each with the handle that NVIDIA's tool gave it.
     free: BTreeMap<i64, (Started, i64)>,
     handles: i64,
 }
@@ -37,16 +38,16 @@ fn close(profile: &mut Profile, track: Track, range: Started) {
     profile.book_host(range.account, track, range.time..Instant::now());
 }
 
-pub fn push(name: String) {
+pub fn push(domain: usize, name: String) {
     let mut profile = profile();
     let range = begin(&mut profile, name);
-    let stack = profile.open_ranges.nested.entry(Track::of_this_thread()).or_default();
+    let stack = profile.open_ranges.nested.entry((Track::of_this_thread(), domain)).or_default();
     if stack.ranges.len() < MOST_OPEN { stack.ranges.push(range) } else { stack.untracked += 1 }
 }
 
-pub fn pop() {
+pub fn pop(domain: usize) {
     let (mut profile, track) = (profile(), Track::of_this_thread());
-    let stack = profile.open_ranges.nested.entry(track).or_default();
+    let stack = profile.open_ranges.nested.entry((track, domain)).or_default();
     if stack.untracked != 0 {
         stack.untracked -= 1;
     } else if let Some(range) = stack.ranges.pop() {
@@ -60,7 +61,7 @@ pub fn mark(name: String) {
     profile.book_host(account, Track::of_this_thread(), time..time);
 }
 
-/// Gives a handle that stands for `foreign`, which need not be unique when no tool listens to NVIDIA's library.
+/// Gives a handle that stands for `foreign`, which need not be unique when no tool listens.
 pub fn start(name: String, foreign: i64) -> i64 {
     let mut profile = profile();
     let range = begin(&mut profile, name);
@@ -84,7 +85,7 @@ pub fn end(handle: i64) -> Option<i64> {
 /// Ends what the program has left open.
 pub(super) fn close_all(profile: &mut Profile) {
     let open = std::mem::take(&mut profile.open_ranges);
-    for (track, stack) in open.nested {
+    for ((track, _), stack) in open.nested {
         stack.ranges.into_iter().rev().for_each(|range| close(profile, track, range));
     }
     open.free.into_values().for_each(|(range, _)| close(profile, Track::Ranges, range));
