@@ -15,7 +15,8 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("codegen", &["abi", "ir"]),
     ("runtime", &["abi"]),
     ("bindings", &[]),
-    ("libraries", &["abi"]),
+    ("fft", &[]),
+    ("libraries", &["abi", "fft"]),
     ("cufc", &["abi", "codegen", "gfmod", "host", "ir", "lower", "sema", "syntax"]),
 ];
 

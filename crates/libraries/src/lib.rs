@@ -4,6 +4,7 @@
 //! that has the library's name, which checks the arguments as NVIDIA documents, and queues the work on the [`device`].
 
 mod cublas;
+mod cufft;
 mod curand;
 mod cusolver;
 mod cusparse;
