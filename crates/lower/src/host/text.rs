@@ -90,7 +90,7 @@ impl Lowerer<'_> {
                     self.splice(respelling.span, format!("{function}({written}, kind={kind})"))
                 }
                 Spelling::Text(text) => self.splice(respelling.span, text),
-                Spelling::Condition | Spelling::Call | Spelling::Parenthesized => {
+                Spelling::Condition | Spelling::Call | Spelling::Parenthesized | Spelling::Truncated(_) => {
                     _ = self.respellings.insert(respelling.span, respelling.spelling)
                 }
             }
@@ -101,6 +101,7 @@ impl Lowerer<'_> {
         match self.respellings.remove(&span) {
             Some(Spelling::Condition) => self.splice(span, format!("({}) /= 0", self.text(span))),
             Some(Spelling::Parenthesized) => self.splice(span, format!("({})", self.text(span))),
+            Some(Spelling::Truncated(kind)) => self.splice(span, format!("int({}, {kind})", self.text(span))),
             Some(Spelling::Call) => self.splice(span, format!("{}()", self.text(span))),
             Some(Spelling::Text(_) | Spelling::Literal(..) | Spelling::Converted(_)) | None => {}
         }

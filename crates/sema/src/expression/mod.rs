@@ -287,6 +287,13 @@ impl Analyser<'_> {
         if let Some(limit) = limits.iter().flatten().find(|limit| limit.rank != 0 && limit.ty != Type::Unknown) {
             self.refuse(Diagnostic::error(limit.span, "the limits of a loop must be scalars"));
         }
+        // nvfortran takes real limits in an array constructor too.
+        for limit in limits.iter().flatten() {
+            if let (Type::Real(_), Type::Integer(kind)) = (limit.ty, ty) {
+                let is_constant = limit.constant().is_some();
+                self.respell(limit.span, if is_constant { Spelling::Converted(ty) } else { Spelling::Truncated(kind) });
+            }
+        }
         let [first, last, step] = limits.map(|limit| limit.map(|each| self.convert(each, ty)));
         if let Some(zero) = step.as_ref().filter(|step| step.integer() == Some(0)) {
             self.refuse(Diagnostic::error(zero.span, "the step of a loop cannot be zero"));

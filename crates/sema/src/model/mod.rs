@@ -79,6 +79,8 @@ pub enum Spelling {
     Parenthesized,
     /// An integer that stands for a logical.
     Condition,
+    /// A real that stands for an integer of this kind.
+    Truncated(u8),
     /// A function reference without its parentheses.
     Call,
 }

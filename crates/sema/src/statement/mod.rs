@@ -211,6 +211,10 @@ impl Analyser<'_> {
         let mut may_branch = written.keyword == Keyword::AssignedGoto;
         for specifier in &written.specifiers {
             let keyword = specifier.keyword.as_ref().map_or("", |own| &own.text);
+            if let Some((name, standard)) = specifier.keyword.as_ref().zip(standard_specifier(written.keyword, keyword))
+            {
+                self.respell(name.span, crate::Spelling::Text(standard.into()));
+            }
             may_branch |= ["err", "end", "eor"].contains(&keyword);
             let sets = SET.contains(&keyword)
                 || (written.keyword == Keyword::Inquire && !["", "unit", "file"].contains(&keyword));
@@ -218,5 +222,15 @@ impl Analyser<'_> {
             values.extend(specifier.expr().map(|value| self.expression(value)));
         }
         StmtKind::Host { reads, writes, may_branch }
+    }
+}
+
+/// The standard's word for a specifier that nvfortran has from VMS.
+fn standard_specifier(statement: Keyword, specifier: &str) -> Option<&'static str> {
+    match (statement, specifier) {
+        (Keyword::Open, "name") => Some("file"),
+        (Keyword::Open, "recordsize") => Some("recl"),
+        (Keyword::Open, "type") | (Keyword::Close, "dispose" | "disp") => Some("status"),
+        _ => None,
     }
 }
