@@ -5,6 +5,11 @@ pub const R_64F: i32 = 1;
 pub const C_32F: i32 = 4;
 pub const C_64F: i32 = 5;
 
+/// Whether CUDA 13 knows the constant. Most name types that Fortran lacks.
+pub fn is_data_type(constant: i32) -> bool {
+    (0..=34).contains(&constant)
+}
+
 /// `Some` of the expression with `$T` as the type that a constant names, if that is one of the four precisions.
 macro_rules! in_precision {
     ($constant:expr, $T:ident => $body:expr) => {

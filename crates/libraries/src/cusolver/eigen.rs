@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::mpsc;
 
 use super::call::{Argument, Call, Matrix, info_of, letter, routine, start_of};
-use super::{EXECUTION_FAILED, check_jacobi, require};
+use super::{EXECUTION_FAILED, require, use_jacobi};
 use crate::lapack::Routine;
 use crate::{Handle, Number, Ptr, Status, device};
 
@@ -189,7 +189,7 @@ pub fn evj<T: Number<Real: PartialOrd>>(
     info: Ptr<i32>,
     options: Handle,
 ) -> Status {
-    check_jacobi(options)?;
+    use_jacobi(options, false)?;
     Problem::new(jobz, uplo, n, Matrix(a, lda), w).find_all(handle, info)
 }
 
@@ -207,7 +207,7 @@ pub fn evj_batched<T: Number<Real: PartialOrd>>(
     options: Handle,
     batch: i32,
 ) -> Status {
-    check_jacobi(options)?;
+    use_jacobi(options, true)?;
     require(batch > 0)?;
     let order = usize::try_from(n).unwrap_or(0);
     (0..batch as usize).try_for_each(|index| {
@@ -279,6 +279,6 @@ pub fn gvj<T: Number<Real: PartialOrd>>(
     info: Ptr<i32>,
     options: Handle,
 ) -> Status {
-    check_jacobi(options)?;
+    use_jacobi(options, false)?;
     Problem::new(jobz, uplo, n, Matrix(a, lda), w).against(itype, Matrix(b, ldb)).find_all(handle, info)
 }

@@ -22,8 +22,9 @@ const EXECUTION_FAILED: i32 = 6;
 const NOT_SUPPORTED: i32 = 9;
 
 static STREAMS: Handles<Stream> = Handles::new();
-/// These two only steer algorithms that the CPU device does not use.
-static JACOBI_OPTIONS: Handles<()> = Handles::new();
+/// Whether each last served a batch, for which cuSOLVER keeps no figures.
+static JACOBI_OPTIONS: Handles<bool> = Handles::new();
+/// These only steer algorithms that the CPU device does not use.
 static PARAMS: Handles<()> = Handles::new();
 
 fn stream(handle: Handle) -> Result<Stream, i32> {
@@ -55,25 +56,26 @@ pub fn get_stream(handle: Handle, place: Ptr<Stream>) -> Status {
 }
 
 pub fn create_syevj_info(options: Ptr<Handle>) -> Status {
-    answer(options, || JACOBI_OPTIONS.insert(()))
+    answer(options, || JACOBI_OPTIONS.insert(false))
 }
 
 pub fn destroy_syevj_info(options: Handle) -> Status {
-    JACOBI_OPTIONS.remove(options).ok_or(INVALID_VALUE)
+    JACOBI_OPTIONS.remove(options).map(drop).ok_or(INVALID_VALUE)
 }
 
-fn check_jacobi(options: Handle) -> Status {
-    JACOBI_OPTIONS.get(options).ok_or(INVALID_VALUE)
+fn use_jacobi(options: Handle, for_batch: bool) -> Status {
+    JACOBI_OPTIONS.with(options, |served_batch| *served_batch = for_batch).ok_or(INVALID_VALUE)
 }
 
 /// LAPACK's result is sorted and exact to rounding, which meets any setting.
 pub fn xsyevj_set<T>(options: Handle, _setting: T) -> Status {
-    check_jacobi(options)
+    JACOBI_OPTIONS.get(options).map(drop).ok_or(INVALID_VALUE)
 }
 
 /// No sweep is made, and nothing is left off the diagonal.
 pub fn xsyevj_get<T: Default>(handle: Handle, options: Handle, place: Ptr<T>) -> Status {
-    stream(handle).and(check_jacobi(options)).and_then(|()| answer(place, T::default))
+    let served_batch = stream(handle).and(JACOBI_OPTIONS.get(options).ok_or(INVALID_VALUE))?;
+    if served_batch { Err(NOT_SUPPORTED) } else { answer(place, T::default) }
 }
 
 pub fn create_params(params: Ptr<Handle>) -> Status {

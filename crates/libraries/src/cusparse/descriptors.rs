@@ -1,12 +1,12 @@
 //! Descriptors say where an operand lies and how it is laid out. They own no data.
 
 use super::{INVALID_VALUE, NOT_SUPPORTED, answer, register, require};
+use crate::data_type::is_data_type;
 use crate::{Handle, Handles, Ptr, Status};
 
 const FORMAT_CSR: i32 = 1;
 pub(super) const BY_COLUMNS: i32 = 1;
 const BY_ROWS: i32 = 2;
-const INDEX_16U: i32 = 1;
 const INDEX_32I: i32 = 2;
 pub(super) const INDEX_64I: i32 = 3;
 
@@ -70,9 +70,10 @@ pub fn create_csr(
 ) -> Status {
     require(rows >= 0 && columns >= 0 && (0..=rows.saturating_mul(columns)).contains(&entries))?;
     require(
-        [offset_type, place_type].iter().all(|ty| (INDEX_16U..=INDEX_64I).contains(ty)) && (0..=1).contains(&base),
+        [offset_type, place_type].iter().all(|ty| (INDEX_32I..=INDEX_64I).contains(ty)) && (0..=1).contains(&base),
     )?;
-    if offset_type < place_type || place_type < INDEX_32I {
+    require(is_data_type(ty))?;
+    if offset_type != place_type {
         return Err(NOT_SUPPORTED);
     }
     let (offsets, places) =
@@ -131,7 +132,7 @@ pub fn sp_mat_set_values(descriptor: Handle, values: Ptr<u8>) -> Status {
 }
 
 pub fn create_dn_vec(descriptor: Ptr<Handle>, size: i64, values: Ptr<u8>, ty: i32) -> Status {
-    require(size >= 0)?;
+    require(size >= 0 && is_data_type(ty))?;
     register(&VECTORS, descriptor, Dense { rows: size, columns: 1, leading: size, order: BY_COLUMNS, values, ty })
 }
 
@@ -161,7 +162,7 @@ pub fn create_dn_mat(
     ty: i32,
     order: i32,
 ) -> Status {
-    require(rows >= 0 && columns >= 0 && [BY_COLUMNS, BY_ROWS].contains(&order))?;
+    require(rows >= 0 && columns >= 0 && [BY_COLUMNS, BY_ROWS].contains(&order) && is_data_type(ty))?;
     require(leading >= if order == BY_COLUMNS { rows } else { columns })?;
     register(&MATRICES, descriptor, Dense { rows, columns, leading, order, values, ty })
 }

@@ -2,12 +2,13 @@
 
 use super::descriptors::{Dense, MATRICES, SPARSE, VECTORS, find};
 use super::multiply::Operands;
-use super::{Context, EXECUTION_FAILED, NOT_SUPPORTED, answer, context, require};
-use crate::data_type::in_precision;
+use super::{Context, EXECUTION_FAILED, INVALID_VALUE, NOT_SUPPORTED, answer, context, require};
+use crate::data_type::{C_32F, C_64F, in_precision};
 use crate::pointer_mode::HOST;
 use crate::{Handle, Number, Ptr, Status, device};
 
 const PLAIN: i32 = 0;
+const TRANSPOSE: i32 = 1;
 const CONJUGATE_TRANSPOSE: i32 = 2;
 
 /// The algorithms for CSR, which are all one here.
@@ -25,7 +26,7 @@ struct Product {
 impl Product {
     fn with_vector(handle: Handle, op_a: i32, [a, x, y]: [Handle; 3], ty: i32, algorithm: i32) -> Result<Self, i32> {
         let product = Self::new(context(handle)?, [op_a, PLAIN], a, [find(&VECTORS, x)?, find(&VECTORS, y)?], ty)?;
-        VECTOR_ALGORITHMS.contains(&algorithm).then_some(product).ok_or(NOT_SUPPORTED)
+        VECTOR_ALGORITHMS.contains(&algorithm).then_some(product).ok_or(INVALID_VALUE)
     }
 
     fn with_matrix(
@@ -36,11 +37,12 @@ impl Product {
         algorithm: i32,
     ) -> Result<Self, i32> {
         let product = Self::new(context(handle)?, ops, a, [find(&MATRICES, b)?, find(&MATRICES, c)?], ty)?;
-        MATRIX_ALGORITHMS.contains(&algorithm).then_some(product).ok_or(NOT_SUPPORTED)
+        MATRIX_ALGORITHMS.contains(&algorithm).then_some(product).ok_or(INVALID_VALUE)
     }
 
     fn new(context: Context, ops: [i32; 2], a: Handle, [b, c]: [Dense; 2], ty: i32) -> Result<Self, i32> {
-        require(ops.iter().all(|op| (PLAIN..=CONJUGATE_TRANSPOSE).contains(op)))?;
+        let last = if [C_32F, C_64F].contains(&ty) { CONJUGATE_TRANSPOSE } else { TRANSPOSE };
+        require(ops.iter().all(|op| (PLAIN..=last).contains(op)))?;
         let [transposes_a, transposes_b] = ops.map(|op| op != PLAIN);
         let [conjugates_a, conjugates_b] = ops.map(|op| op == CONJUGATE_TRANSPOSE);
         let (a, b) = (find(&SPARSE, a)?, if transposes_b { b.transposed() } else { b });

@@ -10,6 +10,15 @@ use cufc_syntax::{Diagnostic, Span};
 
 use super::{Lowerer, Result};
 
+/// Whether an array's first element must stand for it. gfortran passes a polymorphic scalar and a polymorphic array in
+/// different containers, and packs a `class(*)` array as if each element had eight bytes.
+fn goes_by_element(actual: &Expr, dummy: &Variable) -> bool {
+    match dummy.ty.is_polymorphic() {
+        true => (actual.rank == 0) != (dummy.rank() == 0) && dummy.rank() != ANY_RANK,
+        false => actual.ty == Type::Unlimited && actual.rank > 0 && matches!(dummy.shape, Shape::Explicit(_)),
+    }
+}
+
 impl Lowerer<'_> {
     pub(super) fn needs_own_interface(&self, call: &Call, dummies: &[Option<Variable>]) -> bool {
         // A kernel in this file that is launched without an interface. gfortran would demand one for its stub.
@@ -85,6 +94,7 @@ impl Lowerer<'_> {
                 {
                     (Passed::Number, format!("({}) + 0_8", self.text(actual.span)))
                 }
+                (Some(actual), Some(dummy)) if goes_by_element(actual, dummy) => self.first_element(actual, dummy)?,
                 (Some(actual), dummy) => {
                     (self.passed_as_written(actual, &dummy.clone().unwrap_or_default())?, self.text(actual.span))
                 }
@@ -103,10 +113,30 @@ impl Lowerer<'_> {
         Ok(())
     }
 
+    fn first_element(&mut self, actual: &Expr, dummy: &Variable) -> Result<(Passed, String)> {
+        if actual.rank == 0 || self.program.whole(actual).is_none() {
+            let message = "where the argument or the dummy is polymorphic, `ignore_tkr` needs a whole array here";
+            return self.refuse(Diagnostic::unsupported(actual.span, message));
+        }
+        let array = self.text(actual.span);
+        let starts: Vec<String> =
+            (1..=actual.rank).map(|dimension| format!("lbound({array}, {dimension}, 8)")).collect();
+        let ty = self.dummy_type(if dummy.ty.is_polymorphic() { dummy.ty } else { Type::Assumed }, actual.span)?;
+        Ok((Passed::Address { ty, array: false, changed: true }, format!("{array}({})", starts.join(", "))))
+    }
+
     fn passed_as_written(&mut self, actual: &Expr, dummy: &Variable) -> Result<Passed> {
         let own_type =
             dummy.takes_object || dummy.ty == Type::Assumed || (!dummy.ignore.is_empty() && !dummy.ty.is_polymorphic());
-        let ty = self.dummy_type(if own_type { actual.ty } else { dummy.ty }, actual.span)?;
+        let wants_data = dummy.ignore.contains('t') && dummy.ty != Type::Assumed && !dummy.takes_object;
+        let ty = match actual.ty {
+            _ if !own_type => dummy.ty,
+            // A polymorphic dummy would receive gfortran's container in place of the data.
+            Type::Unlimited if wants_data => Type::Assumed,
+            Type::Class(declared) if wants_data => Type::Derived(declared),
+            own => own,
+        };
+        let ty = self.dummy_type(ty, actual.span)?;
         if dummy.takes_object || dummy.allocatable || dummy.pointer {
             let Some(own) = self.program.whole(actual).filter(|own| own.allocatable || own.pointer) else {
                 let message = format!("`{}` must be allocatable or a pointer here", self.sources.text(actual.span));
