@@ -18,7 +18,7 @@ pub fn find() -> Result<Option<PathBuf>> {
 }
 
 /// The folders that may be laid out like a CUDA toolkit, best first.
-fn toolkits() -> impl Iterator<Item = PathBuf> {
+pub fn toolkits() -> impl Iterator<Item = PathBuf> {
     let home = setting("HOME");
     let data = setting("XDG_DATA_HOME").or_else(|| Some(home.as_ref()?.join(".local/share")));
     let own_prefix = std::env::current_exe().ok().and_then(|path| Some(path.ancestors().nth(2)?.to_owned()));

@@ -15,6 +15,8 @@ const BUILT_IN: [(&str, &str); 2] = [
 
 /// Intrinsic modules that gfortran supplies without a file, and whose names only host code can use.
 const HOST_ONLY: [&str; 3] = ["ieee_arithmetic", "ieee_exceptions", "ieee_features"];
+/// How the names start of the modules that come with nvfortran but not with cufc.
+const NOT_PROVIDED: &[&str] = &["cublasxt", "cufftxt", "cusolvermp", "cutensor", "nccl", "nvshmem"];
 
 /// How much of other modules' interfaces a module file holds. Without a limit, a chain of modules would take
 /// quadratic time. The rest is found on the search path.
@@ -79,11 +81,20 @@ impl Analyser<'_> {
         if self.program.modules.contains_key(name) || !self.modules.sought.insert(name.to_owned()) {
             return self.program.modules.get(name).copied();
         }
-        let record = self.find_module(name).unwrap_or_else(|reason| {
-            let problem = Diagnostic::error(span, format!("cannot use module `{name}`: {reason}"));
-            self.diagnostics.push(problem.hint(format!("delete that file, and rebuild the module `{name}` with cufc")));
-            None
-        })?;
+        let record = match self.find_module(name) {
+            Ok(None) if NOT_PROVIDED.iter().any(|start| name.starts_with(start)) && self.options.cuda => {
+                let problem = Diagnostic::unsupported(span, format!("NVIDIA's module `{name}`"));
+                self.diagnostics.push(problem.hint("if it is a module of your own, compile that first"));
+                return None;
+            }
+            Ok(record) => record?,
+            Err(reason) => {
+                let problem = Diagnostic::error(span, format!("cannot use module `{name}`: {reason}"));
+                let hint = format!("delete that file, and rebuild the module `{name}` with cufc");
+                self.diagnostics.push(problem.hint(hint));
+                return None;
+            }
+        };
         self.import(&record);
         self.program.modules.get(name).copied()
     }

@@ -10,6 +10,7 @@ use cufc_abi::library::C_PREFIX;
 use super::contents::{self, Contents, Kind};
 use crate::bundled::{LIBRARIES, RUNTIME};
 use crate::failure::Result;
+use crate::libdevice;
 
 /// What an object from nvcc calls to register its kernels.
 const NVCC_MARK: &str = "__cudaRegisterFatBinary";
@@ -20,6 +21,7 @@ const CHANGED_IN_CUDA_13: [&str; 3] = ["cudaGetDeviceProperties", "cudaMemAdvise
 pub struct Bindings {
     c_names: Vec<&'static str>,
     needs_archive: bool,
+    lacks_nvidias_runtime: bool,
 }
 
 impl Bindings {
@@ -27,7 +29,7 @@ impl Bindings {
         let own = || all.iter().filter(|contents| contents.kind != Kind::SharedLibrary);
         let undefined = own().flat_map(|contents| &contents.undefined).map(String::as_str);
         let wanted: HashSet<&str> =
-            undefined.filter(|name| name.starts_with("cu") || name.starts_with("nvtx")).collect();
+            undefined.filter(|name| name.starts_with("cu") || name.starts_with("nvtx") || *name == NVCC_MARK).collect();
         if wanted.is_empty() {
             return Bindings::default();
         }
@@ -45,7 +47,9 @@ impl Bindings {
                 || (CHANGED_IN_CUDA_13.contains(&name) && all.iter().any(|contents| contents.defines(name)))
         };
         names.extend(c_names(RUNTIME.bytes).filter(|name| !is_left_to_nvidia(name)));
-        Bindings { c_names: names, needs_archive }
+        let lacks_nvidias_runtime =
+            wanted.contains(NVCC_MARK) && !all.iter().any(|contents| contents.defines(NVCC_MARK));
+        Bindings { c_names: names, needs_archive, lacks_nvidias_runtime }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -59,6 +63,17 @@ impl Bindings {
                 .iter()
                 .map(|name| format!("-Wl,--undefined={C_PREFIX}{name},--defsym={name}={C_PREFIX}{name}")),
         );
+    }
+
+    /// nvfortran links NVIDIA's runtime for objects from nvcc without being asked. To come after those objects.
+    pub fn add_nvidias_runtime(&self, command: &mut Command) {
+        if !self.lacks_nvidias_runtime {
+            return;
+        }
+        let folders = libdevice::toolkits().flat_map(|toolkit| ["lib64", "lib"].map(|folder| toolkit.join(folder)));
+        if let Some(archive) = folders.map(|folder| folder.join("libcudart_static.a")).find(|path| path.is_file()) {
+            command.arg(archive).args(["-ldl", "-lrt", "-lpthread"]);
+        }
     }
 
     /// To come after the program's objects, and ahead of the runtime.

@@ -120,6 +120,7 @@ impl<'a> Linker<'a> {
             command.args(self.options.verbose.then_some("-v"));
             self.add_inputs(&mut command)?;
             command.args(legacy::object(&self.contents, self.session, self.options)?);
+            bindings.add_nvidias_runtime(&mut command);
             bindings.add_archive(&mut command)?;
             self.add_runtime(&mut command, !bindings.is_empty())?;
         }

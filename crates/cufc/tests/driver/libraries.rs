@@ -67,3 +67,14 @@ fn a_shared_library_and_another_linker_get_the_bindings() {
     let other = "cufc -c work.cuf && cufc -dlink work.o -o link.o && $GFORTRAN main.f90 work.o link.o -o b && ./b";
     assert_eq!(project.run(other), "12.0");
 }
+
+#[test]
+fn an_object_from_nvcc_gets_the_toolkits_runtime() {
+    let project = Project::new(&[
+        ("toolkit/lib64/runtime.c", "int __cudaRegisterFatBinary(void) { return 7; }\n"),
+        ("foreign.c", "int __cudaRegisterFatBinary(void);\nint foreign_(void) { return __cudaRegisterFatBinary(); }\n"),
+        ("a.cuf", "integer, external :: foreign\nprint '(i0)', foreign()\nend\n"),
+    ]);
+    project.run("cd toolkit/lib64 && cc -c runtime.c && ar rcs libcudart_static.a runtime.o");
+    assert_eq!(project.run("cc -c foreign.c && CUDA_HOME=$PWD/toolkit cufc a.cuf foreign.o -o a && ./a"), "7");
+}

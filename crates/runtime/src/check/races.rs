@@ -78,10 +78,11 @@ impl Checker<'_> {
         follows_reads && self.is_plainly_ordered(write, record) && self.take_cell(cell, write, record, address)
     }
 
-    /// Of two blocks that are the first to store one value, each must know which has the cell.
+    /// Of two blocks that are the first to store one value, each must know which has the cell. If this thread has read
+    /// the word, another's store is a race whatever its value.
     #[inline(always)]
     fn take_cell(&self, cell: &Cell, write: u64, record: u64, address: usize) -> bool {
-        if write >= self.floor || self.shared.contains(&address) {
+        if write >= self.floor || self.shared.contains(&address) || is_same_actor(cell.read.load(Relaxed), record) {
             cell.write.store(record, Relaxed);
             return true;
         }

@@ -1,6 +1,7 @@
 //! Executable statements.
 
 mod construct;
+mod format;
 mod launch;
 mod nest;
 
@@ -209,7 +210,8 @@ impl Analyser<'_> {
         let (mut reads, mut writes) =
             if written.keyword == Keyword::Read { (Vec::new(), items) } else { (items, Vec::new()) };
         let mut may_branch = written.keyword == Keyword::AssignedGoto;
-        for specifier in &written.specifiers {
+        let transfers = matches!(written.keyword, Keyword::Read | Keyword::Write);
+        for (position, specifier) in written.specifiers.iter().enumerate() {
             let keyword = specifier.keyword.as_ref().map_or("", |own| &own.text);
             if let Some((name, standard)) = specifier.keyword.as_ref().zip(standard_specifier(written.keyword, keyword))
             {
@@ -219,7 +221,12 @@ impl Analyser<'_> {
             let sets = SET.contains(&keyword)
                 || (written.keyword == Keyword::Inquire && !["", "unit", "file"].contains(&keyword));
             let values = if sets { &mut writes } else { &mut reads };
-            values.extend(specifier.expr().map(|value| self.expression(value)));
+            let Some(source) = specifier.expr() else { continue };
+            let value = self.expression(source);
+            if keyword == "fmt" || (transfers && keyword.is_empty() && position == 1) {
+                self.defer_bad_format(source, &value);
+            }
+            values.push(value);
         }
         StmtKind::Host { reads, writes, may_branch }
     }
