@@ -6,10 +6,10 @@ use cufc_abi::layout::Layout;
 use crate::error::{Result, invalid};
 use crate::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
 use crate::memory::{self, Role};
-use crate::order;
 use crate::report::{self, amount};
 use crate::section::{Section, shape_text};
 use crate::transfer::{self, deep};
+use crate::{check, order};
 
 fn destination_name(site: Site) -> String {
     site.quote(0, "the left side")
@@ -87,12 +87,20 @@ fn assign_allocatable(object: Object, form: &Form, source: View, lower: Option<&
         return check_fit(&to, &from, site).and_then(|()| assign(&to, &from, site));
     }
     let bounds = Bounds::from_extents(from.extents(), lower);
-    let address = memory::allocate(form.allocator(), bounds.bytes(form.element_bytes())?, Role::Program, site)?;
+    let bytes = room_for(bounds.bytes(form.element_bytes())?, old.as_ref());
+    let address = memory::allocate(form.allocator(), bytes, Role::Program, site)?;
     let to = Section::packed(address, form.element_bytes(), from.extents());
     check_fit(&to, &from, site).and_then(|()| assign(&to, &from, site))?;
     object.describe(form, &bounds, address);
     old.into_iter().for_each(|old| memory::free(old.base));
     Ok(())
+}
+
+/// An array that shrinks a little keeps its room. Programs assign to one that they have padded, as for a Fourier
+/// transform in place, and go on to use the padding.
+fn room_for(bytes: usize, old: Option<&Section>) -> usize {
+    let is_padded = |&room: &usize| (bytes..=bytes.saturating_mul(2)).contains(&room) && !check::is_wanted();
+    old.map(Section::bytes).filter(is_padded).unwrap_or(bytes)
 }
 
 pub fn cufc_read(result: usize, source: usize, bytes: usize, site: Site) {
