@@ -11,7 +11,7 @@ call nvtxInitialize()
 call nvtxNameCategory(3, 'three')
 call nvtxNameOsThread(9, 'nine')
 call nvtxStartRange(padded)
-call nvtxStartRange('coloured', -6)
+call nvtxStartRange('coloured', -6_8)
 call nvtxEndRange
 i = nvtxRangePop()
 first = nvtxRangeStart('first')

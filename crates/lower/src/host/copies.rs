@@ -26,20 +26,12 @@ impl Lowerer<'_> {
     /// only the condition.
     pub(super) fn with_copies(&mut self, statement: &Stmt) -> Result<Option<(Stmt, Copies)>> {
         use StmtKind::{Assign, Call, Host, Launch, LogicalIf, Print};
-        let wants_managed = |call: &cufc_sema::Call| {
-            let mut pairs = call.arguments.iter().zip(self.dummies(call));
-            pairs.any(|(actual, dummy)| {
-                actual.as_ref().zip(dummy).is_some_and(|(own, dummy)| must_be_managed(own, &dummy))
-            })
+        let is_cuda_part = |part: &Expr| {
+            self.has_attribute(part) || matches!(&part.kind, ExprKind::Call(call) if self.may_copy_host_data(call))
         };
-        let calls_ours =
-            |part: &Expr| matches!(&part.kind, ExprKind::Call(call) if self.is_bundled(call) || wants_managed(call));
         let has_cuda_data = || {
-            statement
-                .expressions()
-                .iter()
-                .any(|each| each.any(&mut |part| self.has_attribute(part) || calls_ours(part)))
-                || matches!(&statement.kind, Call(call) if wants_managed(call))
+            statement.expressions().iter().any(|each| each.any(&mut |part| is_cuda_part(part)))
+                || matches!(&statement.kind, Call(call) if self.may_copy_host_data(call))
         };
         if !matches!(statement.kind, Assign { .. } | Call(_) | Launch(..) | LogicalIf(..) | Print(_) | Host { .. })
             || !has_cuda_data()
@@ -56,6 +48,14 @@ impl Lowerer<'_> {
             self.copy_arguments(call, &mut copies)?;
         }
         Ok((!copies.before.setup.is_empty() || !copies.afterwards.is_empty()).then_some((statement, copies)))
+    }
+
+    /// Whether a call may need copies although no argument has a CUDA attribute.
+    fn may_copy_host_data(&self, call: &Call) -> bool {
+        let dummies = self.dummies(call);
+        let mut pairs =
+            call.arguments.iter().zip(&dummies).filter_map(|(actual, dummy)| actual.as_ref().zip(dummy.as_ref()));
+        self.is_bundled(call) || pairs.any(|(actual, dummy)| must_be_managed(actual, dummy))
     }
 
     fn copy_within(&mut self, expr: &mut Expr, copies: &mut Copies) -> Result<()> {
