@@ -49,7 +49,7 @@ pub fn thread_of(record: u64) -> usize {
 }
 
 pub fn message_of(record: u64) -> usize {
-    (record % THREAD >> tag::MESSAGE_SHIFT) as usize
+    ((record % THREAD) >> tag::MESSAGE_SHIFT) as usize
 }
 
 /// Whether two records are of one thread in one epoch.

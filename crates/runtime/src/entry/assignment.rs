@@ -1,5 +1,9 @@
 //! Assignments that involve device, managed or pinned data.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use cufc_abi::Allocator;
 use cufc_abi::descriptor::{ClassScalar, Form};
 use cufc_abi::layout::Layout;
 
@@ -8,6 +12,7 @@ use crate::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
 use crate::memory::{self, Role};
 use crate::report::{self, amount};
 use crate::section::{Section, shape_text};
+use crate::system::lock;
 use crate::transfer::{self, deep};
 use crate::{check, order};
 
@@ -32,18 +37,20 @@ fn allocated(section: Option<Section>, name: impl FnOnce() -> String) -> Result<
     section.map_or_else(|| order::check().and_then(|()| invalid(format!("{} is not allocated", name()))), Ok)
 }
 
-/// The two sides of an assignment, once they are known to fit.
-fn conforming(destination: View, source: View, site: Site) -> Result<(Section, Section)> {
+/// The left and the right side of an assignment.
+fn sides(destination: View, source: View, site: Site) -> Result<(Section, Section)> {
     let from = allocated(source.section(), || source_name(site))?;
-    let to = allocated(destination.section(), || destination_name(site))?;
-    check_fit(&to, &from, site).map(|()| (to, from))
+    Ok((allocated(destination.section(), || destination_name(site))?, from))
+}
+
+fn misfit(to: &Section, from: &Section, site: Site) -> String {
+    let [left, right] = [to, from].map(|section| shape_text(section.extents()));
+    format!("the shapes do not conform: {} is {left} and {} is {right}", destination_name(site), source_name(site))
 }
 
 fn check_fit(to: &Section, from: &Section, site: Site) -> Result {
     if !from.axes.is_empty() && !to.extents().eq(from.extents()) {
-        let [left, right] = [to, from].map(|section| shape_text(section.extents()));
-        let (destination, source) = (destination_name(site), source_name(site));
-        return invalid(format!("the shapes do not conform: {destination} is {left} and {source} is {right}"));
+        return invalid(misfit(to, from, site));
     }
     if to.element_bytes != from.element_bytes && to.count() != 0 {
         return invalid(format!("their elements have {} and {} bytes", from.element_bytes, to.element_bytes));
@@ -71,7 +78,30 @@ pub fn cufc_transfer(destination: View, source: View, site: Site) {
             "{site}: warning: {source} is not allocated, so {destination} is left as it was"
         ));
     }
-    finish(conforming(destination, source, site).and_then(|(to, from)| assign(&to, &from, site)), site);
+    let fitted = sides(destination, source, site).and_then(|(to, from)| {
+        let to = without_spare_columns(to, &from, site);
+        check_fit(&to, &from, site).and_then(|()| assign(&to, &from, site))
+    });
+    finish(fitted, site);
+}
+
+/// A rank may fetch its slab into a host array that was sized for all ranks. That is not Fortran, but nvfortran runs it.
+fn without_spare_columns(mut to: Section, from: &Section, site: Site) -> Section {
+    static WARNED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+    let (Some((last, others)), Some(wanted)) = (to.axes.split_last(), from.axes.last()) else { return to };
+    let is_slab = wanted.extent < last.extent
+        && !others.is_empty()
+        && others.iter().map(|axis| axis.extent).chain([wanted.extent]).eq(from.extents());
+    let is_on_device = |section: &Section| memory::kind(section.base) == Allocator::Device;
+    if !is_slab || check::is_wanted() || is_on_device(&to) || !is_on_device(from) {
+        return to;
+    }
+    if lock(&WARNED).insert(site.address()) {
+        let problem = misfit(&to, from, site);
+        report::note(format_args!("{site}: warning: {problem}; the rest of the left side stays as it was"));
+    }
+    to.axes[from.axes.len() - 1].extent = wanted.extent;
+    to
 }
 
 pub fn cufc_assign(object: Object, form: &Form, source: View, lower: Numbers, site: Site) {
@@ -130,10 +160,11 @@ fn decode(table: Numbers) -> Result<Layout> {
 
 pub fn cufc_copy_deep(destination: View, source: View, layout: Numbers, site: Site) {
     report::trace(site, || format!("transfer {} to {}, with components", source_name(site), destination_name(site)));
-    finish(
-        conforming(destination, source, site).and_then(|(to, from)| deep::copy(&to, &from, decode(layout)?, site)),
-        site,
-    );
+    let copied = sides(destination, source, site).and_then(|(to, from)| {
+        check_fit(&to, &from, site)?;
+        deep::copy(&to, &from, decode(layout)?, site)
+    });
+    finish(copied, site);
 }
 
 pub fn cufc_copy_dynamic(destination: &ClassScalar, source: &ClassScalar, site: Site) {
