@@ -15,6 +15,7 @@
 //! [`Builder`] is the convenient way to write a function.
 
 mod builder;
+mod c_maths;
 mod check;
 mod convert;
 mod encoding;

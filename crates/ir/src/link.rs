@@ -88,6 +88,7 @@ pub fn link(modules: Vec<(String, Module)>) -> Result<Module, Vec<LinkError>> {
         linked.variables.extend(module.variables.into_iter().filter(|new| is_new(&new.name, Linkage::Public)));
         linked.functions.extend(module.functions.into_iter().filter(|new| is_new(&new.name, new.linkage)));
     }
+    crate::c_maths::resolve(&mut linked);
     if errors.is_empty() { Ok(linked) } else { Err(errors) }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use cufc_syntax::Span;
-use cufc_syntax::ast::Name;
+use cufc_syntax::ast::{Name, Use};
 
 use crate::analyser::Analyser;
 use crate::{Program, ScopeId, ScopeKind, Symbol, SymbolId, SymbolKind, Type, TypeId, Variable};
@@ -107,6 +107,21 @@ impl Program {
     /// Whether a module makes a name available to its users.
     pub fn exports(&self, module: ScopeId, name: &str) -> bool {
         self[module].names.exports.contains_key(name)
+    }
+
+    /// The names of a module's own that a USE gives to others of its entities, as in `use m, a => a_d`. In nvfortran
+    /// the renamed one wins, where the standard has the name ambiguous.
+    pub fn hidden_by_renames<'a>(&self, scope: ScopeId, module: ScopeId, statement: &'a Use) -> Vec<&'a str> {
+        let is_seen = |name: &String| {
+            self[scope].names.wildcards.iter().any(|(used, renamed)| *used == module && !renamed.contains(name))
+        };
+        let is_single = |id: &SymbolId| !matches!(self[*id].kind, SymbolKind::Generic(_));
+        let meanings = |name: &String| self[module].names.exports.get(name);
+        let hiding = statement.items.iter().filter(|item| {
+            let own = meanings(&item.local.text).filter(|own| own.iter().all(is_single));
+            is_seen(&item.local.text) && own.is_some() && own != meanings(&item.remote.text)
+        });
+        hiding.map(|item| item.local.text.as_str()).collect()
     }
 
     pub(crate) fn collect_exports(&mut self, module: ScopeId) {

@@ -11,7 +11,7 @@ impl FunctionWriter<'_, '_> {
     pub fn math(&mut self, function: MathFunction, operands: &[Operand], ty: Type) -> String {
         let on_gpu = self.module.device == Device::Gpu;
         let fast = on_gpu && ty == Type::F32 && (is_fast(function) || self.module.options.fast_math);
-        let name = c_name(function);
+        let name = function.c_name();
         let symbol = match (function, operands) {
             // libdevice's `sqrtf` would be approximate.
             (Sqrt | Floor | Ceil | Trunc | Round | RoundEven | CopySign | Fma, _) => {
@@ -64,61 +64,4 @@ fn is_fast(function: MathFunction) -> bool {
 
 fn has_fast_version(name: &str) -> bool {
     ["exp", "exp10", "log", "log2", "log10", "sin", "cos", "tan", "pow", "fdivide"].contains(&name)
-}
-
-/// The name for double precision.
-fn c_name(function: MathFunction) -> &'static str {
-    match function {
-        Sqrt => "sqrt",
-        Rsqrt => "rsqrt",
-        Cbrt => "cbrt",
-        Exp | FastExp => "exp",
-        Exp2 => "exp2",
-        Exp10 | FastExp10 => "exp10",
-        Expm1 => "expm1",
-        Log | FastLog => "log",
-        Log2 | FastLog2 => "log2",
-        Log10 | FastLog10 => "log10",
-        Log1p => "log1p",
-        Sin | FastSin => "sin",
-        Cos | FastCos => "cos",
-        Tan | FastTan => "tan",
-        SinPi => "sinpi",
-        CosPi => "cospi",
-        Asin => "asin",
-        Acos => "acos",
-        Atan => "atan",
-        Sinh => "sinh",
-        Cosh => "cosh",
-        Tanh => "tanh",
-        Asinh => "asinh",
-        Acosh => "acosh",
-        Atanh => "atanh",
-        Erf => "erf",
-        Erfc => "erfc",
-        ErfcScaled => "erfcx",
-        Gamma => "tgamma",
-        LogGamma => "lgamma",
-        BesselJ0 => "j0",
-        BesselJ1 => "j1",
-        BesselY0 => "y0",
-        BesselY1 => "y1",
-        Floor => "floor",
-        Ceil => "ceil",
-        Trunc => "trunc",
-        Round => "round",
-        RoundEven => "roundeven",
-        Logb => "logb",
-        Atan2 => "atan2",
-        Pow | FastPow => "pow",
-        Hypot => "hypot",
-        CopySign => "copysign",
-        NextAfter => "nextafter",
-        FastDivide => "fdivide",
-        PowInteger => "powi",
-        Scale => "ldexp",
-        BesselJn => "jn",
-        BesselYn => "yn",
-        Fma => "fma",
-    }
 }

@@ -94,6 +94,8 @@ impl Lowerer<'_> {
             && !renamed
             && found.is_some_and(|module| self.program.exports(module, &own.name));
         kept.extend(clashes.then(|| format!("cufc_own_interface => {}", own.name)));
+        let hidden = found.map_or(Vec::new(), |module| self.program.hidden_by_renames(self.scope, module, statement));
+        kept.extend(hidden.iter().map(|name| format!("cufc_hidden_{name:.50} => {name}")));
         let ours =
             statement.intrinsic == Some(true) && ["cudafor", "cudadevice"].contains(&statement.module.text.as_str());
         let list = if statement.only {
@@ -103,7 +105,8 @@ impl Lowerer<'_> {
         };
         let written = &statement.module.text;
         let module = found.map_or(written.clone(), |module| self.module_name(module));
-        (ours || module != *written || dropped || clashes).then(|| vec![format!("use {module}{list}")])
+        let is_changed = ours || module != *written || dropped || clashes || !hidden.is_empty();
+        is_changed.then(|| vec![format!("use {module}{list}")])
     }
 
     fn declared(&self, name: &ast::Name) -> Option<(SymbolId, Variable)> {
@@ -124,6 +127,10 @@ impl Lowerer<'_> {
             }
             AttributeKind::Contiguous => variable
                 .is_none_or(|own| own.pointer || own.memory.is_none_or(|memory| memory == DataAttribute::Pinned)),
+            // nvfortran lets an interface give it to a name that is no argument.
+            AttributeKind::Value => declared.is_none_or(|(symbol, own)| {
+                own.dummy || self.program[self.program[*symbol].scope].kind != ScopeKind::InterfaceBody
+            }),
             AttributeKind::Intent(Intent::Out) => variable.is_none_or(|own| !self.is_reset_by_transfer(own)),
             _ => true,
         }

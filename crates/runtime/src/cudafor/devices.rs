@@ -38,7 +38,7 @@ pub(super) const PROPERTIES: [(&str, i32); 52] = [
     ("memoryPoolsSupported", 115),
 ];
 
-/// `type(cudaDeviceProp)`.
+/// `type(cudaDeviceProp)`, up to its limits of textures.
 #[repr(C)]
 struct Properties {
     name: [u8; 256],

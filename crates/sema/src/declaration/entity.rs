@@ -57,8 +57,8 @@ impl Analyser<'_> {
         let ty = match &spec.kind {
             TypeKind::Integer(kind) => self.kind(kind.as_deref(), integer).map(Type::Integer),
             TypeKind::Logical(kind) => self.kind(kind.as_deref(), integer).map(Type::Logical),
-            TypeKind::Real(kind) => self.kind(kind.as_deref(), real).map(Type::Real),
-            TypeKind::Complex(kind) => self.kind(kind.as_deref(), real).map(Type::Complex),
+            TypeKind::Real(kind) => self.real_kind(kind.as_deref(), real).map(Type::Real),
+            TypeKind::Complex(kind) => self.real_kind(kind.as_deref(), real).map(Type::Complex),
             TypeKind::DoublePrecision => Some(Type::Real(8)),
             TypeKind::DoubleComplex => Some(Type::Complex(8)),
             TypeKind::Character { length, kind } => {
@@ -107,6 +107,13 @@ impl Analyser<'_> {
             self.refuse(Diagnostic::error(written.span, "this is not a constant that names a kind"));
         }
         kind
+    }
+
+    fn real_kind(&mut self, written: Option<&ast::Expr>, default: u8) -> Option<u8> {
+        let kind = self.kind(written, default);
+        let Some(half) = written.filter(|_| kind == Some(2)) else { return kind };
+        self.report_once_in_unit(Diagnostic::unsupported(half.span, "half precision, `real(2)`"));
+        None
     }
 
     pub(crate) fn set_type(&mut self, symbol: SymbolId, declared: &DeclaredType) {

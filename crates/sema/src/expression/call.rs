@@ -64,6 +64,7 @@ impl Analyser<'_> {
             Intrinsic::named(&name.text).filter(fits).filter(|_| !meanings.iter().any(hides_intrinsic))
         {
             let intrinsic = self.status_inquiry(intrinsic, &actuals, name.span);
+            self.respell_for_logicals(intrinsic, &actuals, name.span, span);
             return Resolved(self.intrinsic_reference(intrinsic, actuals, span));
         }
         if !candidates.is_empty() {
@@ -96,6 +97,21 @@ impl Analyser<'_> {
         };
         self.respell(name, crate::Spelling::Text(associated.name.into()));
         associated
+    }
+
+    /// nvfortran's functions on bits take logicals too.
+    fn respell_for_logicals(&mut self, intrinsic: &Intrinsic, actuals: &[Actual], name: Span, span: Span) {
+        let spelling = match intrinsic.name {
+            "not" => ".not.",
+            "iand" => "and",
+            "ior" => "or",
+            "ieor" => "xor",
+            _ => return,
+        };
+        if actuals.iter().all(|own| own.keyword.is_none() && matches!(own.value.ty, Type::Logical(_))) {
+            self.respell(name, crate::Spelling::Text(spelling.into()));
+            self.respell(span, crate::Spelling::Parenthesized);
+        }
     }
 
     /// The specific procedure that a name stands for, if that can be told.

@@ -9,6 +9,15 @@ use crate::{ANY_RANK, Expr, ExprKind, Type};
 
 const DEVICE_CODE_HINT: &str = "give this procedure `attributes(global)` or `attributes(device)`";
 
+/// How the names of each of NVIDIA's libraries start, its module, and a name that shows that module to be in use.
+const LIBRARIES: [(&str, &str, &str); 5] = [
+    ("cublas", "cublas", "cublas_status_success"),
+    ("cufft", "cufft", "cufft_success"),
+    ("curand", "curand", "curand_status_success"),
+    ("cusolver", "cusolverDn", "cusolver_status_success"),
+    ("cusparse", "cusparse", "cusparse_status_success"),
+];
+
 /// Intrinsic procedures that only gfortran knows.
 const HOST_INTRINSICS: [&str; 12] = [
     "abort",
@@ -39,6 +48,8 @@ impl Analyser<'_> {
                 None => problem,
             };
             self.report_once_in_unit(problem);
+        } else if let Some(problem) = self.unbound(name) {
+            self.report_once_in_unit(problem);
         } else if !self.may_be_unseen() && self.lookup(&name.text).is_empty() {
             self.refuse(Diagnostic::error(name.span, format!("`{}` is not declared", self.text(name.span))));
         }
@@ -59,6 +70,18 @@ impl Analyser<'_> {
         self.options.cuda && !self.in_device_code && !is_known
     }
 
+    /// The error for a name that nvfortran's module of a library may well have, but ours has not.
+    fn unbound(&self, name: &ast::Name) -> Option<Diagnostic> {
+        let (_, module, sign) = LIBRARIES.iter().find(|(start, ..)| name.text.starts_with(start))?;
+        let is_ours = self.lookup(sign).iter().any(|&id| self.program[self.program[id].scope].bundled);
+        (is_ours && self.is_unknown_to_host(&name.text)).then(|| {
+            let problem = format!("`{}`, which its module `{module}` does not have", self.text(name.span));
+            Diagnostic::unsupported(name.span, problem).hint(
+                "check the spelling; on a GPU, a `bind(c)` interface of your own can reach the rest of the library",
+            )
+        })
+    }
+
     /// Refuses `threadIdx%x` and the like in host code, and says whether it did.
     pub(super) fn refuse_thread_index(&mut self, name: &ast::Name) -> bool {
         let is_index = THREAD_QUANTITIES.iter().any(|each| each.0 == name.text)
@@ -74,6 +97,10 @@ impl Analyser<'_> {
     /// Explains CUDA's names in host code, where gfortran would take them for external procedures.
     pub(super) fn check_host_reference(&mut self, name: &ast::Name, function: bool) {
         let text = name.text.as_str();
+        let has_no_type = function && self.implicit_variable(text).ty == Type::Unknown;
+        if let Some(problem) = self.unbound(name).filter(|_| has_no_type) {
+            return self.report_once_in_unit(problem);
+        }
         let needs_threads = Intrinsic::named(text).is_some_and(|own| own.device_only)
             && ["sync", "threadfence", "atomic", "__"].iter().any(|start| text.starts_with(start));
         let is_api = text.strip_prefix("cuda").is_some_and(|rest| rest.starts_with(char::is_alphabetic)) && function;
@@ -84,7 +111,6 @@ impl Analyser<'_> {
             true => (format!("`{text}` exists only in device code"), DEVICE_CODE_HINT),
             false => (format!("`{}` is not declared", self.text(name.span)), self.cudafor_hint()),
         };
-        let has_no_type = function && self.implicit_variable(text).ty == Type::Unknown;
         let make = if has_no_type { Diagnostic::error } else { Diagnostic::warning };
         self.report_once_in_unit(make(name.span, message).hint(hint));
     }
@@ -94,6 +120,8 @@ impl Analyser<'_> {
         let is_cudas = ["dim3", "c_devptr", "cudaevent", "cudadeviceprop"].contains(&name.text.as_str());
         if is_cudas && self.is_unknown_to_host(&name.text) {
             self.report_once_in_unit(problem.hint(self.cudafor_hint()));
+        } else if let Some(unbound) = self.unbound(name) {
+            self.report_once_in_unit(unbound);
         } else {
             self.refuse(problem);
         }
