@@ -3,7 +3,7 @@
 use cufc_abi::entry;
 use cufc_ir::host::{Allocator, Operation, Passed, ResultShape};
 use cufc_sema::intrinsic::Intrinsic;
-use cufc_sema::{Call, Expr, Intent, Route, Type, Variable};
+use cufc_sema::{Call, Expr, Intent, Route, Spelling, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
 
 use super::copies::must_be_managed;
@@ -30,6 +30,9 @@ impl Lowerer<'_> {
                 .for_each(|size| self.announce_site(call, span, size.span));
         }
         self.reference(call, &dummies, span, statement)?;
+        if self.respellings.get(&span) == Some(&Spelling::Call) {
+            self.finish_respelling(span);
+        }
         if has_status {
             self.announce_site(call, span, span);
         }

@@ -127,9 +127,9 @@ impl Lowerer<'_> {
             }
             AttributeKind::Contiguous => variable
                 .is_none_or(|own| own.pointer || own.memory.is_none_or(|memory| memory == DataAttribute::Pinned)),
-            // nvfortran lets an interface give it to a name that is no argument.
+            // nvfortran lets an interface or device code give it to a name that is no argument.
             AttributeKind::Value => declared.is_none_or(|(symbol, own)| {
-                own.dummy || self.program[self.program[*symbol].scope].kind != ScopeKind::InterfaceBody
+                own.dummy || (own.value && self.program[self.program[*symbol].scope].kind != ScopeKind::InterfaceBody)
             }),
             AttributeKind::Intent(Intent::Out) => variable.is_none_or(|own| !self.is_reset_by_transfer(own)),
             _ => true,
@@ -212,7 +212,10 @@ impl Lowerer<'_> {
         entities: &[ast::Entity],
         blocks: &[ast::Name],
     ) -> Option<Vec<String>> {
-        let is_kept = |entity: &&ast::Entity| self.keeps(attribute, self.declared(&entity.name).as_ref());
+        let is_kept = |entity: &&ast::Entity| {
+            self.keeps(attribute, self.declared(&entity.name).as_ref())
+                && !self.program.repeated_access.contains(&entity.name.span)
+        };
         let (kept, dropped): (Vec<&ast::Entity>, Vec<&ast::Entity>) = entities.iter().partition(is_kept);
         if dropped.is_empty() {
             return None;

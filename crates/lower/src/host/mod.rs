@@ -116,6 +116,7 @@ impl Lowerer<'_> {
                 this.finish_module(text);
                 this.rename_module(text);
             }
+            this.rename_program(text);
         });
         self.program[scope].body = body;
     }
@@ -157,6 +158,19 @@ impl Lowerer<'_> {
     fn module_name(&self, module: ScopeId) -> String {
         let name = &self.program[module].name;
         if self.program.reuses_own_name(module) { format!("cufc_module_{name:.50}") } else { name.clone() }
+    }
+
+    /// nvfortran lets a main program use a module that has something of the program's name.
+    fn rename_program(&mut self, text: &ScopeText) {
+        let own = &self.program[self.scope];
+        let is_imported = |&id: &cufc_sema::SymbolId| self.program[id].scope != self.scope;
+        let clashes =
+            own.kind == ScopeKind::Program && self.program.meanings(self.scope, &own.name).iter().any(is_imported);
+        let is_main = |header: &Span| self.sources.text(*header).to_lowercase().starts_with("program");
+        if let Some(header) = text.header.filter(is_main).filter(|_| clashes) {
+            self.splice(header, "program cufc_main");
+            self.splice(text.end, "end program");
+        }
     }
 
     /// An empty module keeps the old name, so that its file exists and holds our record of the interface.

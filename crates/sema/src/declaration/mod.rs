@@ -117,11 +117,14 @@ impl Analyser<'_> {
     pub(crate) fn finish_declarations(&mut self) {
         let scope = &self.program[self.scope];
         let saved = scope.names.save_all || matches!(scope.kind, ScopeKind::Module | ScopeKind::Program);
+        let in_device_code = self.in_device_code;
         for symbol in scope.symbols.clone() {
             self.settle(symbol);
             self.update(symbol, |variable| {
                 let fixed = variable.allocatable || variable.pointer || variable.shape.constant_bounds().is_some();
                 let own = !(variable.dummy || variable.result || variable.parameter || variable.associate);
+                // nvfortran ignores it on a local variable.
+                variable.value &= variable.dummy || !in_device_code;
                 variable.save |= own && (variable.initialised || (saved && fixed));
             });
             if let Some(mut variable) =
@@ -180,7 +183,9 @@ impl Analyser<'_> {
     pub(crate) fn set_access(&mut self, name: &ast::Name, attribute: &ast::Attribute) {
         if let AttributeKind::Private | AttributeKind::Public = attribute.kind {
             let public = matches!(attribute.kind, AttributeKind::Public);
-            self.program[self.scope].names.access.insert(name.text.clone(), public);
+            if self.program[self.scope].names.access.insert(name.text.clone(), public) == Some(public) {
+                self.program.repeated_access.insert(name.span);
+            }
         }
     }
 

@@ -44,6 +44,8 @@ pub struct Program {
     pub respellings: Vec<Respelling>,
     /// The items of USE statements that name something built into device code, which no module file holds.
     pub built_in_imports: Vec<Span>,
+    /// The names that are made public or private for a second time, which gfortran would refuse.
+    pub repeated_access: HashSet<Span>,
     /// The modules that have been read or defined, by name.
     pub modules: HashMap<String, ScopeId>,
     /// The scope of each interface body in this file, by its span.

@@ -80,8 +80,7 @@ impl Analyser<'_> {
     fn device_variable_problem(&self, symbol: SymbolId, variable: &Variable) -> Option<Diagnostic> {
         let (name, span) = (&self.program[symbol].name, self.program[symbol].span);
         let untyped = variable.ty == Type::Unknown && !self.program.explicitly_typed.contains(&symbol);
-        let for_dummies =
-            [(variable.value, "value"), (variable.intent.is_some(), "intent"), (variable.optional, "optional")];
+        let for_dummies = [(variable.intent.is_some(), "intent"), (variable.optional, "optional")];
         Some(match for_dummies.iter().find(|each| each.0 && !variable.dummy) {
             _ if !self.in_device_code || variable.associate => return None,
             _ if untyped => Diagnostic::error(span, format!("`{name}` has no type")).hint("declare it"),
