@@ -3,7 +3,7 @@
 use cufc_abi::entry;
 use cufc_ir::host::{Allocator, Operation, Passed, ResultShape};
 use cufc_sema::intrinsic::Intrinsic;
-use cufc_sema::{Call, Expr, Intent, Route, Spelling, Type, Variable};
+use cufc_sema::{Call, Expr, Intent, Route, SelectorKind, Shape, Spelling, Subscript, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
 
 use super::copies::must_be_managed;
@@ -72,6 +72,9 @@ impl Lowerer<'_> {
         if self.needs_own_interface(call, dummies) {
             return self.call_by_symbol(call, dummies, span, statement);
         }
+        for (actual, dummy) in call.arguments.iter().zip(dummies) {
+            actual.iter().zip(dummy).for_each(|(actual, dummy)| self.start_sequence(actual, dummy));
+        }
         // In a host and device procedure, gfortran finds the host's counterpart of a device specific by itself.
         let device_only =
             self.program.signature(call.procedure).is_some_and(|own| own.target == cufc_sema::Target::Device);
@@ -79,6 +82,21 @@ impl Lowerer<'_> {
             self.name_specific(call, span, statement);
         }
         Ok(())
+    }
+
+    /// gfortran lets no element of an assumed-shape or pointer array go to an array dummy. The rest of its column may,
+    /// and has the same address wherever the array is contiguous.
+    fn start_sequence(&mut self, actual: &Expr, dummy: &Variable) {
+        let Some(element) = actual.designator().filter(|_| actual.rank == 0) else { return };
+        let is_described = |array: &Variable| array.pointer || matches!(array.shape, Shape::Assumed(_));
+        if let Some(SelectorKind::Subscripts(subscripts)) = element.path.last().map(|last| &last.kind)
+            && let Some(Subscript::Index(first)) = subscripts.first()
+            && matches!(dummy.shape, Shape::Explicit(_))
+            && !matches!(actual.ty, Type::Character { .. })
+            && self.program.parts(element).last().is_some_and(is_described)
+        {
+            self.splice(first.span, format!("{}:", self.text(first.span)));
+        }
     }
 
     pub(super) fn dummies(&self, call: &Call) -> Vec<Option<Variable>> {
