@@ -184,6 +184,12 @@ impl Analyser<'_> {
             {
                 Some(2)
             }
+            // Programs give BLAS a complex array as twice as many reals, and the reverse.
+            (Type::Real(own), Type::Complex(wanted)) | (Type::Complex(own), Type::Real(wanted))
+                if bundled && own == wanted && dummy.ignore.contains('r') =>
+            {
+                Some(LENIENT)
+            }
             (_, Type::Assumed) => Some(LENIENT),
             _ if dummy.ignore.contains('t') || (dummy.ignore.contains('k') && same_class) => Some(LENIENT),
             _ => None,
