@@ -43,8 +43,12 @@ fn interfaces(library: &Library) -> String {
     for function in library.functions.iter().filter(|function| !function.is_c_only) {
         let symbol = symbol(function);
         let dummies = function.arguments.iter().map(|argument| (argument, declaration(argument, true)));
-        let specific = procedure(&symbol, Some(&Type::Int), dummies, &format!(" bind(c, name='{symbol}')"));
-        let _ = write!(text, "interface {}\n{specific}end interface\n", function.name);
+        let mut specifics = bound_function(&symbol, dummies);
+        if function.takes_letters() {
+            let dummies = function.arguments.iter().map(|argument| (argument, with_letters(argument, true)));
+            specifics += &bound_function(&format!("cufc_f_{}_by_letter", function.name), dummies);
+        }
+        let _ = write!(text, "interface {}\n{specifics}end interface\n", function.name);
         for generic in function.generics.iter().filter(|&generic| *generic != function.name) {
             generics.entry(generic).or_default().push(symbol.clone());
         }
@@ -56,13 +60,25 @@ fn interfaces(library: &Library) -> String {
     text
 }
 
+fn bound_function<'a>(symbol: &str, dummies: impl Iterator<Item = (&'a Argument, String)>) -> String {
+    procedure(symbol, Some(&Type::Int), dummies, &format!(" bind(c, name='{symbol}')"))
+}
+
+fn with_letters(argument: &Argument, on_device: bool) -> String {
+    match argument.role {
+        Role::Choice(_) => format!("character :: {}", argument.name),
+        _ => declaration(argument, on_device),
+    }
+}
+
 /// The routine for device arrays, and the host's own BLAS for host arrays.
 fn blas_generic(function: &Function, blas: &Blas) -> String {
     let specific = |name: &str, on_device: bool| {
         let dummies = function.legacy_arguments().map(|argument| match (&argument.role, argument.form) {
-            (Role::Choice(_), _) => (argument, format!("character :: {}", argument.name)),
-            (_, Form::Value) if !on_device => (argument, format!("integer(4) :: {}", argument.name)),
-            _ => (argument, declaration(argument, on_device)),
+            (role, Form::Value) if !on_device && !matches!(role, Role::Choice(_)) => {
+                (argument, format!("integer(4) :: {}", argument.name))
+            }
+            _ => (argument, with_letters(argument, on_device)),
         });
         procedure(name, blas.result.as_ref(), dummies, "")
     };

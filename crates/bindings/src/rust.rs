@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `cufc_c_NAME` | the C function `NAME`, on either device |
 //! | `cufc_f_NAME` | the same, with the pointer mode that suits its scalars |
+//! | `cufc_f_NAME_by_letter` | the same, with BLAS's letters for its constants |
 //! | `cufc_blas_NAME_` | a BLAS routine on device arrays, with integers by value |
 
 use std::fmt::Write;
@@ -20,6 +21,7 @@ pub fn exports(library: &Library) -> String {
         if let Some(mode) = library.pointer_mode.as_ref().filter(|_| function.has_either_scalars()) {
             text += &fortran_function(function, mode);
         }
+        text.extend(function.takes_letters().then(|| function_by_letter(function)));
         text.extend(function.blas.iter().map(|blas| blas_routine(function, blas) + &legacy_function(function, blas)));
     }
     text
@@ -121,16 +123,33 @@ fn returned(blas: &Blas) -> &'static str {
     blas.result.as_ref().map_or("()", type_name)
 }
 
-fn blas_routine(function: &Function, blas: &Blas) -> String {
-    let parameters = list(function.legacy_arguments(), |argument| match argument.role {
+fn parameter_or_letter(argument: &Argument) -> String {
+    match argument.role {
         Role::Choice(_) => format!("{}: Ptr<u8>", name(argument)),
         _ => parameter(argument),
-    });
-    let arguments = list(&function.arguments, |argument| match &argument.role {
+    }
+}
+
+fn name_or_constant(argument: &Argument) -> String {
+    match argument.role {
         Role::Choice(letters) => format!("legacy::choice({}.read(), b{letters:?})", name(argument)),
+        _ => name(argument),
+    }
+}
+
+fn function_by_letter(function: &Function) -> String {
+    let (parameters, arguments) =
+        (list(&function.arguments, parameter_or_letter), list(&function.arguments, name_or_constant));
+    let (own, called) = (&function.name, crate::fortran::symbol(function));
+    format!("{EXPORT} cufc_f_{own}_by_letter({parameters}) -> i32 {{ {called}({arguments}) }}\n")
+}
+
+fn blas_routine(function: &Function, blas: &Blas) -> String {
+    let parameters = list(function.legacy_arguments(), parameter_or_letter);
+    let arguments = list(&function.arguments, |argument| match &argument.role {
         Role::Repeats(other) => format!("r#{other}"),
         Role::Result => "Ptr::of_mut(&mut res)".to_owned(),
-        _ => name(argument),
+        _ => name_or_constant(argument),
     });
     let (own, result, called) = (&blas.name, returned(blas), crate::fortran::symbol(function));
     format!(

@@ -126,6 +126,11 @@ impl Argument {
 }
 
 impl Function {
+    /// Whether Fortran may give it BLAS's letters in place of constants, though it is no BLAS routine.
+    pub fn takes_letters(&self) -> bool {
+        self.blas.is_none() && self.arguments.iter().any(|argument| matches!(argument.role, Role::Choice(_)))
+    }
+
     /// Whether Fortran calls it through code that sets the pointer mode.
     pub fn has_either_scalars(&self) -> bool {
         self.arguments.iter().any(Argument::is_in_either)

@@ -242,6 +242,14 @@ contains
     call ok(LEGACY(NAMED(trsmBatched))(h, 0, 1, 0, 0, n, n, alpha, lefts, n, results, n, 2))
     result = result_d; EXPECT(matmul(upper, result(:,:,1)), alpha * b); EXPECT(matmul(upper, result(:,:,2)), alpha * c)
 
+    call ok(LEGACY(NAMED(gemmBatched))(h, 'n', 'T', n, n, n, one, lefts, n, rights, n, zero, results, n, 2))
+    result = result_d; EXPECT(result(:,:,1), matmul(a, transpose(b)))
+    call ok(LEGACY(NAMED(gemmStridedBatched))(h, 't', 'No', n, n, n, one, left_d, n, 0, right_d, n, n * n, zero, result_d, n, n * n, 2))
+    result = result_d; EXPECT(result(:,:,2), matmul(transpose(a), c))
+    result_d = right
+    call ok(LEGACY(NAMED(trsmBatched))(h, 'r', 'u', 'n', 'n', n, n, one, lefts, n, results, n, 2))
+    result = result_d; EXPECT(matmul(result(:,:,1), upper), b)
+
     call ok(LEGACY(NAMED(getrfBatched))(h, n, lefts, n, pivots_d, info_d, 2))
     info = info_d; EXPECT(abs(info(1)) + abs(info(2)), 0)
     call ok(LEGACY(NAMED(getrsBatched))(h, CUBLAS_OP_N, n, n, lefts, n, pivots_d, rights, n, info, 2))
