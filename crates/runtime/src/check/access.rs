@@ -28,6 +28,10 @@ pub fn content(address: usize, bytes: usize) -> u64 {
     }
 }
 
+fn is_near_null(address: usize) -> bool {
+    address.wrapping_add(NEAR_NULL) < 2 * NEAR_NULL
+}
+
 fn is_poison(bits: u64, bytes: usize) -> bool {
     bits == u64::from_ne_bytes([POISON; 8]) >> (64 - 8 * bytes)
 }
@@ -42,6 +46,16 @@ impl Checker<'_> {
     #[inline(always)]
     pub fn is_usual(&self, address: usize, bytes: usize) -> bool {
         address.wrapping_sub(self.space.start) < self.checked[1] && self.is_written(address, bytes)
+    }
+
+    /// Does all that a read of a thread's own data needs, unless it says that it has not.
+    #[inline(always)]
+    pub fn read_outside_quickly(&mut self, tag: u64, address: usize, bytes: usize) -> bool {
+        if self.space.contains(address) || is_near_null(address) || self.run.watch.is_some() {
+            return false;
+        }
+        self.last_outside = Some(self.record(tag));
+        !is_poison(content(address, bytes), bytes)
     }
 
     #[inline(always)]
@@ -106,7 +120,7 @@ impl Checker<'_> {
             return Ok(());
         }
         self.last_outside = Some(self.record(tag));
-        if address.wrapping_add(NEAR_NULL) < 2 * NEAR_NULL {
+        if is_near_null(address) {
             return self.find(Finding::Null);
         }
         let is_unwritten = tag & tag::MUST_BE_WRITTEN != 0

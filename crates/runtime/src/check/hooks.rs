@@ -20,7 +20,11 @@ macro_rules! plain_accesses {
             extern "C" fn in_full(checker: &mut Checker, tag: u64, address: usize) -> i32 {
                 verdict(checker.read(tag, address, $bytes))
             }
-            if checker.is_usual(address, $bytes) && checker.read_quickly(tag, address) { 0 } else { in_full(checker, tag, address) }
+            let is_done = match checker.is_usual(address, $bytes) {
+                true => checker.read_quickly(tag, address),
+                false => checker.read_outside_quickly(tag, address, $bytes),
+            };
+            if is_done { 0 } else { in_full(checker, tag, address) }
         }
 
         #[unsafe(no_mangle)]
