@@ -132,7 +132,10 @@ fn parameter_or_letter(argument: &Argument) -> String {
 
 fn name_or_constant(argument: &Argument) -> String {
     match argument.role {
-        Role::Choice(letters) => format!("legacy::choice({}.read(), b{letters:?})", name(argument)),
+        Role::Choice(letters) => format!(
+            "match legacy::choice({}.read(), b{letters:?}) {{ Some(own) => own, None => return INVALID_VALUE }}",
+            name(argument)
+        ),
         _ => name(argument),
     }
 }

@@ -33,7 +33,7 @@ mod exports {
     use num_complex::{Complex32, Complex64};
 
     use crate::cublas::blas::{Operand, pick};
-    use crate::cublas::legacy;
+    use crate::cublas::{INVALID_VALUE, legacy};
     use crate::pointer_mode::PointerMode;
     use crate::real::{Effect, Library};
     use crate::{Handle, Ptr, Stream, device};

@@ -23,9 +23,9 @@ fn handle() -> Result<Handle, i32> {
     if status == 0 { Ok(*handle) } else { Err(status) }
 }
 
-/// The constant for a letter, or one that is not valid.
-pub fn choice(letter: u8, letters: &[u8]) -> i32 {
-    letters.iter().position(|&known| known == letter.to_ascii_uppercase()).map_or(-1, |index| index as i32)
+/// The constant for a letter. A wrong one must not reach NVIDIA's library, whose `gemv` does not refuse it.
+pub fn choice(letter: u8, letters: &[u8]) -> Option<i32> {
+    letters.iter().position(|&known| known == letter.to_ascii_uppercase()).map(|index| index as i32)
 }
 
 /// A routine has no status, and few programs ask for the last one. So a failure is shown, as BLAS would do.

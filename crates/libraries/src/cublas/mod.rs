@@ -13,7 +13,7 @@ use crate::pointer_mode::{DEVICE, HOST};
 use crate::{Handle, Handles, Ptr, Status, Stream};
 
 const NOT_INITIALIZED: i32 = 1;
-const INVALID_VALUE: i32 = 7;
+pub const INVALID_VALUE: i32 = 7;
 const MAPPING_ERROR: i32 = 11;
 const EXECUTION_FAILED: i32 = 13;
 const NOT_SUPPORTED: i32 = 15;
