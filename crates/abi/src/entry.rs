@@ -164,6 +164,9 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// have that dimension in addition, and the body loops over it; otherwise see [`along`].
     LAUNCH_ELEMENTWISE = cufc_launch_elementwise(stub: Address, along: Number, site: Site);
 
+    /// Stops the program unless the target of a pointer's new shape is contiguous. The site names the target.
+    CHECK_REMAPPING = cufc_check_remapping(target: View, site: Site);
+
     /// Precedes a call of a bundled function such as `cudaMemcpy`, and returns 0. `text` is a site that names the
     /// first two arguments that are not passed by value, then the function.
     ENTER_CALL = cufc_enter_call(text: Address) -> Code;

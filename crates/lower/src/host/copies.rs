@@ -197,7 +197,7 @@ impl Lowerer<'_> {
     }
 
     /// Whether an array is contiguous by its declaration and subscripts alone.
-    fn is_contiguous(&self, array: &Expr) -> bool {
+    pub(super) fn is_contiguous(&self, array: &Expr) -> bool {
         let Some(designator) = array.designator() else { return true };
         let declared = self.program.parts(designator).last();
         let whole = declared.is_some_and(|own| {

@@ -1,13 +1,13 @@
 //! Executable statements of host code.
 
-use cufc_abi::ANY_SIZE;
-use cufc_ir::host::{self, Operation, Part, Value, numbers_literal};
+use cufc_abi::{ANY_SIZE, entry};
+use cufc_ir::host::{self, Operation, Part, Passed, Value, numbers_literal};
 use cufc_sema::{Configuration, Construct, Expr, LoopControl, Stmt, StmtKind, Type, walk_statements};
 use cufc_syntax::{Diagnostic, Span};
 
 use super::expression::is_plain_section;
 use super::operand::intrinsic_type;
-use super::text::integer_literal;
+use super::text::{colons, integer_literal};
 use super::{Lowerer, Result};
 
 impl Lowerer<'_> {
@@ -80,7 +80,12 @@ impl Lowerer<'_> {
                     vec![Operation::If { condition: self.text(condition.span), then, otherwise: Vec::new() }]
                 }));
             }
-            StmtKind::PointerAssign { pointer, target, .. } => self.pointer_assignment(statement, pointer, target)?,
+            StmtKind::PointerAssign { pointer, bounds, target } => {
+                self.pointer_assignment(statement, pointer, target)?;
+                if bounds.iter().any(|range| range.upper.is_some()) {
+                    return self.remapping(target, span);
+                }
+            }
             StmtKind::Nullify(pointers) => pointers.iter().try_for_each(|pointer| self.refer(pointer))?,
             StmtKind::Host { reads, writes, .. } => {
                 reads.iter().try_for_each(|read| self.read(read))?;
@@ -151,6 +156,23 @@ impl Lowerer<'_> {
             .expressions()
             .into_iter()
             .try_for_each(|expr| if is_side(expr) { self.refer(expr) } else { self.read(expr) })
+    }
+
+    /// gfortran gives a new shape only to a target that is contiguous by its declaration, which no dummy in device memory
+    /// is any longer. So the target goes by way of a pointer that is.
+    fn remapping(&mut self, target: &Expr, place: Span) -> Result<Option<Vec<Operation>>> {
+        let is_plain = target.ty.is_numeric() || matches!(target.ty, Type::Logical(_) | Type::Derived(_));
+        if !is_plain || !(2..cufc_sema::ANY_RANK).contains(&target.rank) || self.is_contiguous(target) {
+            return Ok(None);
+        }
+        let (ty, written) = (self.exact_type(target.ty, target.span)?, self.text(target.span));
+        let view = Passed::View { ty: ty.clone(), rank: None, changed: false };
+        let arguments = vec![(view, written.clone()), (Passed::Text, self.site(place, &[target.span]).literal())];
+        let check = self.procedure_reference(entry::CHECK_REMAPPING.name, arguments, None);
+        self.splice(target.span, "cufc_target");
+        let body = [format!("call {check}"), format!("cufc_target => {written}"), self.text(place)];
+        let locals = vec![(ty, format!(", pointer, contiguous :: cufc_target{}", colons(target.rank)))];
+        Ok(Some(vec![Operation::Block { locals, body: body.map(Operation::Fortran).into() }]))
     }
 
     fn sets_device_data(&self, statement: &Stmt) -> bool {

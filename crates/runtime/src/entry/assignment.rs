@@ -133,6 +133,14 @@ fn room_for(bytes: usize, old: Option<&Section>) -> usize {
     old.map(Section::bytes).filter(is_padded).unwrap_or(bytes)
 }
 
+pub fn cufc_check_remapping(target: View, site: Site) {
+    let outcome = match target.section().is_none_or(|section| section.is_contiguous()) {
+        true => Ok(()),
+        false => invalid("its elements are not contiguous"),
+    };
+    report::or_stop(outcome, site, || format!("give {} another shape", site.quote(0, "the target")));
+}
+
 pub fn cufc_read(result: usize, source: usize, bytes: usize, site: Site) {
     let from = (source != 0).then(|| Section::packed(source, bytes, []));
     finish_reading(read(from, |from| from.packed_at(result), site), site);

@@ -345,6 +345,10 @@ impl Analyser<'_> {
     /// A logical value. As under nvfortran, an integer is true unless it is zero.
     pub(crate) fn mask(&mut self, written: &ast::Expr) -> Expr {
         let expr = self.expression(written);
+        self.truth(expr)
+    }
+
+    fn truth(&mut self, expr: Expr) -> Expr {
         match expr.ty {
             Type::Logical(_) | Type::Unknown => expr,
             Type::Integer(_) => {

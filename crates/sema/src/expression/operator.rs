@@ -23,6 +23,14 @@ impl Analyser<'_> {
 
     pub(super) fn binary(&mut self, op: BinaryOp, left: &ast::Expr, right: &ast::Expr, span: Span) -> Expr {
         let (left, right) = (self.expression(left), self.expression(right));
+        let (left, right) = match (left.ty, right.ty) {
+            (Type::Logical(_), Type::Integer(_)) | (Type::Integer(_), Type::Logical(_))
+                if matches!(op, BinaryOp::And | BinaryOp::Or) && !self.is_overloaded(op, &left, &right) =>
+            {
+                (self.truth(left), self.truth(right))
+            }
+            _ => (left, right),
+        };
         let op = self.compare_logicals(op, &left, &right, span);
         let conformable =
             left.rank == right.rank || [left.rank, right.rank].iter().any(|rank| [0, ANY_RANK].contains(rank));
@@ -40,6 +48,11 @@ impl Analyser<'_> {
         Expr::new(ExprKind::Binary(op, Box::new(left), Box::new(right)), ty, rank, span)
     }
 
+    fn is_overloaded(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> bool {
+        let stand_ins = [left, right].map(|own| Expr::new(ExprKind::Opaque(Vec::new()), own.ty, own.rank, own.span));
+        self.overload(&format!("operator({})", op.symbol()), &unnamed(stand_ins.into())).is_some()
+    }
+
     /// nvfortran compares logicals with `==` and `/=` too, unless the program has given those a meaning.
     fn compare_logicals(&mut self, op: BinaryOp, left: &Expr, right: &Expr, span: Span) -> BinaryOp {
         let standard = match (op, left.ty, right.ty) {
@@ -47,8 +60,7 @@ impl Analyser<'_> {
             (BinaryOp::Ne, Type::Logical(_), Type::Logical(_)) => BinaryOp::Neqv,
             _ => return op,
         };
-        let stand_ins = [left, right].map(|own| Expr::new(ExprKind::Opaque(Vec::new()), own.ty, own.rank, own.span));
-        if self.overload(&format!("operator({})", op.symbol()), &unnamed(stand_ins.into())).is_some() {
+        if self.is_overloaded(op, left, right) {
             return op;
         }
         self.respell(Span::new(left.span.end, right.span.start), Spelling::Text(format!(" {} ", standard.symbol())));
