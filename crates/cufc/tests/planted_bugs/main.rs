@@ -30,6 +30,7 @@ const QUICK_RUN: usize = 3;
 enum Fate {
     Reported,
     Warned,
+    Stuck,
     Refused,
     Right,
     Wrong,
@@ -39,12 +40,12 @@ enum Fate {
 /// Each fate's word in the table, and the heading under which the test's output counts it.
 const FATES: &[(&str, Fate, &str)] = &[
     ("warned", Fate::Warned, "found"),
+    ("stuck", Fate::Stuck, "found"),
     ("refused", Fate::Refused, "found"),
     ("right", Fate::Right, "harmless"),
     ("wrong", Fate::Wrong, "harmless"),
     ("endless", Fate::Endless, "harmless"),
     ("missed-wrong", Fate::Wrong, "missed"),
-    ("missed-endless", Fate::Endless, "missed"),
 ];
 
 fn main() -> Result<std::process::ExitCode, Box<dyn Error>> {
@@ -105,7 +106,11 @@ fn test(mutant: &Mutant, fate: Fate) -> Outcome {
         process::finish(&mut build)?
     } else {
         process::succeed(&mut build)?;
-        let seconds = if fate == Fate::Endless { "3" } else { "60" };
+        let seconds = match fate {
+            Fate::Endless => "3",
+            Fate::Stuck => "8",
+            _ => "60",
+        };
         let mut run = process::command("timeout", folder);
         process::finish(run.args(["--preserve-status", seconds, "./mutant"]).env("CUFC_DEVICE", "cpu"))?
     };
@@ -122,7 +127,7 @@ fn judge(last: &Finished, kinds: &[&str], fate: Fate) -> (bool, String) {
     let is_silent = !last.errors.contains("cufc:");
     match fate {
         Fate::Reported => (last.status == Some(1) && says(" error: "), format!("report {}", kinds.join(" or "))),
-        Fate::Warned => (says(" warning: "), format!("warn of {}", kinds.join(" or "))),
+        Fate::Warned | Fate::Stuck => (says(" warning: "), format!("warn of {}", kinds.join(" or "))),
         Fate::Refused => (last.status == Some(1) && last.errors.starts_with("mutant.cuf:"), "be refused".into()),
         Fate::Right => (is_silent && last.output.trim() == "ok", "pass without a report".into()),
         Fate::Wrong => (is_silent && last.errors.contains("ERROR STOP"), "fail its own check without a report".into()),

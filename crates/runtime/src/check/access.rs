@@ -5,7 +5,7 @@
 
 use cufc_abi::check::{POISON, tag};
 
-use super::clock::Checker;
+use super::checker::Checker;
 use super::finding::{Finding, Outcome};
 use super::races::Store;
 use super::space::{Memory, UNALLOCATED, WORD, WRITTEN};

@@ -4,7 +4,8 @@ use cufc_abi::check::{Effect, tag};
 use cufc_abi::device::Report;
 
 use super::blocks;
-use super::clock::{Actor, Checker, SHARED_MARGIN, message_of};
+use super::checker::{Checker, SHARED_MARGIN};
+use super::clock::{Actor, message_of};
 use super::watch::Watch;
 use super::work::STREAM_HINT;
 use crate::image::Image;

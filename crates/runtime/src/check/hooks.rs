@@ -2,7 +2,7 @@
 
 use cufc_abi::check::{Effect, Reach, tag};
 
-use super::clock::Checker;
+use super::checker::Checker;
 use super::finding::{Finding, Outcome};
 use super::races::Store;
 use super::space::WORD;

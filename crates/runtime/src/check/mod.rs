@@ -9,6 +9,7 @@
 
 mod access;
 mod blocks;
+mod checker;
 mod clock;
 pub mod copies;
 mod finding;
@@ -26,7 +27,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use cufc_abi::check::Checks;
 
 pub use self::blocks::{allocate_in_kernel, free_in_kernel, note_allocation, note_deallocation};
-pub use self::clock::{Checker, Run};
+pub use self::checker::Checker;
+pub use self::clock::Run;
 pub use self::finding::{Shape, Verdict};
 pub use self::host::Interrupted;
 pub use self::space::{Memory, space};

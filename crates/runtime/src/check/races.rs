@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use cufc_abi::check::{Effect, tag};
 
-use super::clock::{Checker, EPOCH, is_same_actor, thread_of};
+use super::checker::Checker;
+use super::clock::{EPOCH, is_same_actor, thread_of};
 use super::finding::{Finding, Outcome};
 use super::space::{Cell, Memory, WORD};
 

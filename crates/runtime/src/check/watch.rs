@@ -3,7 +3,8 @@
 //! A missing barrier usually shows first as such a read, since the reader happens to run before the writer. So the launch
 //! is run once more with all checks off but this one, and the report can then name both.
 
-use super::clock::{Actor, Checker};
+use super::checker::Checker;
+use super::clock::Actor;
 use super::finding::{Finding, Outcome};
 
 #[derive(Clone, Copy, Debug)]

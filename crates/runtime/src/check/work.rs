@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cufc_abi::check::tag;
 
-use super::clock::{Checker, Run, message_of};
+use super::checker::Checker;
+use super::clock::{Run, message_of};
 use super::finding::{Finding, Outcome, Shape};
 use super::races::Store;
 use super::space::{WORD, space};

@@ -3,7 +3,7 @@
 //! Each system thread runs the CUDA threads of its blocks in turn. It keeps one block at a time, and takes on more only
 //! when those that it has are waiting for blocks that have not started.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 use std::time::{Duration, Instant};
 
 use cufc_abi::device::{Context, Tally};
@@ -11,10 +11,14 @@ use cufc_abi::device::{Context, Tally};
 use super::fiber::{self, Failure, Fiber, Pause, WARP};
 use super::kernel::{Job, Line, reserve, volume, with_checker};
 use crate::check::Checker;
+use crate::report;
+use crate::stop::tuple;
 use crate::system::lock;
 
 /// How long blocks may do nothing but poll before another is started, in case that is what they wait for.
 const POLLING_PATIENCE: Duration = Duration::from_millis(1);
+/// How long threads may wait at a barrier for others that only poll, before checked mode says so.
+const BARRIER_PATIENCE: Duration = Duration::from_secs(2);
 /// The most CUDA threads that one system thread takes on for that reason.
 const MOST_RESIDENT: usize = 32_768;
 
@@ -70,6 +74,7 @@ pub fn run(job: &Job, grid: &GridBarrier) {
             }
         }
         resident.retain(|block| !block.has_ended);
+        resident.iter_mut().for_each(|block| block.warn_if_stuck(job));
         let is_crowded = resident.len() * volume(job.block) as usize >= MOST_RESIDENT && !job.is_cooperative();
         let needs_more = match turn {
             Turn::Idle => true,
@@ -110,6 +115,8 @@ struct Block<'a> {
     /// The generation in which the block arrived at the grid barrier, while it waits there.
     arrival: Option<u64>,
     has_ended: bool,
+    /// In checked mode, since when its threads have done nothing but poll.
+    polling_since: Option<Instant>,
 }
 
 fn position(index: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
@@ -126,7 +133,16 @@ impl<'a> Block<'a> {
         let context = with_checker(context, checker.as_deref_mut());
         let thread = |index| Thread { fiber: None, state: State::Ready(0), position: position(index, job.block) };
         let threads = (0..volume(job.block)).map(thread).collect();
-        Self { threads, code: job.code(), context, _shared: storage, checker, arrival: None, has_ended: false }
+        Self {
+            threads,
+            code: job.code(),
+            context,
+            _shared: storage,
+            checker,
+            arrival: None,
+            has_ended: false,
+            polling_since: None,
+        }
     }
 
     fn take_turn(&mut self, grid: &GridBarrier) -> Result<Turn, Failure> {
@@ -141,11 +157,38 @@ impl<'a> Block<'a> {
         for warp in self.threads.chunks_mut(WARP) {
             turn = turn.max(run_warp(warp, self.code, &self.context)?);
         }
+        let only_polled = turn == Turn::Polled && self.checker.is_some();
+        self.polling_since = only_polled.then(|| self.polling_since.unwrap_or_else(Instant::now));
         if self.threads.iter().any(|thread| matches!(thread.state, State::Ready(_) | State::Paused(Pause::Spin))) {
             return Ok(turn);
         }
         self.unblock(grid);
         Ok(Turn::Advanced)
+    }
+
+    /// Only a warning, since the poll may yet succeed: it may be waiting for the host, or for a slow block.
+    fn warn_if_stuck(&mut self, job: &Job) {
+        static WARNED: Once = Once::new();
+        if self.polling_since.take_if(|start| start.elapsed() >= BARRIER_PATIENCE).is_none() {
+            return;
+        }
+        let first = |test: fn(&State) -> bool| self.threads.iter().find(|thread| test(&thread.state));
+        let waiting = first(|state| matches!(state, State::Paused(Pause::Barrier { .. })));
+        let Some((waiting, polling)) = waiting.zip(first(|state| matches!(state, State::Paused(Pause::Spin)))) else {
+            return;
+        };
+        let [waiting, polling, block] =
+            [waiting.position, polling.position, self.context.block].map(|own| tuple(own.map(u64::from)));
+        WARNED.call_once(|| {
+            report::note(format_args!(
+                "{}: warning: this may be a deadlock at a divergent barrier\n  \
+                 thread {waiting} of block {block} waits at syncthreads\n  \
+                 thread {polling} has not come there, and has polled for {} s\n  in {}",
+                job.origin.site,
+                BARRIER_PATIENCE.as_secs(),
+                job.origin
+            ))
+        });
     }
 
     /// Moves on a block of which no thread can run.
