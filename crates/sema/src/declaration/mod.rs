@@ -4,11 +4,12 @@ mod derived;
 mod entity;
 mod procedure;
 
+use cufc_syntax::Diagnostic;
 use cufc_syntax::ast::{self, AttributeKind, Directive, SpecKind};
 pub(crate) use procedure::Forward;
 
 use crate::analyser::Analyser;
-use crate::{Constant, ScopeKind, SymbolKind, Type};
+use crate::{Constant, ScopeKind, SymbolId, SymbolKind, Type};
 
 impl Analyser<'_> {
     pub(crate) fn specification_part(&mut self, specs: &[ast::Spec]) {
@@ -117,14 +118,12 @@ impl Analyser<'_> {
     pub(crate) fn finish_declarations(&mut self) {
         let scope = &self.program[self.scope];
         let saved = scope.names.save_all || matches!(scope.kind, ScopeKind::Module | ScopeKind::Program);
-        let in_device_code = self.in_device_code;
         for symbol in scope.symbols.clone() {
             self.settle(symbol);
+            self.drop_stray_value(symbol);
             self.update(symbol, |variable| {
                 let fixed = variable.allocatable || variable.pointer || variable.shape.constant_bounds().is_some();
                 let own = !(variable.dummy || variable.result || variable.parameter || variable.associate);
-                // nvfortran ignores it on a local variable.
-                variable.value &= variable.dummy || !in_device_code;
                 variable.save |= own && (variable.initialised || (saved && fixed));
             });
             if let Some(mut variable) =
@@ -136,6 +135,16 @@ impl Analyser<'_> {
             self.check_declaration(symbol);
         }
         self.check_heading();
+    }
+
+    /// nvfortran ignores `value` on a local variable. It may be that an argument was forgotten.
+    fn drop_stray_value(&mut self, symbol: SymbolId) {
+        if self.in_device_code && self.program.variable(symbol).is_some_and(|own| own.value && !own.dummy) {
+            let (name, span) = (&self.program[symbol].name, self.program[symbol].span);
+            let problem = Diagnostic::warning(span, format!("`{name}` has `value`, but is not a dummy argument"));
+            self.report(problem.hint("add it to the procedure's arguments, or remove the attribute"));
+            self.update(symbol, |variable| variable.value = false);
+        }
     }
 
     fn implicit_rules(&mut self, rules: &[ast::ImplicitRule]) {
