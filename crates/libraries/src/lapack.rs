@@ -4,8 +4,8 @@ use std::mem::transmute;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use crate::device;
 use crate::real::Loaded;
+use crate::{Number, device};
 
 const FILES: [&str; 3] = ["libopenblas.so.0", "liblapack.so.3", "libblas.so.3"];
 /// More than any routine has, with the lengths of its characters.
@@ -36,6 +36,15 @@ pub fn find(name: &str) -> Routine {
             FILES.join(", ")
         ))
     })
+}
+
+/// The routine of one precision: `gemm` gives `dgemm` for `f64`.
+pub fn routine<T: Number>(stem: &str) -> Routine {
+    find(&name::<T>(stem))
+}
+
+pub fn name<T: Number>(stem: &str) -> String {
+    format!("{}{stem}", T::LETTER)
 }
 
 macro_rules! call_with {

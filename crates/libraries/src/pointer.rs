@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use crate::Status;
+
 /// An address in any memory. The program vouches for it, as in C, so each use is only as safe as the library's call.
 ///
 /// Device memory may be touched only within [`crate::device::enqueue`].
@@ -53,6 +55,15 @@ impl<T> Ptr<T> {
     pub fn write(self, value: T) {
         // SAFETY: the program's promise.
         unsafe { (self.0 as *mut T).write_unaligned(value) }
+    }
+
+    /// Stores a function's result. If this is null, it makes no value, and gives the library's status for that.
+    pub fn answer(self, if_null: i32, value: impl FnOnce() -> T) -> Status {
+        if self.is_null() {
+            return Err(if_null);
+        }
+        self.write(value());
+        Ok(())
     }
 
     /// The slice must not be in use together with another that overlaps it.

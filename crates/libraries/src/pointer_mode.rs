@@ -7,6 +7,12 @@ use crate::{Handle, Ptr, device};
 pub const HOST: i32 = 0;
 pub const DEVICE: i32 = 1;
 
+/// What gives the value of a scalar within queued work. One of the host's is read at once.
+pub fn deferred<T: Copy + Send>(mode: i32, place: Ptr<T>) -> impl Fn() -> T + Send + use<T> {
+    let early = (mode == HOST).then(|| place.read());
+    move || early.unwrap_or_else(|| place.read())
+}
+
 pub struct PointerMode {
     pub get: unsafe extern "C" fn(Handle, Ptr<i32>) -> i32,
     pub set: unsafe extern "C" fn(Handle, i32) -> i32,
@@ -15,8 +21,11 @@ pub struct PointerMode {
 impl PointerMode {
     /// Makes a call in the mode that its scalars need. Those that both sides can reach go with the others.
     pub fn suiting(&self, name: &str, handle: Handle, scalars: &[Ptr<u8>], call: &mut dyn FnMut() -> i32) -> i32 {
-        let kinds: Vec<Allocator> = scalars.iter().map(|scalar| device::memory_kind(scalar.0)).collect();
-        let [on_host, on_device] = [Allocator::Default, Allocator::Device].map(|kind| kinds.contains(&kind));
+        let (mut on_host, mut on_device) = (false, false);
+        for kind in scalars.iter().map(|scalar| device::memory_kind(scalar.0)) {
+            on_host |= kind == Allocator::Default;
+            on_device |= kind == Allocator::Device;
+        }
         if on_host && on_device {
             device::fail(&format!("the scalars of {name} must all be host variables, or all device variables"));
         }

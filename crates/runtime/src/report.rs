@@ -1,13 +1,16 @@
 //! How failures and traces reach the user: the last error, `stat=` and `errmsg=`, and messages on standard error.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::{Code, Error, Result};
 use crate::fortran::Site;
 use crate::settings::settings;
+use crate::system::lock;
 use crate::{order, statement, unasked};
 
 thread_local! {
@@ -30,6 +33,21 @@ pub fn fatal(message: impl Display) -> ! {
 pub fn fatal_at(site: impl Display, message: impl Display) -> ! {
     note(format_args!("{site}: error: {message}"));
     std::process::exit(1)
+}
+
+/// A kind of warning, which is given once for each site.
+pub struct Warning(Mutex<BTreeSet<usize>>);
+
+impl Warning {
+    pub const fn new() -> Self {
+        Self(Mutex::new(BTreeSet::new()))
+    }
+
+    pub fn give(&self, site: Site, describe: impl FnOnce() -> String) {
+        if lock(&self.0).insert(site.address()) {
+            note(format_args!("{site}: warning: {}", describe()));
+        }
+    }
 }
 
 /// Describes an operation if `CUFC_TRACE` asks for that.

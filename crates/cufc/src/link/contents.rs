@@ -7,6 +7,7 @@ use std::path::Path;
 
 use cufc_ir::{FunctionKind, Linkage, Module};
 use elf::Elf;
+pub use elf::indexed_symbols;
 
 use crate::assembly::{IR_SECTION, NOTES_SECTION, Note};
 use crate::failure::{Context, Failure, Result};
@@ -78,14 +79,9 @@ fn read_object(name: String, bytes: &[u8], kind: Kind) -> Result<Option<Contents
 /// The start of the name of each function that the runtime offers in place of a library's.
 pub const STAND_IN: &str = "cufc_interposed_";
 
-/// The symbols that an archive defines.
-pub fn symbols(archive: &[u8]) -> impl Iterator<Item = &str> {
-    elf::indexed_symbols(archive)
-}
-
 /// The names of the functions that an archive has stand-ins for.
 pub fn stand_ins(archive: &[u8]) -> impl Iterator<Item = &str> {
-    elf::indexed_symbols(archive).filter_map(|name| name.strip_prefix(STAND_IN))
+    indexed_symbols(archive).filter_map(|name| name.strip_prefix(STAND_IN))
 }
 
 /// Keeps device names apart from host symbols, which may be spelt the same.

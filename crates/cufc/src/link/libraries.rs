@@ -34,12 +34,12 @@ impl Bindings {
             return Bindings::default();
         }
         let c_names = |archive: &'static [u8]| {
-            let offered = contents::symbols(archive).filter_map(|symbol| symbol.strip_prefix(C_PREFIX));
+            let offered = contents::indexed_symbols(archive).filter_map(|symbol| symbol.strip_prefix(C_PREFIX));
             offered.filter(|name| wanted.contains(name) && !own().any(|contents| contents.defines(name)))
         };
         let mut names: Vec<&str> = c_names(LIBRARIES.bytes).collect();
         let needs_archive =
-            !names.is_empty() || contents::symbols(LIBRARIES.bytes).any(|symbol| wanted.contains(symbol));
+            !names.is_empty() || contents::indexed_symbols(LIBRARIES.bytes).any(|symbol| wanted.contains(symbol));
         // nvcc's code needs NVIDIA's runtime, and must not share its calls between that and ours.
         let has_nvcc_code = all.iter().flat_map(|contents| &contents.undefined).any(|name| name == NVCC_MARK);
         let is_left_to_nvidia = |name: &str| {

@@ -3,7 +3,8 @@
 
 use super::blas::{Call, Operand, pick};
 use super::{NOT_SUPPORTED, context, executed, require};
-use crate::{Handle, Number, Ptr, Status, device, lapack};
+use crate::lapack::{name, routine};
+use crate::{Handle, Number, Ptr, Status, device};
 
 /// Where the matrices of a batch are.
 #[derive(Clone, Copy)]
@@ -25,10 +26,6 @@ impl Batch {
             Self::Strided(first, stride) => first.wrapping_add_signed(index as isize * stride),
         }
     }
-}
-
-fn name<T: Number>(stem: &str) -> String {
-    format!("{}{stem}", T::LETTER)
 }
 
 /// Calls a routine `count` times, with the next matrix of each batch in place of each array.
@@ -140,7 +137,7 @@ pub fn getri_batched<T: Number>(
 ) -> Status {
     let stream = context(handle)?.stream;
     require(n >= 0 && count >= 0 && lda.min(ldc) >= n.max(1)).and(require_pivots(pivots))?;
-    let invert = lapack::find(&name::<T>("getri"));
+    let invert = routine::<T>("getri");
     executed(device::enqueue(stream, move || {
         let (size, room) = (n as usize, n.max(1));
         let mut work = vec![T::default(); room as usize];

@@ -2,8 +2,9 @@
 #![expect(clippy::too_many_arguments, reason = "they are cuBLAS's")]
 
 use super::blas::{self, Call, Operand, pick};
-use super::{Context, context, executed, require};
-use crate::pointer_mode::HOST;
+use super::{context, executed, require};
+use crate::lapack::name;
+use crate::pointer_mode::deferred;
 use crate::{Handle, Number, Ptr, Status, device};
 
 /// A matrix, and its leading dimension.
@@ -26,12 +27,6 @@ pub(super) fn copy_matrix<T>(to: Matrix<T>, from: Matrix<T>, [rows, columns]: [i
     }
 }
 
-/// What gives the values of scalars within queued work. Those of the host are read at once.
-fn deferred<T: Number, const N: usize>(context: Context, place: Ptr<[T; N]>) -> impl Fn() -> [T; N] + Send + use<T, N> {
-    let early = (context.pointer_mode == HOST).then(|| place.read());
-    move || early.unwrap_or_else(|| place.read())
-}
-
 /// The first arguments of `trmm` and `trsm`.
 pub(super) fn triangular([side, uplo, trans, diag]: [i32; 4], [m, n]: [i32; 2]) -> [Operand; 6] {
     use Operand::{AtLeast, Choice};
@@ -49,7 +44,7 @@ pub fn trmm<T: Number>(
     let [lda_checked, ldc_checked] = [(lda, pick(side, m, n)), (ldc, m)].map(|(own, rows)| Operand::AtLeast(own, rows.max(1)));
     let rest = [Operand::scalar(alpha), Operand::Array(a.cast()), lda_checked, Operand::Array(c.cast()), ldc_checked];
     let operands = [&triangular([side, uplo, trans, diag], [m, n])[..], &rest].concat();
-    let call = Call::new(context, &format!("{}trmm", T::LETTER), &operands)?;
+    let call = Call::new(context, &name::<T>("trmm"), &operands)?;
     executed(device::enqueue(context.stream, move || {
         copy_matrix((c, ldc), (b, ldb), [m, n]);
         call.run();
@@ -61,7 +56,7 @@ pub fn rotm<T: Number>(handle: Handle, n: i32, x: Ptr<T>, incx: i32, y: Ptr<T>, 
     let (context, number) = (context(handle)?, |value| Operand::AtLeast(value, i32::MIN));
     let operands = [number(n), Operand::Array(x.cast()), number(incx), Operand::Array(y.cast()), number(incy)];
     let (mut call, param) =
-        (Call::new(context, &format!("{}rotm", T::LETTER), &operands)?, deferred::<T, 5>(context, param.cast()));
+        (Call::new(context, &name::<T>("rotm"), &operands)?, deferred::<[T; 5]>(context.pointer_mode, param.cast()));
     executed(device::enqueue(context.stream, move || {
         let param = param();
         call.operands.push(Operand::Array(Ptr::of(&param).cast()));
@@ -82,9 +77,9 @@ pub fn geam<T: Number>(
         let may_share = matrix.0 != c.0 || (op == 0 && leading == ldc);
         require((0..3).contains(&op) && leading >= blas::pick(op, m, n).max(1) && may_share && !scalar.is_null())?;
     }
-    let terms = terms.map(|(op, matrix, scalar)| (op, matrix, deferred::<T, 1>(context, scalar.cast())));
+    let terms = terms.map(|(op, matrix, scalar)| (op, matrix, deferred(context.pointer_mode, scalar)));
     executed(device::enqueue(context.stream, move || {
-        let terms = terms.map(|(op, matrix, scalar)| (op, matrix, scalar()[0]));
+        let terms = terms.map(|(op, matrix, scalar)| (op, matrix, scalar()));
         fill((c, ldc), [m, n], |row, column| {
             let term = |&(op, matrix, scalar): &(i32, Matrix<T>, T)| match op {
                 _ if scalar == T::default() => scalar,

@@ -50,11 +50,11 @@ fn change(handle: Handle, is_valid: bool, change: impl FnOnce(&mut Context)) -> 
 
 fn answer<T>(handle: Handle, place: Ptr<T>, value: impl FnOnce(Context) -> T) -> Status {
     let context = context(handle)?;
-    require(!place.is_null()).map(|()| place.write(value(context)))
+    place.answer(INVALID_VALUE, || value(context))
 }
 
 pub fn create(handle: Ptr<Handle>) -> Status {
-    require(!handle.is_null()).map(|()| handle.write(CONTEXTS.insert(Context::default())))
+    handle.answer(INVALID_VALUE, || CONTEXTS.insert(Context::default()))
 }
 
 pub fn destroy(handle: Handle) -> Status {
@@ -62,7 +62,7 @@ pub fn destroy(handle: Handle) -> Status {
 }
 
 pub fn get_version(_handle: Handle, version: Ptr<i32>) -> Status {
-    require(!version.is_null()).map(|()| version.write(VERSION))
+    version.answer(INVALID_VALUE, || VERSION)
 }
 
 pub fn set_stream(handle: Handle, stream: Stream) -> Status {

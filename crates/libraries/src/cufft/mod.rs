@@ -39,11 +39,7 @@ fn with_plan<T>(handle: i32, action: impl FnOnce(&mut Plan) -> Result<T, i32>) -
 }
 
 fn store<T>(place: Ptr<T>, value: T) -> Status {
-    if place.is_null() {
-        return Err(INVALID_VALUE);
-    }
-    place.write(value);
-    Ok(())
+    place.answer(INVALID_VALUE, || value)
 }
 
 pub fn get_version(version: Ptr<i32>) -> Status {

@@ -55,11 +55,9 @@ fn create(handle: Ptr<Handle>, kind: i32, is_on_host: bool) -> Status {
         200..=204 => device::fail("cuRAND's quasirandom (Sobol) generators are not supported on the CPU device"),
         _ => return Err(TYPE_ERROR),
     };
-    require(!handle.is_null(), NOT_INITIALIZED)?;
     let settings = Settings { algorithm, seed: 0, is_legacy: false, offset: 0 };
     let generator = Generator { kind, is_on_host, stream: Stream::default(), settings, dealer: Arc::default() };
-    handle.write(GENERATORS.insert(generator));
-    Ok(())
+    handle.answer(NOT_INITIALIZED, || GENERATORS.insert(generator))
 }
 
 pub fn create_generator(handle: Ptr<Handle>, kind: i32) -> Status {
@@ -75,7 +73,7 @@ pub fn destroy_generator(handle: Handle) -> Status {
 }
 
 pub fn get_version(version: Ptr<i32>) -> Status {
-    require(!version.is_null(), NOT_INITIALIZED).map(|()| version.write(VERSION))
+    version.answer(NOT_INITIALIZED, || VERSION)
 }
 
 pub fn set_stream(handle: Handle, stream: Stream) -> Status {

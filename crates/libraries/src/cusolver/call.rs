@@ -1,8 +1,8 @@
 //! The steps of every routine: check the arguments, queue the work, call LAPACK, and leave its `info` on the device.
 
 use super::{EXECUTION_FAILED, INVALID_VALUE, require, stream};
-use crate::lapack::{self, Routine};
-use crate::{Handle, Number, Ptr, Status, Stream, device};
+use crate::lapack::Routine;
+use crate::{Handle, Ptr, Status, Stream, device};
 
 /// A call whose arguments have been found valid.
 pub struct Call {
@@ -70,10 +70,6 @@ impl<T> Argument for Matrix<T> {
         self.0.pass(addresses);
         self.1.pass(addresses);
     }
-}
-
-pub fn routine<T: Number>(stem: &str) -> Routine {
-    lapack::find(&format!("{}{stem}", T::LETTER))
 }
 
 pub fn addresses(arguments: &[&dyn Argument]) -> Vec<usize> {

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::mpsc;
 
-use super::call::{Argument, Call, Matrix, info_of, letter, routine, start_of};
+use super::call::{Argument, Call, Matrix, info_of, letter, start_of};
 use super::{EXECUTION_FAILED, require, use_jacobi};
-use crate::lapack::Routine;
+use crate::lapack::{Routine, routine};
 use crate::{Handle, Number, Ptr, Status, device};
 
 const ALL: i32 = 1001;

@@ -1,6 +1,7 @@
 //! Cholesky and LU factors, and solving with them.
 
-use super::call::{Call, Matrix, addresses, info_of, letter, routine, start_of};
+use super::call::{Call, Matrix, addresses, info_of, letter, start_of};
+use crate::lapack::routine;
 use crate::{Handle, Number, Ptr, Status};
 
 /// A row number among the pivots, which has 32 or 64 bits.

@@ -36,7 +36,7 @@ fn require(condition: bool) -> Status {
 }
 
 fn answer<T>(place: Ptr<T>, value: impl FnOnce() -> T) -> Status {
-    require(!place.is_null()).map(|()| place.write(value()))
+    place.answer(INVALID_VALUE, value)
 }
 
 pub fn create(handle: Ptr<Handle>) -> Status {

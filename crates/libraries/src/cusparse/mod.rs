@@ -36,11 +36,11 @@ fn require(condition: bool) -> Status {
 }
 
 fn answer<T>(place: Ptr<T>, value: T) -> Status {
-    require(!place.is_null()).map(|()| place.write(value))
+    place.answer(INVALID_VALUE, || value)
 }
 
 fn register<T>(objects: &Handles<T>, place: Ptr<Handle>, object: T) -> Status {
-    require(!place.is_null()).map(|()| place.write(objects.insert(object)))
+    place.answer(INVALID_VALUE, || objects.insert(object))
 }
 
 pub fn create(handle: Ptr<Handle>) -> Status {

@@ -4,7 +4,7 @@ use super::descriptors::{Dense, MATRICES, SPARSE, VECTORS, find};
 use super::multiply::Operands;
 use super::{Context, EXECUTION_FAILED, INVALID_VALUE, NOT_SUPPORTED, answer, context, require};
 use crate::data_type::{C_32F, C_64F, in_precision};
-use crate::pointer_mode::HOST;
+use crate::pointer_mode::deferred;
 use crate::{Handle, Number, Ptr, Status, device};
 
 const PLAIN: i32 = 0;
@@ -66,15 +66,10 @@ impl Product {
         in_precision!(a.ty, T => self.enqueue::<T>([alpha.cast(), beta.cast()])).ok_or(NOT_SUPPORTED)?
     }
 
-    /// Scalars in host memory are read now, and those on the device when their turn comes.
     fn enqueue<T: Number>(self, scalars: [Ptr<T>; 2]) -> Status {
         let Product { context, operands } = self;
-        let now = (context.pointer_mode == HOST).then(|| scalars.map(Ptr::read));
-        let work = move || {
-            let [alpha, beta] = now.unwrap_or_else(|| scalars.map(Ptr::read));
-            operands.multiply(alpha, beta);
-        };
-        device::enqueue(context.stream, work).map_err(|_| EXECUTION_FAILED)
+        let [alpha, beta] = scalars.map(|scalar| deferred(context.pointer_mode, scalar));
+        device::enqueue(context.stream, move || operands.multiply(alpha(), beta())).map_err(|_| EXECUTION_FAILED)
     }
 }
 

@@ -27,14 +27,14 @@ impl Lowerer<'_> {
                 call.arguments.iter().zip(&dummies).find(|(_, dummy)| dummy.as_ref().is_some_and(|own| own.value));
             size.and_then(|(actual, _)| actual.as_ref())
                 .into_iter()
-                .for_each(|size| self.announce_site(call, span, size.span));
+                .for_each(|size| self.announce_site(call, &dummies, span, size.span));
         }
         self.reference(call, &dummies, span, statement)?;
         if self.respellings.get(&span) == Some(&Spelling::Call) {
             self.finish_respelling(span);
         }
         if has_status {
-            self.announce_site(call, span, span);
+            self.announce_site(call, &dummies, span, span);
         }
         Ok(())
     }
@@ -43,9 +43,10 @@ impl Lowerer<'_> {
     ///
     /// The site is entered and left within the integer expression at `around`, so it is right wherever the reference
     /// stands, and also when an argument makes such a call itself.
-    fn announce_site(&mut self, call: &Call, span: Span, around: Span) {
-        let pairs = call.arguments.iter().zip(self.dummies(call));
-        let data = pairs.filter_map(|(actual, dummy)| actual.as_ref().filter(|_| dummy.is_some_and(|own| !own.value)));
+    fn announce_site(&mut self, call: &Call, dummies: &[Option<Variable>], span: Span, around: Span) {
+        let pairs = call.arguments.iter().zip(dummies);
+        let data = pairs
+            .filter_map(|(actual, dummy)| actual.as_ref().filter(|_| dummy.as_ref().is_some_and(|own| !own.value)));
         let mut site = self.site(span, &data.map(|actual| actual.span).collect::<Vec<_>>());
         site.names.resize(2, String::new());
         site.names.push(self.sources.text(call.name).to_owned());

@@ -140,11 +140,8 @@ impl Lowerer<'_> {
                 "a pointer cannot be aimed at a part of each element of a device array",
             ));
         }
-        let may_be_reachable = |own| {
-            self.program.memory(own).is_some()
-                || self.program.may_be_managed(own)
-                || self.program.parts(own).any(|part| part.pointer || part.dummy)
-        };
+        let may_be_reachable =
+            |own| self.program.may_be_cuda_data(own) || self.program.parts(own).any(|part| part.pointer || part.dummy);
         if self.program.is_device_data(pointer) && target.designator().is_some_and(|own| !may_be_reachable(own)) {
             let message =
                 format!("`{}` is a device pointer, but its target is in host memory", self.sources.text(pointer.span));

@@ -1,8 +1,6 @@
 //! Checks copies and fills, and carries over what is known to be written.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Mutex;
 
 use cufc_abi::check::POISON;
 
@@ -11,8 +9,8 @@ use super::blocks;
 use super::space::{Memory, UNALLOCATED, UNWRITTEN, WORD, WRITTEN, space};
 use super::work::Copied;
 use crate::fortran::Site;
+use crate::report::Warning;
 use crate::section::Section;
-use crate::system::lock;
 use crate::transfer::Plan;
 use crate::{memory, report, statement};
 
@@ -108,13 +106,11 @@ fn require_allocated(range: Range<usize>, side: &str, site: Site) {
 
 /// Only a warning, since programs do fetch arrays that they turn out not to need.
 fn warn_of_unwritten(source: usize, site: Site) {
-    static WARNED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
-    if site != Site::NONE && lock(&WARNED).insert(site.address()) {
-        let detail =
-            blocks::position(source).map(|position| format!("\n  the first {}", position.text)).unwrap_or_default();
-        report::note(format_args!(
-            "{site}: warning: {} brings the host only bytes that were never written{detail}",
-            title(site)
-        ));
+    static WARNING: Warning = Warning::new();
+    if site != Site::NONE {
+        WARNING.give(site, || {
+            let detail = blocks::position(source).map(|position| format!("\n  the first {}", position.text));
+            format!("{} brings the host only bytes that were never written{}", title(site), detail.unwrap_or_default())
+        });
     }
 }

@@ -1,8 +1,5 @@
 //! Assignments that involve device, managed or pinned data.
 
-use std::collections::BTreeSet;
-use std::sync::Mutex;
-
 use cufc_abi::Allocator;
 use cufc_abi::descriptor::{ClassScalar, Form};
 use cufc_abi::layout::Layout;
@@ -10,9 +7,8 @@ use cufc_abi::layout::Layout;
 use crate::error::{Result, invalid};
 use crate::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
 use crate::memory::{self, Role};
-use crate::report::{self, amount};
+use crate::report::{self, Warning, amount};
 use crate::section::{Section, shape_text};
-use crate::system::lock;
 use crate::transfer::{self, deep};
 use crate::{check, order};
 
@@ -87,7 +83,7 @@ pub fn cufc_transfer(destination: View, source: View, site: Site) {
 
 /// A rank may fetch its slab into a host array that was sized for all ranks. That is not Fortran, but nvfortran runs it.
 fn without_spare_columns(mut to: Section, from: &Section, site: Site) -> Section {
-    static WARNED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+    static WARNING: Warning = Warning::new();
     let (Some((last, others)), Some(wanted)) = (to.axes.split_last(), from.axes.last()) else { return to };
     let is_slab = wanted.extent < last.extent
         && !others.is_empty()
@@ -96,10 +92,7 @@ fn without_spare_columns(mut to: Section, from: &Section, site: Site) -> Section
     if !is_slab || check::is_wanted() || is_on_device(&to) || !is_on_device(from) {
         return to;
     }
-    if lock(&WARNED).insert(site.address()) {
-        let problem = misfit(&to, from, site);
-        report::note(format_args!("{site}: warning: {problem}; the rest of the left side stays as it was"));
-    }
+    WARNING.give(site, || misfit(&to, from, site) + "; the rest of the left side stays as it was");
     to.axes[from.axes.len() - 1].extent = wanted.extent;
     to
 }

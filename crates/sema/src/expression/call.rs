@@ -199,9 +199,8 @@ impl Analyser<'_> {
     }
 
     fn inline_statement_function(&mut self, function: SymbolId, actuals: Vec<Actual>, ty: Type, span: Span) -> Expr {
-        let refused = Expr::new(ExprKind::Opaque(Vec::new()), Type::Unknown, ANY_RANK, span);
         if self.inlined > limits::INLINED {
-            return refused;
+            return super::unknown(span);
         }
         let body = self.statement_function_body(function).filter(|(dummies, _)| dummies.len() == actuals.len());
         let Some((dummies, mut value)) = body else {
@@ -216,7 +215,7 @@ impl Analyser<'_> {
         if self.inlined > limits::INLINED {
             let message = format!("statement functions that expand to more than {} operations", limits::INLINED);
             self.report_once_in_unit(Diagnostic::unsupported(span, message).hint("make them device functions"));
-            return refused;
+            return super::unknown(span);
         }
         let value = self.convert(value, ty);
         Expr::new(ExprKind::Parenthesized(Box::new(value)), ty, 0, span)

@@ -26,12 +26,17 @@ fn counted(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// What stands for an expression that could not be analysed.
+fn unknown(span: Span) -> Expr {
+    Expr::new(ExprKind::Opaque(Vec::new()), Type::Unknown, crate::ANY_RANK, span)
+}
+
 impl Analyser<'_> {
     pub(crate) fn expression(&mut self, written: &ast::Expr) -> Expr {
         if self.depth >= limits::DEFINITION_DEPTH {
             let message = format!("definitions that rest on one another more than {} deep", limits::DEFINITION_DEPTH);
             self.report_once_in_unit(Diagnostic::unsupported(written.span, message));
-            return Expr::new(ExprKind::Opaque(Vec::new()), Type::Unknown, crate::ANY_RANK, written.span);
+            return unknown(written.span);
         }
         self.depth += 1;
         let expr = self.by_kind(written);

@@ -49,8 +49,7 @@ impl Analyser<'_> {
     }
 
     fn is_overloaded(&mut self, op: BinaryOp, left: &Expr, right: &Expr) -> bool {
-        let stand_ins = [left, right].map(|own| Expr::new(ExprKind::Opaque(Vec::new()), own.ty, own.rank, own.span));
-        self.overload(&format!("operator({})", op.symbol()), &unnamed(stand_ins.into())).is_some()
+        self.overload(&format!("operator({})", op.symbol()), &unnamed(vec![stand_in(left), stand_in(right)])).is_some()
     }
 
     /// nvfortran compares logicals with `==` and `/=` too, unless the program has given those a meaning.
@@ -140,8 +139,7 @@ impl Analyser<'_> {
         let mut candidates = self.generic_candidates(&self.lookup(name), true);
         for Actual { value, .. } in operands {
             // The operand is among the arguments. A second copy in the route would double with each operator.
-            let stand_in = Expr::new(ExprKind::Opaque(Vec::new()), value.ty, value.rank, value.span);
-            candidates.extend(self.binding_candidates(&stand_in, name, true));
+            candidates.extend(self.binding_candidates(&stand_in(value), name, true));
         }
         self.nearest(&candidates, operands).cloned()
     }
@@ -154,6 +152,11 @@ impl Analyser<'_> {
         let ty = self.program.type_name(expr.ty);
         if expr.rank == 0 || expr.rank == ANY_RANK { ty } else { format!("a rank-{} array of {ty}", expr.rank) }
     }
+}
+
+/// An operand's type, rank and place, without the operand.
+fn stand_in(operand: &Expr) -> Expr {
+    Expr::new(ExprKind::Opaque(Vec::new()), operand.ty, operand.rank, operand.span)
 }
 
 fn unnamed(operands: Vec<Expr>) -> Vec<Actual> {

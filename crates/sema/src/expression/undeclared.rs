@@ -5,7 +5,7 @@ use cufc_syntax::{Diagnostic, ast};
 use super::designator::THREAD_QUANTITIES;
 use crate::analyser::Analyser;
 use crate::intrinsic::Intrinsic;
-use crate::{ANY_RANK, Expr, ExprKind, Type};
+use crate::{Expr, Type};
 
 const DEVICE_CODE_HINT: &str = "give this procedure `attributes(global)` or `attributes(device)`";
 
@@ -53,7 +53,7 @@ impl Analyser<'_> {
         } else if !self.may_be_unseen() && self.lookup(&name.text).is_empty() {
             self.refuse(Diagnostic::error(name.span, format!("`{}` is not declared", self.text(name.span))));
         }
-        Expr::new(ExprKind::Opaque(Vec::new()), Type::Unknown, ANY_RANK, name.span)
+        super::unknown(name.span)
     }
 
     /// A name in sight that is one slip of the finger away.

@@ -35,6 +35,11 @@ impl Program {
         is_untyped && actual.rank == 0 && actual.ty.derived().is_some_and(is_address) && !self.is_device_data(actual)
     }
 
+    /// Whether data has a CUDA attribute, or may be managed without one.
+    pub fn may_be_cuda_data(&self, designator: &Designator) -> bool {
+        self.memory(designator).is_some() || self.may_be_managed(designator)
+    }
+
     /// Whether data without an attribute may be managed at run time, as a dummy may under `-gpu=mem:managed`.
     pub fn may_be_managed(&self, designator: &Designator) -> bool {
         let indirect = |part: &Variable| (part.dummy && !part.value) || part.pointer || part.associate;

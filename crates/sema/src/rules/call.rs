@@ -86,9 +86,7 @@ impl Analyser<'_> {
         let dummies = defined.map(|own| own.dummies.clone()).unwrap_or_default();
         for (dummy, actual) in dummies.into_iter().zip(call.arguments.iter().flatten()) {
             let Some(declared) = self.program.variable(dummy).filter(|own| own.ignore.is_empty()) else { continue };
-            let in_host_memory = actual
-                .designator()
-                .is_some_and(|own| self.program.memory(own).is_none() && !self.program.may_be_managed(own));
+            let in_host_memory = actual.designator().is_some_and(|own| !self.program.may_be_cuda_data(own));
             if (declared.memory.is_none() && self.program.is_device_data(actual))
                 || (declared.on_device() && in_host_memory)
             {

@@ -40,11 +40,7 @@ impl Analyser<'_> {
 
     /// Without an interface every argument goes by address, which is right only for data that the device can reach.
     fn check_blind_launch(&mut self, call: &Call) {
-        let reachable = |actual: &Expr| {
-            actual
-                .designator()
-                .is_some_and(|own| self.program.memory(own).is_some() || self.program.may_be_managed(own))
-        };
+        let reachable = |actual: &Expr| actual.designator().is_some_and(|own| self.program.may_be_cuda_data(own));
         let Some(actual) = call.arguments.iter().flatten().find(|actual| !reachable(actual)) else { return };
         let (name, text) = (&self.program[call.procedure].name, self.text(actual.span));
         let message = format!("`{name}` has no explicit interface here, so it gets the host address of `{text}`");
@@ -88,7 +84,7 @@ impl Analyser<'_> {
 
     fn check_kernel_outputs(&mut self, call: &Call, signature: &Signature) {
         for (dummy, actual) in self.outputs(call, signature) {
-            if actual.designator().is_some_and(|own| self.program.memory(own) == Some(DataAttribute::Constant)) {
+            if self.memory_of(actual) == Some(DataAttribute::Constant) {
                 let message = format!("`{}` is constant data, which a kernel must not change", self.text(actual.span));
                 let problem = Diagnostic::warning(actual.span, message);
                 let problem = problem.note(self.program[dummy].span, "this dummy's intent says that it does");

@@ -64,7 +64,7 @@ impl Analyser<'_> {
     }
 
     fn is_read_only_memory(&self, expr: &Expr) -> bool {
-        expr.designator().is_some_and(|own| matches!(self.program.memory(own), Some(Constant | Texture)))
+        matches!(self.memory_of(expr), Some(Constant | Texture))
     }
 
     fn check_reachable(&mut self, expr: &Expr) {
