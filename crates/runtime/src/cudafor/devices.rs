@@ -38,7 +38,7 @@ pub(super) const PROPERTIES: [(&str, i32); 52] = [
     ("memoryPoolsSupported", 115),
 ];
 
-/// `type(cudaDeviceProp)`, up to its limits of textures.
+/// `type(cudaDeviceProp)`.
 #[repr(C)]
 struct Properties {
     name: [u8; 256],

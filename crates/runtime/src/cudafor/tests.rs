@@ -14,7 +14,7 @@ fn error_codes_have_the_same_numbers() {
 
 #[test]
 fn device_properties_are_in_the_same_order() {
-    let definition = MODULE.split_once("totalGlobalMem").unwrap().1.split_once('!').unwrap().0;
+    let definition = MODULE.split_once("totalGlobalMem").unwrap().1.split_once("end type").unwrap().0;
     let words = definition.split(|character: char| !character.is_ascii_alphanumeric());
     let declared: Vec<_> = words.filter(|&word| word.len() > 1 && word != "integer").collect();
     let mut filled: Vec<_> = WIDE_PROPERTIES.iter().chain(&PROPERTIES).map(|(name, _)| *name).collect();
