@@ -166,6 +166,9 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
 
     /// Stops the program unless the target of a pointer's new shape is contiguous. The site names the target.
     CHECK_REMAPPING = cufc_check_remapping(target: View, site: Site);
+    /// Stops the program unless `last` lies so many bytes after `first`, if that is more than 0. It returns 0, so that it
+    /// can be a part of a subscript. The site names the array that has the two elements.
+    CHECK_SEQUENCE = cufc_check_sequence(first: Address, last: Address, bytes: Number, site: Site) -> Number;
 
     /// Precedes a call of a bundled function such as `cudaMemcpy`, and returns 0. `text` is a site that names the
     /// first two arguments that are not passed by value, then the function.

@@ -4,10 +4,12 @@
 //! of any type, as `cudaMalloc` does. Such a call goes straight to the callee's symbol, through an interface that is
 //! made for its actual arguments.
 
+use cufc_abi::entry;
 use cufc_ir::host::{Passed, ResultShape};
 use cufc_sema::{ANY_RANK, Call, Expr, ExprKind, Origin, Route, ScopeKind, Shape, SymbolId, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
 
+use super::operand::intrinsic_type;
 use super::{Lowerer, Result};
 
 /// Whether an array's first element must stand for it. gfortran passes a polymorphic scalar and a polymorphic array in
@@ -119,10 +121,39 @@ impl Lowerer<'_> {
             return self.refuse(Diagnostic::unsupported(actual.span, message));
         }
         let array = self.text(actual.span);
-        let starts: Vec<String> =
+        let mut starts: Vec<String> =
             (1..=actual.rank).map(|dimension| format!("lbound({array}, {dimension}, 8)")).collect();
+        if !self.is_contiguous(actual) {
+            let checks = self.checks_of_sequence(actual, &starts)?;
+            starts[0] += &checks;
+        }
         let ty = self.dummy_type(if dummy.ty.is_polymorphic() { dummy.ty } else { Type::Assumed }, actual.span)?;
         Ok((Passed::Address { ty, array: false, changed: true }, format!("{array}({})", starts.join(", "))))
+    }
+
+    /// Terms of value 0 that stop the program unless an array is contiguous. They compare the addresses of elements,
+    /// since gfortran's `is_contiguous` is true of any `class(*)` array.
+    fn checks_of_sequence(&mut self, actual: &Expr, starts: &[String]) -> Result<String> {
+        let (array, site) = (self.text(actual.span), self.site(actual.span, &[actual.span]).literal());
+        let ty = match actual.ty {
+            Type::Unlimited => Type::Assumed,
+            Type::Class(declared) => Type::Derived(declared),
+            own => own,
+        };
+        let address = Passed::Address { ty: self.dummy_type(ty, actual.span)?, array: false, changed: false };
+        let element = |subscripts: &[String]| (address.clone(), format!("{array}({})", subscripts.join(", ")));
+        let mut stride = format!("min(1_8, size({array}, kind=8)) * (storage_size({array}, 8) / 8)");
+        let mut checks = String::new();
+        for dimension in 1..=starts.len() {
+            let (mut last, extent) = (starts.to_vec(), format!("size({array}, {dimension}, 8)"));
+            last[dimension - 1] = format!("ubound({array}, {dimension}, 8)");
+            let bytes = (Passed::Number, format!("({extent} - 1) * {stride}"));
+            let arguments = vec![element(starts), element(&last), bytes, (Passed::Text, site.clone())];
+            let result = (intrinsic_type("integer(8)"), ResultShape::Scalar);
+            checks += &format!(" + {}", self.function_reference(entry::CHECK_SEQUENCE.name, arguments, result));
+            stride += &format!(" * {extent}");
+        }
+        Ok(checks)
     }
 
     fn passed_as_written(&mut self, actual: &Expr, dummy: &Variable) -> Result<Passed> {

@@ -1,7 +1,16 @@
-//! The brackets that give a call of a bundled function its source line.
+//! What surrounds calls: the check of an array that goes by its first element, and the brackets that give a call of a
+//! bundled function its source line.
 
 use crate::fortran::Site;
-use crate::statement;
+use crate::{report, statement};
+
+pub fn cufc_check_sequence(first: usize, last: usize, bytes: i64, site: Site) -> i64 {
+    if bytes > 0 && last.wrapping_sub(first) != bytes as usize {
+        let array = site.quote(0, "the array");
+        report::fatal_at(site, format_args!("cannot pass {array} under ignore_tkr: its elements are not contiguous"));
+    }
+    0
+}
 
 pub fn cufc_enter_call(site: Site) -> i32 {
     statement::enter(site);
