@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes one target, from seeds made of the project's own tests. Needs `cargo install cargo-fuzz`.
+# Fuzzes one target, from seeds made of the project's own tests. Needs `cargo install --locked cargo-fuzz`.
 #
 #   fuzz/run.sh preprocessor|front_end|module_file|object_file [SECONDS [LIBFUZZER FLAG...]]
 set -euo pipefail
