@@ -11,6 +11,10 @@ pub const NOTES_SECTION: &str = ".cufc.notes";
 /// error from the linker. The name is the only message that another linker will show.
 pub const MARKER: &str = "link_with_cufc_or_add_the_object_from_cufc_dlink_";
 
+/// A whole file, for an executable whose `free` and `realloc` are the runtime's. A shared library cannot have this
+/// section, so the runtime's archive does not.
+pub const FIND_HEAP: &str = "\t.section .preinit_array,\"aw\"\n\t.balign 8\n\t.quad cufc_find_heap\n\t.section .note.GNU-stack,\"\",%progbits\n";
+
 /// What the link step must know about how an object was compiled.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Note {

@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::assembly::Note;
+use crate::assembly::{FIND_HEAP, Note};
 use crate::driver::Session;
 use crate::failure::{self, Failure, Result};
 use crate::options::{Input, Mode, Options, Stage};
@@ -113,7 +113,7 @@ impl<'a> Linker<'a> {
             // The objects that call into it are not part of this link.
             bindings.add_archive(command.arg("-Wl,--whole-archive"))?;
             command.args(whole_runtime()?);
-            self.add_stand_ins(&mut command);
+            self.add_stand_ins(&mut command)?;
         } else {
             // The device object comes first, so that its constructor runs before any other of ours.
             command.args(&self.options.host_flags).args(self.options.shared.then_some("-shared")).args(ours);
@@ -170,8 +170,7 @@ impl<'a> Linker<'a> {
             command.arg(bundled::RUNTIME.file()?);
         }
         command.args(["-Wl,--gc-sections", "-ldl", "-lpthread", "-lm"]);
-        self.add_stand_ins(command);
-        Ok(())
+        self.add_stand_ins(command)
     }
 
     fn needs(&self, test: impl Fn(&str) -> bool) -> bool {
@@ -181,7 +180,7 @@ impl<'a> Linker<'a> {
     /// Puts functions of the runtime in place of the shared libraries' own, for the whole process:
     /// `free`, since code that cufc never saw may free a managed array, and those of MPI, to stage
     /// device buffers.
-    fn add_stand_ins(&self, command: &mut Command) {
+    fn add_stand_ins(&self, command: &mut Command) -> Result<()> {
         let is_static = self.options.host_flags.iter().any(|flag| flag == "-static");
         let is_program = self.options.mode != Mode::DeviceLink && !self.options.shared;
         let has_own =
@@ -193,6 +192,12 @@ impl<'a> Linker<'a> {
                 command.arg(format!("-Wl,--undefined={STAND_IN}{name},--defsym={name}={STAND_IN}{name}"));
             }
         }
+        if takes_heap && !is_static {
+            let source = self.session.scratch.folder()?.join("heap.s");
+            scratch::write(&source, FIND_HEAP.as_bytes())?;
+            command.args(["-x", "assembler"]).arg(source).args(["-x", "none"]);
+        }
+        Ok(())
     }
 }
 

@@ -68,6 +68,21 @@ fn plain_objects_may_free_managed_arrays() {
 }
 
 #[test]
+fn the_first_realloc_leaves_the_loaders_error_alone() {
+    let c = r#"#include <dlfcn.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        __attribute__((constructor)) static void probe(void) {
+            dlopen("./absent.so", RTLD_NOW);
+            free(realloc(malloc(1), 99));
+            puts(dlerror() ? "kept" : "lost");
+        }
+        void work_(void) {}"#;
+    let project = Project::new(&[("probe.c", c), ("main.cuf", "real, device :: a(9)\na = 1\ncall work\nend")]);
+    assert_eq!(project.run("$GFORTRAN -shared -fPIC probe.c -o probe.so; cufc run main.cuf ./probe.so"), "kept");
+}
+
+#[test]
 fn c_sources_and_nvidias_libraries_need_no_toolkit() {
     let c = "int nvtxRangePushA(const char *); void work_(void) { nvtxRangePushA(\"work\"); }";
     let project = Project::new(&[("work.c", c), ("main.cuf", "call work\nend")]);

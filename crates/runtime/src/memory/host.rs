@@ -76,6 +76,14 @@ fn original(name: &CStr, linked: *mut c_void, stand_in: *mut c_void) -> Option<*
     (!next.is_null()).then_some(next)
 }
 
+/// An executable with the stand-ins calls this before any library's constructor. Left to their first use, the search
+/// could come within `dlerror`, whose record `dlsym` frees.
+#[unsafe(no_mangle)]
+extern "C" fn cufc_find_heap() {
+    // SAFETY: both functions take a null pointer, and the block is ours.
+    unsafe { free(reallocate(0, 1)) }
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cufc_interposed_free(block: *mut c_void) {
     super::free(block as usize);
