@@ -16,11 +16,13 @@ const EXPORT: &str = "#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn";
 pub fn exports(library: &Library) -> String {
     let (constant, Library { title, files, .. }) = (library.name.to_uppercase(), library);
     let mut text = format!("pub static {constant}: Library = Library::new({title:?}, &{files:?});\n");
+    if let Some([getter, setter]) = &library.pointer_mode {
+        let fields = format!("get: cufc_c_{getter}, set: cufc_c_{setter}");
+        let _ = writeln!(text, "const {constant}_MODE: PointerMode = PointerMode {{ {fields} }};");
+    }
     for function in &library.functions {
         text += &c_function(library, function, &constant);
-        if let Some(mode) = library.pointer_mode.as_ref().filter(|_| function.has_either_scalars()) {
-            text += &fortran_function(function, mode);
-        }
+        text.extend(function.has_either_scalars().then(|| fortran_function(function, &constant)));
         text.extend(function.takes_letters().then(|| function_by_letter(function)));
         text.extend(function.blas.iter().map(|blas| blas_routine(function, blas) + &legacy_function(function, blas)));
     }
@@ -80,14 +82,30 @@ fn c_function(library: &Library, function: &Function, constant: &str) -> String 
         _ => if function.runs { "Runs" } else { "None" }.to_owned(),
     };
     let shown = own.trim_end_matches("_v2");
+    let aligned: String = function.arguments.iter().filter_map(|each| aligned(function, each, constant)).collect();
     format!(
         "{EXPORT} cufc_c_{own}({parameters}) -> i32 {{
     if !device::is_gpu() {{ return device::on_cpu({shown:?}, || {on_cpu}); }}
     static REAL: OnceLock<usize> = OnceLock::new();
     let real_function: unsafe extern \"C\" fn({parameters}) -> i32 = transmute(*REAL.get_or_init(|| {constant}.find({own:?})));
-    {constant}.call({shown:?}, {owner}, Effect::{effect}, &mut || real_function({names}))
+    {aligned}{constant}.call({shown:?}, {owner}, Effect::{effect}, &mut || real_function({names}))
 }}\n"
     )
+}
+
+/// Statements after which the name of a scalar that may be complex stands for an address that suits NVIDIA's library.
+fn aligned(function: &Function, argument: &Argument, constant: &str) -> Option<String> {
+    let bytes = match (argument.form, &argument.ty) {
+        (Form::EitherScalar, ty @ (Type::Complex | Type::DoubleComplex)) => format!("size_of::<{}>()", type_name(ty)),
+        (Form::EitherScalar, Type::Any) => "data_type::bytes(computeType)".to_owned(),
+        _ => return None,
+    };
+    let (own, handle) = (name(argument), name(function.arguments.first()?));
+    let is_written = matches!(argument.role, Role::Written | Role::Result);
+    Some(format!(
+        "let mut {own} = Aligned::new({own}, {bytes}, {is_written}, &|| {constant}_MODE.is_host({handle}));
+    let {own} = {own}.address();\n    "
+    ))
 }
 
 fn blas_argument(argument: &Argument) -> String {
@@ -106,15 +124,14 @@ fn blas_argument(argument: &Argument) -> String {
     format!("Operand::{made}")
 }
 
-fn fortran_function(function: &Function, [getter, setter]: &[String; 2]) -> String {
+fn fortran_function(function: &Function, constant: &str) -> String {
     let (own, parameters) = (&function.name, list(&function.arguments, parameter));
     let scalars = function.arguments.iter().filter(|argument| argument.is_in_either());
     let scalars = list(scalars, |scalar| name(scalar) + ".cast()");
     let (handle, names) = (function.arguments.first().map(name).unwrap_or_default(), list(&function.arguments, name));
     format!(
         "{EXPORT} cufc_f_{own}({parameters}) -> i32 {{
-    let mode = PointerMode {{ get: cufc_c_{getter}, set: cufc_c_{setter} }};
-    mode.suiting({own:?}, {handle}, &[{scalars}], &mut || cufc_c_{own}({names}))
+    {constant}_MODE.suiting({own:?}, {handle}, &[{scalars}], &mut || cufc_c_{own}({names}))
 }}\n"
     )
 }

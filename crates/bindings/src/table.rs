@@ -17,6 +17,7 @@
 //! | `&X`, `[X]` | a scalar and an array in host memory; `X` may be `any`, here and below |
 //! | `*X`, `~X` | an array in device memory, and one in any memory |
 //! | `?X`, `?[X]` | a scalar, or a few, in either; the Fortran interface sets the library's pointer mode to suit |
+//! | `?any` | such a scalar, of the type that the argument `computeType` names |
 //!
 //! | After the arguments | Means |
 //! |---|---|

@@ -36,3 +36,8 @@ macro_rules! in_precision {
 }
 
 pub(crate) use in_precision;
+
+/// The size of a number of one of the four precisions. For any other type it is 1, of which every address is a multiple.
+pub fn bytes(constant: i32) -> usize {
+    in_precision!(constant, T => size_of::<T>()).unwrap_or(1)
+}

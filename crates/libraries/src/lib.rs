@@ -3,6 +3,7 @@
 //! `crates/bindings` writes the [`exports`]. On the GPU they call the [`real`] libraries. On the CPU they call the module
 //! that has the library's name, which checks the arguments as NVIDIA documents, and queues the work on the [`device`].
 
+mod aligned;
 mod cublas;
 mod cufft;
 mod curand;
@@ -32,11 +33,12 @@ mod exports {
 
     use num_complex::{Complex32, Complex64};
 
+    use crate::aligned::Aligned;
     use crate::cublas::blas::{Operand, pick};
     use crate::cublas::{INVALID_VALUE, legacy};
     use crate::pointer_mode::PointerMode;
     use crate::real::{Effect, Library};
-    use crate::{Handle, Ptr, Stream, device};
+    use crate::{Handle, Ptr, Stream, data_type, device};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

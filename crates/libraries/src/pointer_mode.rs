@@ -19,6 +19,17 @@ pub struct PointerMode {
 }
 
 impl PointerMode {
+    /// Nothing if the handle is not valid.
+    fn of(&self, handle: Handle) -> Option<i32> {
+        let mut mode = HOST;
+        // SAFETY: the library checks the handle as it would in any other call.
+        (unsafe { (self.get)(handle, Ptr::of_mut(&mut mode)) } == 0).then_some(mode)
+    }
+
+    pub fn is_host(&self, handle: Handle) -> bool {
+        self.of(handle) == Some(HOST)
+    }
+
     /// Makes a call in the mode that its scalars need. Those that both sides can reach go with the others.
     pub fn suiting(&self, name: &str, handle: Handle, scalars: &[Ptr<u8>], call: &mut dyn FnMut() -> i32) -> i32 {
         let (mut on_host, mut on_device) = (false, false);
@@ -29,9 +40,7 @@ impl PointerMode {
         if on_host && on_device {
             device::fail(&format!("the scalars of {name} must all be host variables, or all device variables"));
         }
-        let mut before = HOST;
-        // SAFETY: the library checks the handle as it would in the call itself.
-        let status = unsafe { (self.get)(handle, Ptr::of_mut(&mut before)) };
+        let Some(before) = self.of(handle) else { return call() };
         let wanted = if on_host {
             HOST
         } else if on_device {
@@ -39,7 +48,7 @@ impl PointerMode {
         } else {
             before
         };
-        if status != 0 || wanted == before {
+        if wanted == before {
             return call();
         }
         // SAFETY: the handle is valid.
