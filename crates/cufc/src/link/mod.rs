@@ -61,10 +61,12 @@ impl<'a> Linker<'a> {
     /// The file that an input stands for, if it may hold device code.
     fn file_of(&self, input: &Input) -> Option<PathBuf> {
         let Input::Library(name) = input else { return input.path().map(Path::to_owned) };
-        let is_static = self.options.host_flags.iter().any(|flag| flag == "-static");
         let names = match name.strip_prefix(':') {
             Some(exact) => vec![exact.to_owned()],
-            None => ["so", "a"][usize::from(is_static)..].iter().map(|suffix| format!("lib{name}.{suffix}")).collect(),
+            None => ["so", "a"][usize::from(self.is_static())..]
+                .iter()
+                .map(|suffix| format!("lib{name}.{suffix}"))
+                .collect(),
         };
         let from_environment = std::env::var_os("LIBRARY_PATH").unwrap_or_default();
         let folders = self.options.library_folders.iter().cloned().chain(std::env::split_paths(&from_environment));
@@ -173,6 +175,10 @@ impl<'a> Linker<'a> {
         self.add_stand_ins(command)
     }
 
+    fn is_static(&self) -> bool {
+        self.options.host_flags.iter().any(|flag| flag == "-static")
+    }
+
     fn needs(&self, test: impl Fn(&str) -> bool) -> bool {
         self.contents.iter().flat_map(|contents| &contents.undefined).any(|name| test(name))
     }
@@ -181,18 +187,21 @@ impl<'a> Linker<'a> {
     /// `free`, since code that cufc never saw may free a managed array, and those of MPI, to stage
     /// device buffers.
     fn add_stand_ins(&self, command: &mut Command) -> Result<()> {
-        let is_static = self.options.host_flags.iter().any(|flag| flag == "-static");
+        if self.is_static() {
+            return Ok(());
+        }
         let is_program = self.options.mode != Mode::DeviceLink && !self.options.shared;
         let has_own =
             |name| self.contents.iter().any(|contents| contents.kind != Kind::SharedLibrary && contents.defines(name));
         let takes_heap = is_program && !self.options.has_host_flag("-fsanitize") && !has_own("free");
         let takes_mpi = self.needs(|name| name.starts_with("mpi_")) && !has_own("PMPI_Send");
         for name in contents::stand_ins(bundled::RUNTIME.bytes) {
-            if !is_static && if name.starts_with("PMPI_") { takes_mpi } else { takes_heap } {
+            let is_taken = if name.starts_with("PMPI_") { takes_mpi } else { takes_heap };
+            if is_taken {
                 command.arg(format!("-Wl,--undefined={STAND_IN}{name},--defsym={name}={STAND_IN}{name}"));
             }
         }
-        if takes_heap && !is_static {
+        if takes_heap {
             let source = self.session.scratch.folder()?.join("heap.s");
             scratch::write(&source, FIND_HEAP.as_bytes())?;
             command.args(["-x", "assembler"]).arg(source).args(["-x", "none"]);

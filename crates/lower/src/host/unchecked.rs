@@ -21,6 +21,15 @@ fn goes_by_element(actual: &Expr, dummy: &Variable) -> bool {
     }
 }
 
+/// The type of a dummy that receives an argument's data. A polymorphic one would receive gfortran's container instead.
+fn type_of_data(ty: Type) -> Type {
+    match ty {
+        Type::Unlimited => Type::Assumed,
+        Type::Class(declared) => Type::Derived(declared),
+        own => own,
+    }
+}
+
 impl Lowerer<'_> {
     pub(super) fn needs_own_interface(&self, call: &Call, dummies: &[Option<Variable>]) -> bool {
         // A kernel in this file that is launched without an interface. gfortran would demand one for its stub.
@@ -135,12 +144,8 @@ impl Lowerer<'_> {
     /// since gfortran's `is_contiguous` is true of any `class(*)` array.
     fn checks_of_sequence(&mut self, actual: &Expr, starts: &[String]) -> Result<String> {
         let (array, site) = (self.text(actual.span), self.site(actual.span, &[actual.span]).literal());
-        let ty = match actual.ty {
-            Type::Unlimited => Type::Assumed,
-            Type::Class(declared) => Type::Derived(declared),
-            own => own,
-        };
-        let address = Passed::Address { ty: self.dummy_type(ty, actual.span)?, array: false, changed: false };
+        let ty = self.dummy_type(type_of_data(actual.ty), actual.span)?;
+        let address = Passed::Address { ty, array: false, changed: false };
         let element = |subscripts: &[String]| (address.clone(), format!("{array}({})", subscripts.join(", ")));
         let mut stride = format!("min(1_8, size({array}, kind=8)) * (storage_size({array}, 8) / 8)");
         let mut checks = String::new();
@@ -162,9 +167,7 @@ impl Lowerer<'_> {
         let wants_data = dummy.ignore.contains('t') && dummy.ty != Type::Assumed && !dummy.takes_object;
         let ty = match actual.ty {
             _ if !own_type => dummy.ty,
-            // A polymorphic dummy would receive gfortran's container in place of the data.
-            Type::Unlimited if wants_data => Type::Assumed,
-            Type::Class(declared) if wants_data => Type::Derived(declared),
+            own if wants_data => type_of_data(own),
             own => own,
         };
         let ty = self.dummy_type(ty, actual.span)?;
