@@ -112,9 +112,11 @@ pub(crate) fn type_specification(ty: &Type) -> String {
 
 fn type_of(dummy: &Passed) -> Option<&Type> {
     match dummy {
-        Passed::ByValue(ty) | Passed::Address { ty, .. } | Passed::View { ty, .. } | Passed::Object { ty, .. } => {
-            Some(ty)
-        }
+        Passed::ByValue(ty)
+        | Passed::Address { ty, .. }
+        | Passed::View { ty, .. }
+        | Passed::Shaped { ty, .. }
+        | Passed::Object { ty, .. } => Some(ty),
         Passed::Number | Passed::Numbers | Passed::Text | Passed::Procedure => None,
     }
 }
@@ -146,11 +148,15 @@ fn declaration(dummy: &Passed, name: &str, changes: Option<&str>) -> String {
         Passed::View { ty, rank: None, changed } => {
             (ty, format!(", target, optional{}", intent(*changed)), "(..)".to_owned())
         }
-        Passed::Object { ty, rank, pointer } => (
-            ty,
-            format!(", {}{}", if *pointer { "pointer" } else { "allocatable, target" }, intent(true)),
-            deferred(*rank),
-        ),
+        Passed::Shaped { ty, rank, contiguous, optional, changed } => {
+            let contiguous = if *contiguous { ", contiguous" } else { "" };
+            let optional = if *optional { ", optional" } else { "" };
+            (ty, format!(", target{contiguous}{optional}{}", intent(*changed)), deferred(*rank))
+        }
+        Passed::Object { ty, rank, pointer, emptied } => {
+            let intent = if *emptied { ", intent(out)".to_owned() } else { intent(true) };
+            (ty, format!(", {}{intent}", if *pointer { "pointer" } else { "allocatable, target" }), deferred(*rank))
+        }
     };
     format!("{}{attributes} :: {name}{shape}", type_specification(ty))
 }

@@ -292,7 +292,7 @@ pub struct Object {
 
 impl Object {
     pub fn passed(&self) -> Passed {
-        Passed::Object { ty: self.value.ty.clone(), rank: self.value.rank, pointer: self.pointer }
+        Passed::Object { ty: self.value.ty.clone(), rank: self.value.rank, pointer: self.pointer, emptied: false }
     }
 
     /// The ABI's form, as a Fortran list.
@@ -329,10 +329,20 @@ pub enum Passed {
         rank: Option<usize>,
         changed: bool,
     },
+    /// Of assumed shape, with the attributes of a user's dummy that gfortran acts on in the caller.
+    Shaped {
+        ty: Type,
+        rank: usize,
+        contiguous: bool,
+        optional: bool,
+        changed: bool,
+    },
     Object {
         ty: Type,
         rank: usize,
         pointer: bool,
+        /// Whether it has INTENT(OUT), so that the caller deallocates it.
+        emptied: bool,
     },
     Procedure,
 }

@@ -9,6 +9,11 @@ use cufc_syntax::{Diagnostic, Span};
 use super::text::colons;
 use super::{Lowerer, Result};
 
+/// Whether gfortran is told of a variable's CONTIGUOUS attribute.
+pub(super) fn keeps_contiguous(variable: &Variable) -> bool {
+    variable.pointer || variable.memory.is_none_or(|memory| memory == DataAttribute::Pinned)
+}
+
 impl Lowerer<'_> {
     pub(super) fn specification_part(&mut self, text: &ScopeText) {
         let mut twins = Vec::new();
@@ -125,8 +130,7 @@ impl Lowerer<'_> {
             AttributeKind::Dimension(_) | AttributeKind::Save | AttributeKind::Target | AttributeKind::Automatic => {
                 !converted
             }
-            AttributeKind::Contiguous => variable
-                .is_none_or(|own| own.pointer || own.memory.is_none_or(|memory| memory == DataAttribute::Pinned)),
+            AttributeKind::Contiguous => variable.is_none_or(keeps_contiguous),
             // nvfortran lets an interface or device code give it to a name that is no argument.
             AttributeKind::Value => declared.is_none_or(|(symbol, own)| {
                 own.dummy || (own.value && self.program[self.program[*symbol].scope].kind != ScopeKind::InterfaceBody)

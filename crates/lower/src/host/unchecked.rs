@@ -6,9 +6,10 @@
 
 use cufc_abi::entry;
 use cufc_ir::host::{Passed, ResultShape};
-use cufc_sema::{ANY_RANK, Call, Expr, ExprKind, Origin, Route, ScopeKind, Shape, SymbolId, Type, Variable};
+use cufc_sema::{ANY_RANK, Call, Expr, ExprKind, Intent, Origin, Route, ScopeKind, Shape, SymbolId, Type, Variable};
 use cufc_syntax::{Diagnostic, Span};
 
+use super::declaration::keeps_contiguous;
 use super::operand::intrinsic_type;
 use super::{Lowerer, Result};
 
@@ -39,6 +40,7 @@ impl Lowerer<'_> {
         {
             return true;
         }
+        let is_elemental = self.program.signature(call.procedure).is_some_and(|own| own.elemental);
         let mut pairs =
             call.arguments.iter().zip(dummies).filter_map(|(actual, dummy)| actual.as_ref().zip(dummy.as_ref()));
         pairs.any(|(actual, dummy)| {
@@ -46,7 +48,7 @@ impl Lowerer<'_> {
             let is_sequence = actual.rank > 0 && matches!(dummy.shape, Shape::Explicit(_));
             let same_rank = actual.rank == dummy.rank() || (is_sequence && !matches!(call.route, Route::Generic(_)));
             let suits = (actual.ty == dummy.ty || [Type::Assumed, Type::Unknown].contains(&dummy.ty))
-                && (same_rank || dummy.rank() == ANY_RANK);
+                && (same_rank || is_elemental || dummy.rank() == ANY_RANK);
             // Fortran lets no type with bindings go to `type(*)`, but cufc's own procedures take every type.
             let bound = actual
                 .ty
@@ -84,6 +86,7 @@ impl Lowerer<'_> {
         };
         let plain = !matches!(call.route, Route::Binding { .. })
             && result.iter().all(|own| own.rank == 0)
+            && (!signature.elemental || call.arguments.iter().flatten().all(|actual| actual.rank == 0))
             && !dummies.iter().flatten().any(unusual);
         let Some(symbol) = self.linker_symbol(call.procedure).filter(|_| plain) else {
             let problem =
@@ -176,8 +179,18 @@ impl Lowerer<'_> {
                 let message = format!("`{}` must be allocatable or a pointer here", self.sources.text(actual.span));
                 return self.refuse(Diagnostic::error(actual.span, message));
             };
-            return Ok(Passed::Object { ty, rank: actual.rank, pointer: own.pointer });
+            let emptied = dummy.allocatable && !dummy.takes_object && dummy.intent == Some(Intent::Out);
+            return Ok(Passed::Object { ty, rank: actual.rank, pointer: own.pointer, emptied });
         }
+        // gfortran's container for a polymorphic array has another layout for each rank.
+        let has_container = dummy.ty.is_polymorphic();
+        let contiguous = dummy.contiguous
+            && keeps_contiguous(dummy)
+            && (1..ANY_RANK).contains(&actual.rank)
+            && !self.is_contiguous(actual)
+            && !self.program.is_device_data(actual);
+        let changed = dummy.intent != Some(Intent::In);
+        let shaped = |ty| Passed::Shaped { ty, rank: actual.rank, contiguous, optional: dummy.optional, changed };
         Ok(match dummy.shape {
             // Data that is given for a C pointer stands for its address.
             _ if dummy.value && actual.rank == 0 && dummy.ty.derived().is_some() == actual.ty.derived().is_some() => {
@@ -190,6 +203,17 @@ impl Lowerer<'_> {
                     "`ignore_tkr` cannot change the rank of an assumed-shape dummy",
                 ));
             }
+            Shape::Explicit(_) if has_container && dummy.rank() > 1 => {
+                let message = "`ignore_tkr` cannot excuse an argument beside this polymorphic array";
+                let problem = Diagnostic::unsupported(actual.span, message);
+                return self.refuse(problem.hint("give the array's dummy an assumed shape"));
+            }
+            _ if contiguous && wants_data && actual.ty == Type::Unlimited && !has_container => {
+                let message = "`ignore_tkr` cannot give a `class(*)` array that may be strided to a contiguous dummy";
+                return self.refuse(Diagnostic::unsupported(actual.span, message));
+            }
+            Shape::Assumed(_) if has_container || contiguous => shaped(ty),
+            Shape::AssumedRank if contiguous && !has_container => shaped(ty),
             Shape::Assumed(_) | Shape::AssumedRank => Passed::View { ty, rank: None, changed: true },
             _ => Passed::Address { ty, array: actual.rank > 0, changed: true },
         })
