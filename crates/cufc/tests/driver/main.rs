@@ -10,7 +10,6 @@ mod modules;
 mod nvtx;
 mod profile;
 mod random_statements;
-mod released;
 mod run_errors;
 
 use std::path::Path;
