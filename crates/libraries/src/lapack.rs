@@ -4,7 +4,7 @@ use std::mem::transmute;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use crate::real::Loaded;
+use crate::nvidia::Loaded;
 use crate::{Number, device};
 
 const FILES: [&str; 3] = ["libopenblas.so.0", "liblapack.so.3", "libblas.so.3"];

@@ -1,6 +1,6 @@
 //! NVIDIA's libraries, on either device. It is linked only into programs that call one of them.
 //!
-//! `crates/bindings` writes the [`exports`]. On the GPU they call the [`real`] libraries. On the CPU they call the module
+//! `crates/bindings` writes the [`exports`]. On the GPU they call [`nvidia`]'s libraries. On the CPU they call the module
 //! that has the library's name, which checks the arguments as NVIDIA documents, and queues the work on the [`device`].
 
 mod aligned;
@@ -14,9 +14,9 @@ mod device;
 mod handles;
 mod lapack;
 mod number;
+mod nvidia;
 mod pointer;
 mod pointer_mode;
-mod real;
 
 pub use device::Stream;
 pub use handles::{Handle, Handles};
@@ -36,8 +36,8 @@ mod exports {
     use crate::aligned::Aligned;
     use crate::cublas::blas::{Operand, pick};
     use crate::cublas::{INVALID_VALUE, legacy};
+    use crate::nvidia::{Effect, Library};
     use crate::pointer_mode::PointerMode;
-    use crate::real::{Effect, Library};
     use crate::{Handle, Ptr, Stream, data_type, device};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));

@@ -1,42 +1,16 @@
 //! The library that every program built by cufc is linked with.
 //!
-//! Its interface is C: the entry points that generated code calls (`entry`, listed in `cufc_abi::entry`) and the
-//! procedures of the bundled modules (`cudafor`), and stand-ins for NVIDIA's C functions (`cudart`, `nvtx`).
-//! Below them, `memory`, `transfer`, `launch` and `order` hold the rules
-//! that are the same on every device, and reach the device through the one trait in `backend`, which `gpu` and `cpu`
-//! implement.
+//! It has four layers, each of which uses only those below it: `api`, `core`, `device` and `support`. Nor do the
+//! modules of one layer use each other in a circle. A test holds both rules.
 //!
 //! Addresses are plain integers throughout, since most of them cannot be read by the host. The runtime trusts its C
-//! callers that an address or descriptor stands for live memory; the types in `fortran` and `section` carry that
-//! promise inwards.
+//! callers that an address or descriptor stands for live memory; the types in `support::fortran` and
+//! `support::section` carry that promise inwards.
 
-mod backend;
-mod check;
-mod cpu;
-mod cudafor;
-mod cudart;
-mod entry;
-mod error;
-mod fortran;
-mod gpu;
-mod image;
-mod launch;
-mod memory;
-mod mpi;
-mod nvtx;
-mod order;
-mod output;
-mod profile;
-mod report;
-mod section;
-mod services;
-mod settings;
-mod statement;
-mod stop;
-mod system;
-mod transfer;
-mod unasked;
-mod variables;
+mod api;
+mod core;
+mod device;
+mod support;
 
 #[cfg(test)]
 mod testing;

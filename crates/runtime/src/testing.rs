@@ -4,7 +4,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-use crate::section::{Axis, Section};
+use crate::support::section::{Axis, Section};
 
 /// A section from [`random_section`] lies within this many elements of its start.
 pub const SECTION_ROOM: usize = 16 * 16 * 16;

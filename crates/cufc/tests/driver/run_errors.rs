@@ -13,7 +13,7 @@ const KERNELS: &str = "module kernels
     end module";
 
 const BUILD_MOCK: &str = r#"
-    grep -o 'c"cu[A-Z][A-Za-z0-9_]*' "$REPOSITORY/crates/runtime/src/gpu/driver.rs" | sort -u |
+    grep -o 'c"cu[A-Z][A-Za-z0-9_]*' "$REPOSITORY/crates/runtime/src/device/gpu/driver.rs" | sort -u |
         sed 's/c"\(.*\)/__attribute__((weak)) int \1(void) { return 0; }/' > rest.c
     cc -shared -fPIC mock.c rest.c -o libcuda.so.1"#;
 const ON_MOCK: &str = "LD_LIBRARY_PATH=$PWD CUFC_DEVICE=gpu";

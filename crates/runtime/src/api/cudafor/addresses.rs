@@ -1,0 +1,105 @@
+//! Memory that exists already: pinning it, hints about it, and questions about it.
+
+use cufc_abi::Allocator;
+
+use super::streams::chosen;
+use super::{Buffer, call, locate_range, query};
+use crate::core::{memory, order};
+use crate::device::backend::Stream;
+use crate::device::{backend, registry};
+use crate::support::error::{Code, Result};
+use crate::support::fortran::View;
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_host_register_(host: View, count: i64, flags: u32) -> Code {
+    call(|| Buffer::new(host).and_then(|buffer| backend().pin(buffer.address, buffer.bytes(count)?, flags)))
+}
+
+pub fn unregister(address: usize) -> Result {
+    order::synchronise().and_then(|()| backend().unpin(address))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_host_unregister_(host: View) -> Code {
+    call(|| unregister(Buffer::new(host)?.address))
+}
+
+/// The address by which kernels reach pinned memory.
+pub fn map(address: usize, flags: i32) -> Result<usize> {
+    Code::INVALID_VALUE.unless(flags == 0 && memory::locate(address).place.memory == Allocator::Pinned)?;
+    registry::note_mapped_host_memory();
+    Ok(address)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_host_device_pointer_(device_address: &mut usize, host: View, flags: i32) -> Code {
+    query(device_address, || map(Buffer::new(host)?.address, flags))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_advise_(data: View, count: i64, advice: i32, device: i32) -> Code {
+    call(|| Buffer::new(data).and_then(|buffer| backend().advise(buffer.address, buffer.bytes(count)?, advice, device)))
+}
+
+pub fn prefetch(address: usize, bytes: usize, device: i32, stream: Stream) -> Result {
+    let prefetch = || backend().prefetch(address, bytes, device, stream);
+    order::submit_named("cudaMemPrefetchAsync", bytes, stream, prefetch)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_prefetch_(data: View, count: i64, device: i32, stream: Stream, has_stream: bool) -> Code {
+    call(|| {
+        let buffer = Buffer::new(data)?;
+        prefetch(buffer.address, buffer.bytes(count)?, device, chosen(stream, has_stream))
+    })
+}
+
+/// `type(cudaPointerAttributes)`, which is also how C's structure starts.
+#[repr(C)]
+pub struct PointerAttributes {
+    memory_type: i32,
+    device: i32,
+    device_address: usize,
+    host_address: usize,
+}
+
+impl PointerAttributes {
+    pub fn of(address: usize) -> Self {
+        const NO_DEVICE: i32 = -2;
+        let place = memory::locate(address).place;
+        Self {
+            // `cudaMemoryType` numbers memories as the registry does.
+            memory_type: place.memory.min(Allocator::Managed) as i32,
+            device: if place.is_pageable() { NO_DEVICE } else { place.device as i32 },
+            device_address: if place.is_pageable() { 0 } else { address },
+            host_address: if place.is_device() { 0 } else { address },
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_pointer_attributes_(attributes: &mut PointerAttributes, data: View) -> Code {
+    query(attributes, || Ok(PointerAttributes::of(Buffer::new(data)?.address)))
+}
+
+/// The address and bytes of a variable in device or managed memory.
+pub(super) fn symbol(variable: View) -> Result<(usize, usize)> {
+    let section = variable.section().ok_or(Code::INVALID_SYMBOL)?;
+    Code::INVALID_SYMBOL.unless(!locate_range(section.base, 0, "the symbol")?.place.is_host())?;
+    Ok((section.base, section.bytes()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_symbol_address_(address: &mut usize, variable: View) -> Code {
+    query(address, || Ok(symbol(variable)?.0))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_symbol_size_(bytes: &mut usize, variable: View) -> Code {
+    query(bytes, || Ok(symbol(variable)?.1))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_devloc_(variable: View) -> usize {
+    variable.base()
+}

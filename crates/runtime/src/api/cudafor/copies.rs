@@ -1,0 +1,269 @@
+//! `cudaMemcpy` and its relatives.
+//!
+//! Addresses tell where memory is, so a direction that the program gives is only checked to be one.
+
+use super::addresses::symbol;
+use super::pitched::{PitchedAddress, cuboid, rows};
+use super::streams::chosen;
+use super::{Buffer, Timing, call, locate_range, ordinal, scale};
+use crate::core::{fault, order, transfer};
+use crate::device::backend::Stream;
+use crate::device::{backend, check};
+use crate::support::error::{Code, Result};
+use crate::support::fortran::View;
+use crate::support::plan::Plan;
+use crate::support::report::amount;
+use crate::support::section::Section;
+use crate::support::statement;
+use crate::support::trace::trace;
+
+const LAST_DIRECTION: i32 = 4;
+
+pub fn check_direction(direction: i32) -> Result {
+    Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&direction))
+}
+
+/// The two sides of a copy, and the bytes that its counts are in: those of whichever side has a type.
+fn sides(destination: View, source: View, direction: i32) -> Result<(usize, usize, usize)> {
+    check_direction(direction)?;
+    let (to, from) = (Buffer::new(destination)?, Buffer::new(source)?);
+    Ok((to.address, from.address, to.element_bytes.or(from.element_bytes).unwrap_or(1)))
+}
+
+/// Copies between sections of bytes whose strides are positive.
+pub fn copy(to: &Section, from: &Section, timing: Timing) -> Result {
+    fault::check()?;
+    if to.bytes() == 0 {
+        return Ok(());
+    }
+    let [target, source] = [(to, "the destination"), (from, "the source")]
+        .map(|(side, role)| locate_range(side.base, side.span().len(), role));
+    let (target, source) = (target?.place, source?.place);
+    if check::is_wanted() && to.may_overlap(from) {
+        check::copies::refuse_overlap(to, from);
+    }
+    let stream = timing.stream;
+    trace(statement::current(), || format!("cudaMemcpy: {} on stream {:#x}", amount(to.bytes()), stream.0));
+    let is_pageable = target.is_pageable() || source.is_pageable();
+    if !timing.is_queued || (is_pageable && !backend().traits().buffers_pageable) || to.may_overlap(from) {
+        if target.is_host() && source.is_host() {
+            order::wait_for_stream(stream)?;
+        }
+        return transfer::copy(to, from, stream);
+    }
+    let _measured = transfer::measure(target, Some(source), to.bytes());
+    // A copy engine takes one slice of rows at a time.
+    let plan = Plan::new(to, from);
+    let (rows, slices) = plan.steps.split_at(plan.steps.len().min(1));
+    (0..slices.first().map_or(1, |slices| slices.extent)).try_for_each(|index| {
+        let (to, from) =
+            slices.first().map_or((0, 0), |slices| (index * slices.to as usize, index * slices.from as usize));
+        let slice = Plan { to: plan.to + to, from: plan.from + from, run: plan.run, steps: rows.to_vec() };
+        order::submit(stream, !(target.is_device() && source.is_device()), || backend().copy(&slice, stream))
+    })
+}
+
+fn copy_line(destination: View, source: View, count: i64, direction: i32, timing: Timing) -> Result {
+    let (to, from, unit) = sides(destination, source, direction)?;
+    let bytes = scale(count, unit)?;
+    copy(&Section::flat(to, bytes), &Section::flat(from, bytes), timing)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_(destination: View, source: View, count: i64, direction: i32) -> Code {
+    call(|| copy_line(destination, source, count, direction, Timing::at_once()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_async_(
+    destination: View,
+    source: View,
+    count: i64,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    cufc_memcpy_async_directed_(destination, source, count, 0, stream, has_stream)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_async_directed_(
+    destination: View,
+    source: View,
+    count: i64,
+    direction: i32,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    call(|| copy_line(destination, source, count, direction, Timing::queued(chosen(stream, has_stream))))
+}
+
+pub fn check_devices(devices: [i32; 2]) -> Result {
+    devices.into_iter().try_for_each(|device| Code::INVALID_DEVICE.unless(ordinal(device)? < backend().device_count()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_peer_(destination: View, to_device: i32, source: View, from_device: i32, count: i64) -> Code {
+    call(|| {
+        check_devices([to_device, from_device])
+            .and_then(|()| copy_line(destination, source, count, 0, Timing::at_once()))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_peer_async_(
+    destination: View,
+    to_device: i32,
+    source: View,
+    from_device: i32,
+    count: i64,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    let timing = Timing::queued(chosen(stream, has_stream));
+    call(|| check_devices([to_device, from_device]).and_then(|()| copy_line(destination, source, count, 0, timing)))
+}
+
+fn copy_rows(views: [View; 2], pitches: [i64; 2], [width, height]: [i64; 2], direction: i32, timing: Timing) -> Result {
+    let (to, from, unit) = sides(views[0], views[1], direction)?;
+    copy(&rows(to, unit, pitches[0], width, height)?, &rows(from, unit, pitches[1], width, height)?, timing)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_2d_(
+    destination: View,
+    to_pitch: i64,
+    source: View,
+    from_pitch: i64,
+    width: i64,
+    height: i64,
+    direction: i32,
+) -> Code {
+    call(|| copy_rows([destination, source], [to_pitch, from_pitch], [width, height], direction, Timing::at_once()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_2d_async_(
+    destination: View,
+    to_pitch: i64,
+    source: View,
+    from_pitch: i64,
+    width: i64,
+    height: i64,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    cufc_memcpy_2d_async_directed_(destination, to_pitch, source, from_pitch, width, height, 0, stream, has_stream)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_2d_async_directed_(
+    destination: View,
+    to_pitch: i64,
+    source: View,
+    from_pitch: i64,
+    width: i64,
+    height: i64,
+    direction: i32,
+    stream: Stream,
+    has_stream: bool,
+) -> Code {
+    let timing = Timing::queued(chosen(stream, has_stream));
+    call(|| copy_rows([destination, source], [to_pitch, from_pitch], [width, height], direction, timing))
+}
+
+/// One side of a `cudaMemcpy3DParms`.
+#[repr(C)]
+struct BoxSide {
+    array: usize,
+    /// From 0, and in bytes along x.
+    position: [i64; 3],
+    pitched: PitchedAddress,
+}
+
+/// `type(cudaMemcpy3DParms)`.
+#[repr(C)]
+pub struct BoxCopy {
+    from: BoxSide,
+    to: BoxSide,
+    extent: [i64; 3],
+    direction: i32,
+}
+
+pub fn copy_box(parameters: &BoxCopy, timing: Timing) -> Result {
+    check_direction(parameters.direction)?;
+    Code::INVALID_VALUE.unless(parameters.to.array == 0 && parameters.from.array == 0)?;
+    let [to, from] =
+        [&parameters.to, &parameters.from].map(|side| cuboid(side.pitched, side.position, parameters.extent));
+    copy(&to?, &from?, timing)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_3d(parameters: &BoxCopy) -> Code {
+    call(|| copy_box(parameters, Timing::at_once()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_3d_async(parameters: &BoxCopy, stream: Stream) -> Code {
+    call(|| copy_box(parameters, Timing::queued(stream)))
+}
+
+/// The part of a module variable that a copy names, and the other side. The count and the offset are in its elements.
+fn symbol_sides(variable: View, other: View, count: i64, offset: i64, direction: i32) -> Result<(Section, Section)> {
+    let (start, capacity) = symbol(variable)?;
+    let (_, other, unit) = sides(variable, other, direction)?;
+    let (bytes, skipped) = (scale(count, unit)?, scale(offset, unit)?);
+    Code::INVALID_VALUE.unless(skipped + bytes <= capacity)?;
+    Ok((Section::flat(start + skipped, bytes), Section::flat(other, bytes)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_to_symbol_(variable: View, source: View, count: i64, offset: i64, direction: i32) -> Code {
+    call(|| {
+        symbol_sides(variable, source, count, offset, direction)
+            .and_then(|(to, from)| copy(&to, &from, Timing::at_once()))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_from_symbol_(
+    destination: View,
+    variable: View,
+    count: i64,
+    offset: i64,
+    direction: i32,
+) -> Code {
+    call(|| {
+        symbol_sides(variable, destination, count, offset, direction)
+            .and_then(|(from, to)| copy(&to, &from, Timing::at_once()))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_to_symbol_async_(
+    variable: View,
+    source: View,
+    count: i64,
+    offset: i64,
+    direction: i32,
+    stream: Stream,
+) -> Code {
+    call(|| {
+        symbol_sides(variable, source, count, offset, direction)
+            .and_then(|(to, from)| copy(&to, &from, Timing::queued(stream)))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memcpy_from_symbol_async_(
+    destination: View,
+    variable: View,
+    count: i64,
+    offset: i64,
+    direction: i32,
+    stream: Stream,
+) -> Code {
+    call(|| {
+        symbol_sides(variable, destination, count, offset, direction)
+            .and_then(|(from, to)| copy(&to, &from, Timing::queued(stream)))
+    })
+}

@@ -1,0 +1,74 @@
+//! `cudaMemset` and its relatives.
+
+use super::pitched::{PitchedAddress, cuboid, rows};
+use super::streams::chosen;
+use super::{Buffer, Timing, call, locate_range};
+use crate::core::{fault, order, transfer};
+use crate::device::backend::Stream;
+use crate::support::error::{Code, Result};
+use crate::support::fortran::View;
+use crate::support::section::Section;
+
+/// Stores a value in each element. Bytes take the lowest byte of an integer; other elements need a value of their size.
+fn set(to: &Section, value: View, timing: Timing) -> Result {
+    fault::check()?;
+    let value = value.section().filter(|value| value.axes.is_empty()).ok_or(Code::INVALID_VALUE)?;
+    Code::INVALID_VALUE.unless(to.element_bytes == 1 || to.element_bytes == value.element_bytes)?;
+    set_to(to, &Section { element_bytes: to.element_bytes, ..value }, timing)
+}
+
+fn set_to(to: &Section, value: &Section, timing: Timing) -> Result {
+    if to.bytes() == 0 {
+        return Ok(());
+    }
+    let place = locate_range(to.base, to.span().len(), "the destination")?.place;
+    Code::INVALID_VALUE.unless(!place.is_pageable())?;
+    let stream = timing.stream;
+    transfer::queue_fill(to, value, stream)?;
+    if !timing.is_queued && !place.is_device() { order::wait_for_stream(stream) } else { Ok(()) }
+}
+
+fn set_rows(data: View, pitch: i64, value: View, [width, height]: [i64; 2], timing: Timing) -> Code {
+    call(|| {
+        let buffer = Buffer::new(data)?;
+        set(&rows(buffer.address, buffer.unit(), pitch, width, height)?, value, timing)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_(data: View, value: View, count: i64) -> Code {
+    set_rows(data, count, value, [count, 1], Timing::at_once())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_async_(data: View, value: View, count: i64, stream: Stream, has_stream: bool) -> Code {
+    set_rows(data, count, value, [count, 1], Timing::queued(chosen(stream, has_stream)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_2d_(data: View, pitch: i64, value: View, width: i64, height: i64) -> Code {
+    set_rows(data, pitch, value, [width, height], Timing::at_once())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_2d_async_(
+    data: View,
+    pitch: i64,
+    value: View,
+    width: i64,
+    height: i64,
+    stream: Stream,
+) -> Code {
+    set_rows(data, pitch, value, [width, height], Timing::queued(stream))
+}
+
+/// Stores the lowest byte of `value` in a section of bytes.
+pub fn set_bytes(to: &Section, value: i32, timing: Timing) -> Result {
+    let byte = value as u8;
+    fault::check().and_then(|()| set_to(to, &Section::packed(&raw const byte as usize, 1, []), timing))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cufc_memset_3d(pitched: &PitchedAddress, value: i32, extent: &[i64; 3]) -> Code {
+    call(|| set_bytes(&cuboid(*pitched, [0; 3], *extent)?, value, Timing::at_once()))
+}

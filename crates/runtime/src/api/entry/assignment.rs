@@ -1,0 +1,179 @@
+//! Assignments that involve device, managed or pinned data.
+
+use cufc_abi::Allocator;
+use cufc_abi::descriptor::{ClassScalar, Form};
+use cufc_abi::layout::Layout;
+
+use crate::core::memory::{self, Role};
+use crate::core::transfer::{self, deep};
+use crate::core::{fault, status};
+use crate::device::check;
+use crate::support::error::{Result, invalid};
+use crate::support::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
+use crate::support::report::{self, Warning, amount};
+use crate::support::section::{Section, shape_text};
+use crate::support::trace::trace;
+
+fn destination_name(site: Site) -> String {
+    site.quote(0, "the left side")
+}
+
+fn source_name(site: Site) -> String {
+    site.quote(1, "the right side")
+}
+
+fn finish(result: Result, site: Site) {
+    status::or_stop(result, site, || format!("assign {} to {}", source_name(site), destination_name(site)));
+}
+
+fn finish_reading(result: Result, site: Site) {
+    status::or_stop(result, site, || format!("read {}", site.quote(0, "device data")));
+}
+
+/// A variable's section. A fault that is waiting to be reported is the likelier cause of what went wrong, so it wins.
+fn allocated(section: Option<Section>, name: impl FnOnce() -> String) -> Result<Section> {
+    section.map_or_else(|| fault::check().and_then(|()| invalid(format!("{} is not allocated", name()))), Ok)
+}
+
+/// The left and the right side of an assignment.
+fn sides(destination: View, source: View, site: Site) -> Result<(Section, Section)> {
+    let from = allocated(source.section(), || source_name(site))?;
+    Ok((allocated(destination.section(), || destination_name(site))?, from))
+}
+
+fn misfit(to: &Section, from: &Section, site: Site) -> String {
+    let [left, right] = [to, from].map(|section| shape_text(section.extents()));
+    format!("the shapes do not conform: {} is {left} and {} is {right}", destination_name(site), source_name(site))
+}
+
+fn check_fit(to: &Section, from: &Section, site: Site) -> Result {
+    if !from.axes.is_empty() && !to.extents().eq(from.extents()) {
+        return invalid(misfit(to, from, site));
+    }
+    if to.element_bytes != from.element_bytes && to.count() != 0 {
+        return invalid(format!("their elements have {} and {} bytes", from.element_bytes, to.element_bytes));
+    }
+    Ok(())
+}
+
+fn traced_assign(to: &Section, from: &Section, site: Site, describe: impl FnOnce() -> String) -> Result {
+    trace(site, || {
+        let [target, source] = [to, from].map(|section| memory::kind(section.base).name().replace("default", "host"));
+        format!("transfer {}: {} from {source} to {target} memory", describe(), amount(to.bytes()))
+    });
+    transfer::assign(to, from)
+}
+
+fn assign(to: &Section, from: &Section, site: Site) -> Result {
+    traced_assign(to, from, site, || format!("{} to {}", source_name(site), destination_name(site)))
+}
+
+pub fn cufc_transfer(destination: View, source: View, site: Site) {
+    // A kernel faulted on a null pointer, the program knows, and there is nothing to copy: let it go on to say so.
+    if source.base() == 0 && fault::was_shown() {
+        let (destination, source) = (destination_name(site), source_name(site));
+        return report::note(format_args!(
+            "{site}: warning: {source} is not allocated, so {destination} is left as it was"
+        ));
+    }
+    let fitted = sides(destination, source, site).and_then(|(to, from)| {
+        let to = without_spare_columns(to, &from, site);
+        check_fit(&to, &from, site).and_then(|()| assign(&to, &from, site))
+    });
+    finish(fitted, site);
+}
+
+/// A rank may fetch its slab into a host array that was sized for all ranks. That is not Fortran, but nvfortran runs it.
+fn without_spare_columns(mut to: Section, from: &Section, site: Site) -> Section {
+    static WARNING: Warning = Warning::new();
+    let (Some((last, others)), Some(wanted)) = (to.axes.split_last(), from.axes.last()) else { return to };
+    let is_slab = wanted.extent < last.extent
+        && !others.is_empty()
+        && others.iter().map(|axis| axis.extent).chain([wanted.extent]).eq(from.extents());
+    let is_on_device = |section: &Section| memory::kind(section.base) == Allocator::Device;
+    if !is_slab || check::is_wanted() || is_on_device(&to) || !is_on_device(from) {
+        return to;
+    }
+    WARNING.give(site, || misfit(&to, from, site) + "; the rest of the left side stays as it was");
+    to.axes[from.axes.len() - 1].extent = wanted.extent;
+    to
+}
+
+pub fn cufc_assign(object: Object, form: &Form, source: View, lower: Numbers, site: Site) {
+    finish(assign_allocatable(object, form, source, lower.take(form.rank()), site), site);
+}
+
+fn assign_allocatable(object: Object, form: &Form, source: View, lower: Option<&[i64]>, site: Site) -> Result {
+    let from = allocated(source.section(), || source_name(site))?;
+    let old = object.section(form.rank(), form.element_bytes());
+    let is_fill = from.axes.len() != form.rank();
+    if is_fill || old.as_ref().is_some_and(|old| old.extents().eq(from.extents())) {
+        let to = allocated(old, || destination_name(site))?;
+        return check_fit(&to, &from, site).and_then(|()| assign(&to, &from, site));
+    }
+    let bounds = Bounds::from_extents(from.extents(), lower);
+    let bytes = room_for(bounds.bytes(form.element_bytes())?, old.as_ref());
+    let address = memory::allocate(form.allocator(), bytes, Role::Program, site)?;
+    let to = Section::packed(address, form.element_bytes(), from.extents());
+    check_fit(&to, &from, site).and_then(|()| assign(&to, &from, site))?;
+    object.describe(form, &bounds, address);
+    old.into_iter().for_each(|old| memory::free(old.base));
+    Ok(())
+}
+
+/// An array that shrinks a little keeps its room. Programs assign to one that they have padded, as for a Fourier
+/// transform in place, and go on to use the padding.
+fn room_for(bytes: usize, old: Option<&Section>) -> usize {
+    let is_padded = |&room: &usize| (bytes..=bytes.saturating_mul(2)).contains(&room) && !check::is_wanted();
+    old.map(Section::bytes).filter(is_padded).unwrap_or(bytes)
+}
+
+pub fn cufc_check_remapping(target: View, site: Site) {
+    let outcome = match target.section().is_none_or(|section| section.is_contiguous()) {
+        true => Ok(()),
+        false => invalid("its elements are not contiguous"),
+    };
+    status::or_stop(outcome, site, || format!("give {} another shape", site.quote(0, "the target")));
+}
+
+pub fn cufc_read(result: usize, source: usize, bytes: usize, site: Site) {
+    let from = (source != 0).then(|| Section::packed(source, bytes, []));
+    finish_reading(read(from, |from| from.packed_at(result), site), site);
+}
+
+pub fn cufc_fetch(result: View, source: View, site: Site) {
+    let target = |from: &Section| result.section().unwrap_or_else(|| from.packed_at(0));
+    finish_reading(read(source.section(), target, site), site);
+}
+
+fn read(from: Option<Section>, target: impl FnOnce(&Section) -> Section, site: Site) -> Result {
+    let from = allocated(from, || "it".to_owned())?;
+    let to = target(&from);
+    if to.base == 0 && to.bytes() != 0 {
+        return invalid("there is no host memory for its value");
+    }
+    check_fit(&to, &from, site)?;
+    traced_assign(&to, &from, site, || site.quote(0, "a value"))
+}
+
+fn decode(table: Numbers) -> Result<Layout> {
+    let length = table.take(1).map_or(0, |first| first[0].max(0) as usize);
+    table.take(length).and_then(Layout::decode).map_or_else(|| invalid("the type's layout table is malformed"), Ok)
+}
+
+pub fn cufc_copy_deep(destination: View, source: View, layout: Numbers, site: Site) {
+    trace(site, || format!("transfer {} to {}, with components", source_name(site), destination_name(site)));
+    let copied = sides(destination, source, site).and_then(|(to, from)| {
+        check_fit(&to, &from, site)?;
+        deep::copy(&to, &from, decode(layout)?, site)
+    });
+    finish(copied, site);
+}
+
+pub fn cufc_copy_dynamic(destination: &ClassScalar, source: &ClassScalar, site: Site) {
+    finish(deep::copy_dynamic(destination, source, site), site);
+}
+
+pub fn cufc_register_layout(sample: &ClassScalar, layout: Numbers) {
+    deep::register(sample.table, status::or_stop(decode(layout), Site::NONE, || "register a type".to_owned()));
+}

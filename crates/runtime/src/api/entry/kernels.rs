@@ -1,0 +1,48 @@
+//! The registration of kernels and module data, and the steps of a launch.
+
+use cufc_abi::descriptor::Form;
+
+use crate::core::launch::{self, Configuration};
+use crate::core::{order, status, variables};
+use crate::device::backend::Stream;
+use crate::support::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
+
+pub use crate::core::launch::elementwise::{
+    launch as cufc_launch_elementwise, pass_operand as cufc_pass_operand, pass_result as cufc_pass_result,
+};
+pub use crate::core::launch::{
+    launch as cufc_launch, pass_address as cufc_pass_address, pass_reduction as cufc_pass_reduction,
+};
+pub use crate::core::variables::register as cufc_register_variable;
+pub use crate::device::image::register_kernel as cufc_register_kernel;
+
+pub fn cufc_bind_variable(object: Object, form: &Form, bounds: Numbers, site: Site) {
+    if object.base() == 0 {
+        let result = variables::bind(object, form, &Bounds::from_pairs(bounds, form.rank()), site);
+        status::or_stop(result, site, || format!("set up the module variable {}", site.quote(0, "")));
+    }
+}
+
+pub fn cufc_configure(grid: View, block: View, shared_bytes: i64, stream: i64, has_stream: i64, site: Site) {
+    let stream = if has_stream == 0 { order::default_stream() } else { Stream(stream as usize) };
+    let (grid, block) = (launch::requested(grid), launch::requested(block));
+    launch::configure(Configuration { grid, block, shared_bytes, stream, site });
+}
+
+pub fn cufc_pass_value(address: usize, bytes: usize) {
+    // SAFETY: generated code passes a host value of this size, or null.
+    unsafe { launch::pass_value(address, bytes) };
+}
+
+pub fn cufc_pass_array(view: View, lower: Numbers, rank: usize, site: Site) {
+    launch::pass_array(view, lower.take(rank), rank, site);
+}
+
+pub fn cufc_launch_loop(stub: usize, trips: Numbers) {
+    launch::launch_loop(stub, Some(trips));
+}
+
+pub fn cufc_await_stream(stream: usize, site: Site) -> i64 {
+    status::or_stop(order::wait_for_stream(Stream(stream)), site, || "wait for the stream".to_owned());
+    0
+}

@@ -1,0 +1,193 @@
+//! Array expressions on device data, each of which is one loop kernel.
+//!
+//! The compiler cannot know shapes, overlap or contiguity, so they are dealt with here. The kernel sees operands that
+//! conform, that the device can reach, and that no other iteration writes.
+
+use cufc_abi::Allocator;
+use cufc_abi::descriptor::Form;
+use cufc_abi::entry::{along, operand_mode};
+
+use super::{Arguments, Configuration, find, run, stride_in_elements, with_arguments};
+use crate::core::memory::{self, Role, Scratch};
+use crate::core::{order, status, transfer};
+use crate::device::backend;
+use crate::device::backend::Stream;
+use crate::device::image::Kernel;
+use crate::support::error::{Result, invalid};
+use crate::support::fortran::{Bounds, FormFields, Object, Site, View};
+use crate::support::report;
+use crate::support::section::{Section, shape_text};
+
+pub(super) struct Operand {
+    /// `None` for a result that is not allocated.
+    section: Option<Section>,
+    mode: i64,
+    /// The allocatable, if this is a result that takes the expression's shape.
+    result: Option<(Object, Form)>,
+    /// Where its words start in the parameter block.
+    position: usize,
+    site: Site,
+}
+
+impl Operand {
+    fn name(&self) -> String {
+        self.site.quote(0, "an operand")
+    }
+}
+
+pub fn pass_operand(view: View, mode: i64, site: Site) {
+    let Some(section) = view.section() else {
+        report::fatal_at(site, format!("{} is not allocated", site.quote(0, "an operand of the array expression")))
+    };
+    reserve(section.axes.len(), Operand { section: Some(section), mode, result: None, position: 0, site });
+}
+
+pub fn pass_result(object: Object, form: &Form, site: Site) {
+    let section = object.section(form.rank(), form.element_bytes());
+    let result = Some((object, *form));
+    reserve(form.rank(), Operand { section, mode: operand_mode::WRITE, result, position: 0, site });
+}
+
+/// Leaves room for an operand's words, which are known only at the launch.
+fn reserve(rank: usize, operand: Operand) {
+    with_arguments(|arguments| {
+        let position = arguments.words.len();
+        arguments.words.resize(position + 1 + 2 * rank, 0);
+        arguments.operands.push(Operand { position, ..operand });
+    });
+}
+
+pub fn launch(stub: usize, along: i64, site: Site) {
+    let mut arguments = with_arguments(std::mem::take);
+    let result = evaluate(find(stub, site), &mut arguments, along, site);
+    status::or_stop(result, site, || "evaluate the array expression".to_owned());
+}
+
+fn evaluate(kernel: &'static Kernel, arguments: &mut Arguments, along: i64, site: Site) -> Result {
+    let mut operands = std::mem::take(&mut arguments.operands);
+    let shape = common_shape(&operands, along)?;
+    let replaced = allocate_results(&mut operands, &shape)?;
+    let stream = operands.iter().find_map(|operand| memory::locate(operand.section.as_ref()?.base).stream);
+    let stream = stream.unwrap_or_else(order::default_stream);
+    let staged = operands.iter().map(|operand| stage(operand, &operands, along, stream)).collect::<Result<Vec<_>>>()?;
+
+    let is_flat = along == along::NONE && staged.iter().all(|operand| operand.section.is_contiguous());
+    let mut trips: Vec<u64> = shape.iter().map(|&extent| extent as u64).collect();
+    if is_flat {
+        trips = vec![trips.iter().product()];
+    }
+    trips.resize(kernel.code.depth as usize, 1);
+    for (operand, staged) in operands.iter().zip(&staged) {
+        write_words(&mut arguments.words[operand.position..], &staged.section);
+        arguments.is_visible |= staged.is_visible;
+    }
+    let configuration = Configuration { grid: [None; 3], block: [None; 3], shared_bytes: 0, stream, site };
+    run(kernel, &configuration, arguments, &trips)?;
+
+    for (operand, staged) in operands.iter().zip(&staged) {
+        if let (Some(original), Some(_), true) = (&operand.section, &staged.storage, operand.mode != operand_mode::READ)
+        {
+            transfer::copy(original, &staged.section, stream)?;
+        }
+    }
+    if arguments.is_visible || order::can_be_overtaken(stream) {
+        order::wait_for_stream(stream)?;
+    }
+    replaced.into_iter().for_each(memory::free);
+    Ok(())
+}
+
+/// The shape that the loops run over.
+fn common_shape(operands: &[Operand], along: i64) -> Result<Vec<usize>> {
+    let mut arrays = operands.iter().filter(|operand| operand.result.is_none()).filter_map(|operand| {
+        let section = operand.section.as_ref().filter(|section| !section.axes.is_empty())?;
+        let mut shape: Vec<usize> = section.extents().collect();
+        let reduced =
+            usize::try_from(along - 1).ok().filter(|&index| operand.mode == operand_mode::READ && index < shape.len());
+        let reduced = reduced.map(|index| shape.remove(index));
+        Some((operand, section, shape, reduced))
+    });
+    let Some((mut first, mut first_section, shape, mut length)) = arrays.next() else {
+        return shape_of_result(operands);
+    };
+    for (operand, section, other, reduced) in arrays {
+        if other != shape || length.zip(reduced).is_some_and(|(length, reduced)| length != reduced) {
+            let [expected, found] = [first_section, section].map(|section| shape_text(section.extents()));
+            return invalid(format!(
+                "the shapes do not conform: {} is {expected} and {} is {found}",
+                first.name(),
+                operand.name()
+            ));
+        }
+        if length.is_none() && reduced.is_some() {
+            (first, first_section, length) = (operand, section, reduced);
+        }
+    }
+    Ok(shape)
+}
+
+/// The shape of an assignment whose right side has no arrays.
+fn shape_of_result(operands: &[Operand]) -> Result<Vec<usize>> {
+    let Some(result) = operands.iter().find(|operand| operand.result.is_some_and(|(_, form)| form.rank != 0)) else {
+        return Ok(Vec::new());
+    };
+    match &result.section {
+        Some(section) => Ok(section.extents().collect()),
+        None => invalid(format!("{} is not allocated", result.name())),
+    }
+}
+
+/// Gives each allocatable result the shape. Returns the blocks that they had, which the kernel may still read.
+fn allocate_results(operands: &mut [Operand], shape: &[usize]) -> Result<Vec<usize>> {
+    let mut replaced = Vec::new();
+    for operand in operands {
+        let Some((object, form)) = operand.result else { continue };
+        let bounds = Bounds::from_extents(shape.iter().copied().take(form.rank()), None);
+        if operand.section.as_ref().is_some_and(|section| section.extents().eq(bounds.extents())) {
+            continue;
+        }
+        let address =
+            memory::allocate(form.allocator(), bounds.bytes(form.element_bytes())?, Role::Program, operand.site)?;
+        replaced.extend(operand.section.as_ref().map(|section| section.base));
+        object.describe(&form, &bounds, address);
+        operand.section = object.section(form.rank(), form.element_bytes());
+    }
+    Ok(replaced)
+}
+
+/// An operand as the kernel gets it.
+struct Staged {
+    section: Section,
+    /// Present if the section is a copy.
+    storage: Option<Scratch>,
+    is_visible: bool,
+}
+
+fn stage(operand: &Operand, all: &[Operand], along: i64, stream: Stream) -> Result<Staged> {
+    let Some(section) = &operand.section else { return invalid(format!("{} is not allocated", operand.name())) };
+    let place = memory::locate(section.base).place;
+    let is_overwritten = |other: &Operand| {
+        let written = other.section.as_ref().filter(|_| other.mode != operand_mode::READ);
+        written.is_some_and(|written| written.may_overlap(section) && (along > 0 || !written.coincides_with(section)))
+    };
+    let needs_copy = (place.is_host() && !backend().traits().reaches_pageable)
+        || (place.is_device() && place.device != backend().device())
+        || section.axes.iter().any(|&axis| stride_in_elements(axis, section.element_bytes).is_none())
+        || (operand.mode == operand_mode::READ && all.iter().any(is_overwritten));
+    if !needs_copy || section.bytes() == 0 {
+        return Ok(Staged { section: section.clone(), storage: None, is_visible: !place.is_device() });
+    }
+    let (storage, copy) = transfer::temporary(Allocator::Device, section)?;
+    if operand.mode != operand_mode::WRITE {
+        transfer::copy(&copy, section, stream)?;
+    }
+    Ok(Staged { section: copy, storage: Some(storage), is_visible: false })
+}
+
+fn write_words(words: &mut [u64], section: &Section) {
+    words[0] = section.base as u64;
+    for (pair, &axis) in words[1..].chunks_mut(2).zip(&section.axes) {
+        let stride = stride_in_elements(axis, section.element_bytes).unwrap_or(0);
+        pair.copy_from_slice(&[axis.extent as u64, stride as u64]);
+    }
+}

@@ -1,0 +1,63 @@
+//! Where a loop kernel leaves its reductions, and how they get from there to the host's variables.
+
+use cufc_abi::Allocator;
+
+use super::Arguments;
+use crate::core::memory::{self, Scratch};
+use crate::core::order;
+use crate::device::backend;
+use crate::device::backend::Stream;
+use crate::device::image::{self, Kernel};
+use crate::support::error::Result;
+use crate::support::system::copy_bytes;
+
+/// The room for a reduction's result in a cell of pinned memory.
+const CELL: usize = 16;
+
+/// The results of a launch's reductions that the host is waiting for.
+#[derive(Default)]
+pub(super) struct Results {
+    is_awaited: bool,
+    cells: Option<Scratch>,
+    /// The variable, the cell that stands for it, and its size.
+    staged: Vec<(usize, usize, usize)>,
+}
+
+impl Results {
+    /// Appends the address of each result, or of a cell that the device can reach in its place.
+    pub fn prepare(kernel: &'static Kernel, arguments: &mut Arguments) -> Result<Self> {
+        let mut results = Self::default();
+        for (index, (&variable, &bytes)) in
+            arguments.reductions.iter().zip(image::items(&kernel.code.reductions)).enumerate()
+        {
+            let place = memory::locate(variable).place;
+            results.is_awaited |= !place.is_device();
+            if !place.is_pageable() || backend().traits().reaches_pageable {
+                arguments.words.push(variable as u64);
+                continue;
+            }
+            let cells = match results.cells.take() {
+                Some(cells) => cells,
+                None => Scratch::new(Allocator::Pinned, CELL * arguments.reductions.len())?,
+            };
+            let (cell, bytes) = (results.cells.insert(cells).address() + CELL * index, CELL.min(bytes as usize));
+            // SAFETY: the variable is a host scalar of this size, and the cell is ours.
+            unsafe { copy_bytes(cell, variable, bytes) };
+            results.staged.push((variable, cell, bytes));
+            arguments.words.push(cell as u64);
+        }
+        Ok(results)
+    }
+
+    pub fn collect(self, stream: Stream) -> Result {
+        if self.is_awaited {
+            order::wait_for_stream(stream)?;
+        }
+        for (variable, cell, bytes) in self.staged {
+            // SAFETY: as in `prepare`; the kernel has ended.
+            unsafe { copy_bytes(variable, cell, bytes) };
+        }
+        self.cells.into_iter().for_each(Scratch::release_idle);
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+//! The rules that are the same on every device: memory, transfers, launches, their order, and module data.
+
+pub mod fault;
+pub mod launch;
+pub mod memory;
+pub mod migrate;
+pub mod order;
+pub mod status;
+pub mod transfer;
+mod unreported_errors;
+pub mod variables;

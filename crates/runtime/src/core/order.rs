@@ -1,0 +1,134 @@
+//! Waiting for the device: what follows a wait, which waits may be left out, and the last one, at exit.
+//!
+//! To a program, deallocation looks as if it waited for the device. The wait is left out when all pending work is
+//! *hidden*: it is ours, it is on the default stream, and it touches only device memory. Whatever uses the block next
+//! is then ordered after that work anyway. A wait that was left out is *owed*, and is made up for before any call
+//! through which the program could notice.
+
+use std::cell::Cell;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+
+use crate::core::fault;
+use crate::device::backend::Stream;
+use crate::device::{backend, on_device, profile};
+use crate::support::error::Result;
+use crate::support::exit::{self, Stage};
+use crate::support::output;
+use crate::support::system::lock;
+
+/// How many operations that are not hidden have been queued, and how many of them are known to be finished.
+static EXPOSED: AtomicU64 = AtomicU64::new(0);
+static SETTLED: AtomicU64 = AtomicU64::new(0);
+static OWED: AtomicBool = AtomicBool::new(false);
+static NON_BLOCKING_STREAMS: AtomicUsize = AtomicUsize::new(0);
+/// A bit for each device that has been given work.
+static USED_DEVICES: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static DEFAULT_STREAM: Cell<Stream> = const { Cell::new(Stream::DEFAULT) };
+}
+
+/// The stream of assignments, and of launches that name none.
+pub fn default_stream() -> Stream {
+    DEFAULT_STREAM.get()
+}
+
+pub fn set_default_stream(stream: Stream) {
+    DEFAULT_STREAM.set(stream);
+}
+
+/// Queues work, which `host_can_see` if it touches anything but device memory.
+pub fn submit(stream: Stream, host_can_see: bool, queue: impl FnOnce() -> Result) -> Result {
+    fault::check()?;
+    let result = fault::note(queue());
+    note_current_device();
+    if host_can_see || can_be_overtaken(stream) {
+        EXPOSED.fetch_add(1, SeqCst);
+    }
+    result
+}
+
+/// Queues work by whatever means, such as a library's call, which the profile shows under a name.
+pub fn submit_named(name: &'static str, bytes: usize, stream: Stream, mut queue: impl FnMut() -> Result) -> Result {
+    submit(stream, true, || {
+        let _measured = profile::named(name, bytes);
+        backend().timed(stream, &mut queue)
+    })
+}
+
+fn note_current_device() {
+    let bit = 1 << backend().device();
+    if USED_DEVICES.load(SeqCst) & bit == 0 {
+        USED_DEVICES.fetch_or(bit, SeqCst);
+        exit::arrange(Stage::Wait, wait_at_exit);
+    }
+}
+
+/// Makes a call that waits for the device or asks about it, and then shows what kernels have printed.
+pub fn waiting<T>(wait: impl FnOnce() -> Result<T>) -> Result<T> {
+    fault::check()?;
+    fault::note(output::around_wait(wait))
+}
+
+pub fn wait_for_stream(stream: Stream) -> Result {
+    waiting(|| backend().wait_for_stream(stream))
+}
+
+pub fn synchronise() -> Result {
+    let exposed = EXPOSED.load(SeqCst);
+    let result = waiting(|| backend().synchronise());
+    if USED_DEVICES.load(SeqCst) & !(1 << backend().device()) == 0 {
+        SETTLED.fetch_max(exposed, SeqCst);
+    }
+    result
+}
+
+/// Does what the program can tell of a deallocation's wait for the current device.
+pub fn wait_as_if() -> Result {
+    let is_hidden = !backend().traits().is_strict
+        && !backend().is_shared()
+        && USED_DEVICES.load(SeqCst).count_ones() <= 1
+        && EXPOSED.load(SeqCst) == SETTLED.load(SeqCst);
+    if !is_hidden {
+        return synchronise();
+    }
+    if !OWED.load(SeqCst) {
+        OWED.store(true, SeqCst);
+    }
+    Ok(())
+}
+
+/// Makes up for the waits that deallocations left out.
+pub fn pay_owed_wait() -> Result {
+    // A thread that finds another paying must not go on before that wait has ended.
+    static PAYING: Mutex<()> = Mutex::new(());
+    let _alone = lock(&PAYING);
+    if OWED.swap(false, SeqCst) { synchronise() } else { Ok(()) }
+}
+
+/// Whether later work on some other stream might start before the work that is now on this one ends.
+pub fn can_be_overtaken(stream: Stream) -> bool {
+    stream != Stream::DEFAULT || NON_BLOCKING_STREAMS.load(SeqCst) != 0
+}
+
+pub fn add_unordered_stream() -> Result {
+    NON_BLOCKING_STREAMS.fetch_add(1, SeqCst);
+    // Work that was hidden no longer is.
+    EXPOSED.fetch_add(1, SeqCst);
+    pay_owed_wait()
+}
+
+pub fn remove_unordered_stream() {
+    // Foreign code may have created it, and then it was never counted.
+    let _ = NON_BLOCKING_STREAMS.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
+}
+
+/// Lets what kernels print appear, and their faults be found.
+fn wait_at_exit(status: &mut i32) {
+    // A failing program must not hang on a kernel that never ends.
+    let used = if *status == 0 { USED_DEVICES.load(SeqCst) } else { 0 };
+    for device in (0..u64::BITS as usize).filter(|device| used >> device & 1 != 0) {
+        let _ = on_device(device, synchronise);
+    }
+}

@@ -1,0 +1,120 @@
+//! Module data: one instance of each static variable for each device, and the words of it that kernels capture.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use cufc_abi::Allocator;
+use cufc_abi::descriptor::Form;
+use cufc_abi::device::{self as abi, VariableMemory};
+
+use crate::core::memory::{self, Role};
+use crate::core::{order, transfer};
+use crate::device::backend;
+use crate::device::backend::Stream;
+use crate::device::image::{self, Capture, Kernel, Static};
+use crate::support::error::{Code, Result};
+use crate::support::fortran::{Bounds, Object, Site};
+use crate::support::section::Section;
+use crate::support::system::lock;
+use crate::support::trace::trace;
+
+static DESCRIPTORS: Mutex<BTreeMap<String, Object>> = Mutex::new(BTreeMap::new());
+static STATICS: Mutex<BTreeMap<String, &'static Static>> = Mutex::new(BTreeMap::new());
+/// The host's descriptors of static variables, which follow the current device.
+static BOUND: Mutex<Vec<(Object, &'static Static)>> = Mutex::new(Vec::new());
+
+pub fn register(object: Object, site: Site) {
+    let name = site.name(0).unwrap_or_default();
+    trace(site, || format!("register variable {name}"));
+    lock(&DESCRIPTORS).insert(name, object);
+}
+
+/// Points the host's descriptor of the static variable that `site` names at the current device's instance.
+pub fn bind(object: Object, form: &Form, bounds: &Bounds, site: Site) -> Result {
+    let variable = find(&site.name(0).unwrap_or_default())?;
+    let address = variable.address(site)?;
+    let mut bound = lock(&BOUND);
+    if object.base() == 0 {
+        object.describe(form, bounds, address);
+        bound.push((object, variable));
+    }
+    Ok(())
+}
+
+/// Follows a change of the current device.
+pub fn rebind() -> Result {
+    lock(&BOUND)
+        .iter()
+        .try_for_each(|(object, variable)| variable.address(Site::NONE).map(|base| object.set_base(base)))
+}
+
+/// Appends the words of module data that a kernel uses, as they stand now.
+pub fn append_captures(kernel: &'static Kernel, parameters: &mut Vec<u64>) -> Result {
+    let captures = match kernel.captures.get() {
+        Some(captures) => captures,
+        None => {
+            let resolved = image::items(&kernel.code.captures).iter().map(resolve).collect::<Result<_>>()?;
+            kernel.captures.get_or_init(|| resolved)
+        }
+    };
+    for capture in captures {
+        parameters.push(match *capture {
+            // SAFETY: the compiler captures only words that the descriptor has.
+            Capture::Word(object, index) => unsafe { object.word(index) },
+            Capture::Address(variable) => variable.address(Site::NONE)? as u64,
+        });
+    }
+    Ok(())
+}
+
+fn resolve(capture: &'static abi::Capture) -> Result<Capture> {
+    let name = image::text(&capture.variable);
+    match usize::try_from(capture.word) {
+        Ok(index) => {
+            lock(&DESCRIPTORS).get(name).map(|&object| Capture::Word(object, index)).ok_or_else(|| missing(name))
+        }
+        Err(_) => find(name).map(Capture::Address),
+    }
+}
+
+fn find(name: &str) -> Result<&'static Static> {
+    let mut statics = lock(&STATICS);
+    if let Some(variable) = statics.get(name) {
+        return Ok(variable);
+    }
+    let (image, code) = image::variable(name).ok_or_else(|| missing(name))?;
+    let variable = Box::leak(Box::new(Static { image, code, instances: Default::default() }));
+    statics.insert(name.to_owned(), variable);
+    Ok(variable)
+}
+
+fn missing(name: &str) -> crate::support::error::Error {
+    Code::INVALID_SYMBOL.because(format!("the object file that defines the module variable {name} was not linked"))
+}
+
+impl Static {
+    /// The current device's instance, which is made on first use. All devices share a managed variable.
+    fn address(&self, site: Site) -> Result<usize> {
+        let device = if self.code.memory == VariableMemory::Managed { 0 } else { backend().device() };
+        self.instances[device].get_or_init(|| self.instantiate(site)).clone()
+    }
+
+    fn instantiate(&self, site: Site) -> Result<usize> {
+        let bytes = self.code.bytes as usize;
+        let is_managed = self.code.memory == VariableMemory::Managed;
+        if !is_managed && let Some(address) = backend().variable(self.image, image::text(&self.code.symbol))? {
+            memory::adopt_static(address, bytes, site);
+            return Ok(address);
+        }
+        let allocator = if is_managed { Allocator::Managed } else { Allocator::Device };
+        let address = memory::allocate(allocator, bytes, Role::Static, site)?;
+        let mut value = image::items(&self.code.initial).to_vec();
+        value.resize(bytes, 0);
+        transfer::copy(
+            &Section::flat(address, bytes),
+            &Section::flat(value.as_ptr() as usize, bytes),
+            Stream::DEFAULT,
+        )?;
+        order::wait_for_stream(Stream::DEFAULT).map(|()| address)
+    }
+}

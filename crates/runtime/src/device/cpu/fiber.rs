@@ -1,0 +1,229 @@
+//! One call of a kernel's code, on a stack of its own.
+//!
+//! That lets a CUDA thread wait for others, and it lets any call be abandoned when it stops or faults: compiled
+//! kernels hold nothing that needs cleaning up.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use corosensei::stack::{Stack, StackPointer};
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use cufc_abi::device::{Context, CpuEntry, Hooks, Report, Tally};
+
+use super::heap;
+use crate::device::stop::Stop;
+use crate::support::output;
+use crate::support::system::{Mapping, page_bytes};
+
+pub const WARP: usize = 32;
+
+/// A guard page splits a mapping in two, and Linux allows a process 65,530 of them. Stacks past this many have none.
+const GUARDED_STACKS: usize = 16_384;
+/// The tops of stacks differ by multiples of this, so that they do not all fall into the same cache sets.
+const STAGGER: usize = 256;
+
+/// Why a call gave up control.
+#[derive(Clone, Copy, Debug)]
+pub enum Pause {
+    Barrier { vote: bool },
+    GridBarrier,
+    Exchange { mask: u32, value: u64, values: *mut [u64; WARP] },
+    ActiveMask { site: u32 },
+    Spin,
+    Returned,
+    Failed(Failure),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Failure {
+    /// It is leaked, since a pause must stay small and a device fails but once.
+    Stop(&'static Stop),
+    /// A pointer was deallocated that has no target in the device heap.
+    BadFree,
+    Signal {
+        signal: c_int,
+        address: usize,
+    },
+    NoMemory,
+}
+
+/// What the hooks need, reached through [`Context::runtime`].
+struct Caller<'a> {
+    yielder: &'a Yielder<u64, Pause>,
+    heap_limit: usize,
+}
+
+thread_local! {
+    /// The call whose code this thread is running, or null.
+    static RUNNING: Cell<*const Yielder<u64, Pause>> = const { Cell::new(std::ptr::null()) };
+    static SPARE_STACKS: RefCell<Vec<FiberStack>> = const { RefCell::new(Vec::new()) };
+}
+
+struct FiberStack {
+    mapping: Mapping,
+    top: StackPointer,
+}
+
+impl FiberStack {
+    fn obtain(bytes: usize) -> Option<Self> {
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let spare = SPARE_STACKS.try_with(|stacks| stacks.borrow_mut().pop()).ok().flatten();
+        if let Some(stack) = spare.filter(|stack| stack.top.get() - stack.mapping.start > bytes) {
+            return Some(stack);
+        }
+        let (page, number) = (page_bytes(), MADE.fetch_add(1, Relaxed));
+        let mapping = Mapping::new(bytes.next_multiple_of(page) + 2 * page, true)?;
+        mapping.advise(mapping.start, mapping.bytes, libc::MADV_NOHUGEPAGE);
+        if number < GUARDED_STACKS {
+            mapping.protect(page, false);
+        }
+        Some(Self { top: StackPointer::new(mapping.start + mapping.bytes - number * STAGGER % page)?, mapping })
+    }
+}
+
+// SAFETY: the range is mapped and aligned, and ends in a guard page unless the process has run short of them.
+unsafe impl Stack for FiberStack {
+    fn base(&self) -> StackPointer {
+        self.top
+    }
+
+    fn limit(&self) -> StackPointer {
+        StackPointer::new(self.mapping.start).unwrap_or(self.top)
+    }
+}
+
+/// What all calls of one launch have in common.
+#[derive(Clone, Copy)]
+pub struct Code {
+    pub entry: CpuEntry,
+    pub parameters: usize,
+    pub stack_bytes: usize,
+    pub heap_limit: usize,
+}
+
+pub struct Fiber(Option<Coroutine<u64, Pause, (), FiberStack>>);
+
+impl Fiber {
+    /// A call that has not started. The context's `hooks` and `runtime` are filled in here.
+    ///
+    /// # Safety
+    /// The parameters and the context are as the entry expects, and what they point to outlives the fiber.
+    pub unsafe fn new(code: Code, context: Context) -> Self {
+        // SAFETY: the caller's promise.
+        Self::calling(code, move |context| unsafe { (code.entry)(code.parameters as *const u8, context) }, context)
+    }
+
+    /// A call of any function that, like a kernel's entry, can be abandoned.
+    pub fn calling(code: Code, function: impl FnOnce(&Context) + 'static, context: Context) -> Self {
+        let body = move |yielder: &Yielder<u64, Pause>, _| {
+            let caller = Caller { yielder, heap_limit: code.heap_limit };
+            RUNNING.set(yielder);
+            function(&Context { hooks: &HOOKS, runtime: std::ptr::from_ref(&caller).cast_mut().cast(), ..context });
+        };
+        Self(FiberStack::obtain(code.stack_bytes).map(|stack| Coroutine::with_stack(stack, body)))
+    }
+
+    /// Runs until the next pause. `answer` is the result of the hook that the call is in.
+    pub fn resume(&mut self, answer: u64) -> Pause {
+        let Some(coroutine) = &mut self.0 else { return Pause::Failed(Failure::NoMemory) };
+        let result = coroutine.resume(answer);
+        RUNNING.set(std::ptr::null());
+        match result {
+            CoroutineResult::Yield(pause) => pause,
+            CoroutineResult::Return(()) => Pause::Returned,
+        }
+    }
+}
+
+impl Drop for Fiber {
+    fn drop(&mut self) {
+        let Some(mut coroutine) = self.0.take() else { return };
+        // SAFETY: neither kernels nor the hooks in which they pause own anything that has a destructor.
+        unsafe { coroutine.force_reset() };
+        let stack = coroutine.into_stack();
+        let _ = SPARE_STACKS.try_with(|stacks| stacks.borrow_mut().push(stack));
+    }
+}
+
+/// Leaves the kernel that a signal interrupted, for good. Returns if this thread was not running one.
+pub fn abandon_current(signal: c_int, address: usize) {
+    // SAFETY: a call that is running has a live yielder. Switching from the handler's stack is like `siglongjmp`.
+    if let Some(yielder) = unsafe { RUNNING.get().as_ref() } {
+        yielder.suspend(Pause::Failed(Failure::Signal { signal, address }));
+    }
+}
+
+/// The answer to [`Pause::Barrier`].
+pub fn barrier_answer(tally: Tally) -> u64 {
+    u64::from(tally.arrived) << u32::BITS | u64::from(tally.votes)
+}
+
+static HOOKS: Hooks =
+    Hooks { barrier, grid_barrier, warp_exchange, active_mask, spin, allocate, free, print, stop, stop_with };
+
+fn caller<'a>(context: *const Context) -> &'a Caller<'a> {
+    // SAFETY: only hooks call this, with the context that `Fiber::calling` gave the running call.
+    unsafe { &*(*context).runtime.cast() }
+}
+
+fn pause(context: *const Context, reason: Pause) -> u64 {
+    let yielder = caller(context).yielder;
+    let answer = yielder.suspend(reason);
+    RUNNING.set(yielder);
+    answer
+}
+
+extern "C" fn barrier(context: *const Context, vote: u32) -> Tally {
+    let answer = pause(context, Pause::Barrier { vote: vote != 0 });
+    Tally { arrived: (answer >> u32::BITS) as u32, votes: answer as u32 }
+}
+
+extern "C" fn grid_barrier(context: *const Context) {
+    pause(context, Pause::GridBarrier);
+}
+
+extern "C" fn warp_exchange(context: *const Context, mask: u32, value: u64, values: *mut [u64; WARP]) -> u32 {
+    pause(context, Pause::Exchange { mask, value, values }) as u32
+}
+
+extern "C" fn active_mask(context: *const Context, site: u32) -> u32 {
+    pause(context, Pause::ActiveMask { site }) as u32
+}
+
+extern "C" fn spin(context: *const Context) {
+    pause(context, Pause::Spin);
+}
+
+extern "C" fn allocate(context: *const Context, bytes: u64) -> *mut u8 {
+    heap::allocate(bytes as usize, caller(context).heap_limit)
+}
+
+fn fail(context: *const Context, failure: Failure) -> ! {
+    loop {
+        pause(context, Pause::Failed(failure));
+    }
+}
+
+unsafe extern "C" fn free(context: *const Context, address: *mut u8) {
+    // SAFETY: kernels free what they allocated.
+    if !unsafe { heap::free(address) } {
+        fail(context, Failure::BadFree);
+    }
+}
+
+unsafe extern "C" fn print(_context: *const Context, text: *const u8, length: u64) {
+    // SAFETY: kernels pass text of this length.
+    output::print(unsafe { std::slice::from_raw_parts(text, length as usize) });
+}
+
+unsafe extern "C" fn stop(context: *const Context, report: *const Report) -> ! {
+    // SAFETY: kernels pass a report.
+    fail(context, Failure::Stop(Box::leak(Box::new(Stop { report: unsafe { *report }, details: Vec::new() }))))
+}
+
+unsafe extern "C" fn stop_with(context: *const Context, report: *const Report, details: *const i64) -> ! {
+    // SAFETY: kernels pass a report, whose code counts the details.
+    let (report, details) = unsafe { (*report, std::slice::from_raw_parts(details, (*report).code as usize).to_vec()) };
+    fail(context, Failure::Stop(Box::leak(Box::new(Stop { report, details }))))
+}

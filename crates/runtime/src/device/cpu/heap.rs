@@ -1,0 +1,65 @@
+//! The device heap, from which kernels allocate. It is the C library's, held to the limit that a GPU's has.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::device::check;
+use crate::support::heap as host;
+
+/// Precedes each block and holds its size. It also keeps the alignment of `malloc`.
+const HEADER: usize = 16;
+
+static IN_USE: AtomicUsize = AtomicUsize::new(0);
+
+/// Null if the block would take the heap past `limit`.
+pub fn allocate(bytes: usize, limit: usize) -> *mut u8 {
+    let size = bytes.saturating_add(HEADER);
+    let reserve = |used: usize| used.checked_add(size).filter(|&total| total <= limit);
+    if IN_USE.fetch_update(Relaxed, Relaxed, reserve).is_err() {
+        return std::ptr::null_mut();
+    }
+    let address = if check::is_wanted() { check::allocate_in_kernel(bytes) } else { allocate_with_header(size) };
+    if address.is_none() {
+        IN_USE.fetch_sub(size, Relaxed);
+    }
+    address.unwrap_or(0) as *mut u8
+}
+
+fn allocate_with_header(size: usize) -> Option<usize> {
+    let start = host::allocate(size).ok()?;
+    // SAFETY: the block starts with room for its header.
+    unsafe { (start as *mut usize).write(size) };
+    Some(start + HEADER)
+}
+
+/// Says whether the address was that of a block, as far as that is known.
+///
+/// # Safety
+/// `address` came from [`allocate`], and is not used again.
+pub unsafe fn free(address: *mut u8) -> bool {
+    if check::is_wanted() {
+        return check::free_in_kernel(address as usize)
+            .map(|bytes| IN_USE.fetch_sub(bytes + HEADER, Relaxed))
+            .is_some();
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        let start = address.sub(HEADER);
+        IN_USE.fetch_sub(start.cast::<usize>().read(), Relaxed);
+        host::free(start as usize);
+    }
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_holds_and_freeing_makes_room() {
+        let first = allocate(600, 1000);
+        assert!(!first.is_null() && allocate(600, 1000).is_null() && allocate(usize::MAX, 1000).is_null());
+        // SAFETY: just allocated.
+        unsafe { free(first) };
+        assert!(!allocate(600, 1000).is_null());
+    }
+}

@@ -1,0 +1,209 @@
+//! NVIDIA's driver library, loaded when the program first needs a device.
+//!
+//! Every function here is in the driver of CUDA 12.0. Handles and addresses are plain integers.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use crate::device::backend::{Event, Stream};
+use crate::support::error::{Code, Result};
+use crate::support::system::c_text;
+
+const OLDEST_VERSION: i32 = 12_000;
+const OLDEST_RELEASE: u32 = 525;
+
+/// The `CUDA_MEMCPY2D` of the driver, for one side. The rest of its fields are for CUDA arrays and offsets.
+#[repr(C)]
+#[derive(Default)]
+pub struct PitchedSide {
+    offset: [usize; 2],
+    memory_type: u32,
+    host: usize,
+    address: usize,
+    array: usize,
+    pitch: usize,
+}
+
+impl PitchedSide {
+    pub fn new(address: usize, pitch: usize) -> Self {
+        const UNIFIED: u32 = 4;
+        Self { memory_type: UNIFIED, address, pitch, ..Self::default() }
+    }
+}
+
+#[repr(C)]
+pub struct PitchedCopy {
+    pub from: PitchedSide,
+    pub to: PitchedSide,
+    pub width: usize,
+    pub height: usize,
+}
+
+/// Declares the table of functions, and for each a method that turns its status into a `Result`.
+///
+/// The methods are safe in the sense of this crate: out-parameters are references, the driver validates handles, and
+/// addresses of memory are trusted as everywhere else.
+macro_rules! driver {
+    ($($method:ident = $symbol:literal($($argument:ident: $type:ty),*);)*) => {
+        pub struct Driver {
+            $($method: extern "C" fn($($type),*) -> Code,)*
+        }
+
+        impl Driver {
+            fn resolve(library: *mut c_void) -> std::result::Result<Self, &'static CStr> {
+                // SAFETY: each symbol has the signature given here, as `cuda.h` declares it.
+                unsafe { Ok(Self { $($method: function(library, $symbol)?,)* }) }
+            }
+
+            $(
+                #[allow(clippy::too_many_arguments)]
+                pub fn $method(&self, $($argument: $type),*) -> Result {
+                    let code = (self.$method)($($argument),*);
+                    code.unless(code == Code::SUCCESS)
+                }
+            )*
+        }
+    };
+}
+
+driver! {
+    initialise = c"cuInit"(flags: u32);
+    version = c"cuDriverGetVersion"(version: &mut i32);
+    device_count = c"cuDeviceGetCount"(count: &mut i32);
+    device = c"cuDeviceGet"(device: &mut i32, ordinal: i32);
+    device_name = c"cuDeviceGetName"(name: &mut [u8; NAME_BYTES], length: i32, device: i32);
+    device_attribute = c"cuDeviceGetAttribute"(value: &mut i32, attribute: i32, device: i32);
+    total_memory = c"cuDeviceTotalMem_v2"(bytes: &mut usize, device: i32);
+    can_access_peer = c"cuDeviceCanAccessPeer"(can: &mut i32, device: i32, peer: i32);
+    retain_context = c"cuDevicePrimaryCtxRetain"(context: &mut usize, device: i32);
+    set_flags = c"cuDevicePrimaryCtxSetFlags_v2"(device: i32, flags: u32);
+    flags = c"cuDevicePrimaryCtxGetState"(device: i32, flags: &mut u32, active: &mut i32);
+
+    current_context = c"cuCtxGetCurrent"(context: &mut usize);
+    set_context = c"cuCtxSetCurrent"(context: usize);
+    context_device = c"cuCtxGetDevice"(device: &mut i32);
+    synchronise = c"cuCtxSynchronize"();
+    limit = c"cuCtxGetLimit"(value: &mut usize, limit: i32);
+    set_limit = c"cuCtxSetLimit"(limit: i32, value: usize);
+    cache_config = c"cuCtxGetCacheConfig"(config: &mut u32);
+    set_cache_config = c"cuCtxSetCacheConfig"(config: u32);
+    bank_size = c"cuCtxGetSharedMemConfig"(config: &mut u32);
+    set_bank_size = c"cuCtxSetSharedMemConfig"(config: u32);
+    priority_range = c"cuCtxGetStreamPriorityRange"(least: &mut i32, greatest: &mut i32);
+    enable_peer = c"cuCtxEnablePeerAccess"(peer: usize, flags: u32);
+    disable_peer = c"cuCtxDisablePeerAccess"(peer: usize);
+    start_profiler = c"cuProfilerStart"();
+    stop_profiler = c"cuProfilerStop"();
+
+    memory_info = c"cuMemGetInfo_v2"(free: &mut usize, total: &mut usize);
+    allocate = c"cuMemAlloc_v2"(address: &mut usize, bytes: usize);
+    allocate_managed = c"cuMemAllocManaged"(address: &mut usize, bytes: usize, flags: u32);
+    allocate_pinned = c"cuMemHostAlloc"(address: &mut usize, bytes: usize, flags: u32);
+    free = c"cuMemFree_v2"(address: usize);
+    free_pinned = c"cuMemFreeHost"(address: usize);
+    pin = c"cuMemHostRegister_v2"(address: usize, bytes: usize, flags: u32);
+    unpin = c"cuMemHostUnregister"(address: usize);
+    advise = c"cuMemAdvise"(address: usize, bytes: usize, advice: i32, device: i32);
+    prefetch = c"cuMemPrefetchAsync"(address: usize, bytes: usize, device: i32, stream: Stream);
+    pointer_attributes = c"cuPointerGetAttributes"(
+        count: u32, which: &[u32; 4], values: &[*mut usize; 4], address: usize
+    );
+
+    copy = c"cuMemcpyAsync"(to: usize, from: usize, bytes: usize, stream: Stream);
+    copy_pitched = c"cuMemcpy2DAsync_v2"(copy: &PitchedCopy, stream: Stream);
+    upload = c"cuMemcpyHtoD_v2"(to: usize, from: usize, bytes: usize);
+    download = c"cuMemcpyDtoH_v2"(to: usize, from: usize, bytes: usize);
+    set_8 = c"cuMemsetD8Async"(to: usize, value: u8, count: usize, stream: Stream);
+    set_32 = c"cuMemsetD32Async"(to: usize, value: u32, count: usize, stream: Stream);
+
+    load_module = c"cuModuleLoadDataEx"(
+        module: &mut usize, text: *const c_char, count: u32, options: &[u32; 3], values: &mut [usize; 3]
+    );
+    module_function = c"cuModuleGetFunction"(function: &mut usize, module: usize, name: *const c_char);
+    module_variable = c"cuModuleGetGlobal_v2"(
+        address: &mut usize, bytes: &mut usize, module: usize, name: *const c_char
+    );
+    function_attribute = c"cuFuncGetAttribute"(value: &mut i32, attribute: i32, function: usize);
+    set_function_attribute = c"cuFuncSetAttribute"(function: usize, attribute: i32, value: i32);
+    set_function_cache = c"cuFuncSetCacheConfig"(function: usize, config: i32);
+    occupancy = c"cuOccupancyMaxActiveBlocksPerMultiprocessor"(
+        blocks: &mut i32, function: usize, threads: u32, shared: usize
+    );
+    launch = c"cuLaunchKernel"(
+        function: usize, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+        shared: u32, stream: Stream, parameters: &*const u64, extra: usize
+    );
+    launch_cooperative = c"cuLaunchCooperativeKernel"(
+        function: usize, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+        shared: u32, stream: Stream, parameters: &*const u64
+    );
+
+    create_stream = c"cuStreamCreateWithPriority"(stream: &mut Stream, flags: u32, priority: i32);
+    destroy_stream = c"cuStreamDestroy_v2"(stream: Stream);
+    stream_flags = c"cuStreamGetFlags"(stream: Stream, flags: &mut u32);
+    stream_priority = c"cuStreamGetPriority"(stream: Stream, priority: &mut i32);
+    wait_for_stream = c"cuStreamSynchronize"(stream: Stream);
+    query_stream = c"cuStreamQuery"(stream: Stream);
+    order_after_event = c"cuStreamWaitEvent"(stream: Stream, event: Event, flags: u32);
+    create_event = c"cuEventCreate"(event: &mut Event, flags: u32);
+    destroy_event = c"cuEventDestroy_v2"(event: Event);
+    record_event = c"cuEventRecord"(event: Event, stream: Stream);
+    wait_for_event = c"cuEventSynchronize"(event: Event);
+    query_event = c"cuEventQuery"(event: Event);
+    elapsed = c"cuEventElapsedTime"(milliseconds: &mut f32, start: Event, end: Event);
+}
+
+pub const NAME_BYTES: usize = 256;
+
+/// # Safety
+/// `Function` is the type of the symbol.
+unsafe fn function<Function>(
+    library: *mut c_void,
+    name: &'static CStr,
+) -> std::result::Result<Function, &'static CStr> {
+    // SAFETY: the caller's promise; a function pointer is an address.
+    unsafe {
+        let address = libc::dlsym(library, name.as_ptr());
+        if address.is_null() { Err(name) } else { Ok(std::mem::transmute_copy(&address)) }
+    }
+}
+
+impl Driver {
+    /// The driver, or why there is none that will do.
+    pub fn load() -> std::result::Result<Self, String> {
+        // SAFETY: loading the driver has no preconditions.
+        let library = unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW) };
+        if library.is_null() {
+            // SAFETY: the text stays until this thread's next call of the loader.
+            let reason = unsafe { c_text(libc::dlerror()) };
+            return Err(if reason.starts_with("libcuda.so.1: cannot open") {
+                "NVIDIA's driver (libcuda.so.1) is not installed".to_owned()
+            } else {
+                format!("NVIDIA's driver cannot be loaded: {reason}")
+            });
+        }
+        // The version comes first, since an old driver lacks functions too, and its age is the better explanation.
+        let mut version = 0;
+        // SAFETY: this is the function's signature in every release.
+        let ask = unsafe { function::<extern "C" fn(&mut i32) -> Code>(library, c"cuDriverGetVersion") };
+        if ask.is_ok_and(|ask| ask(&mut version) == Code::SUCCESS) && version < OLDEST_VERSION {
+            let [found, needed] = [version, OLDEST_VERSION].map(version_text);
+            return Err(format!(
+                "NVIDIA's driver is too old: it supports CUDA {found}, and {needed} is needed, which came with \
+                 driver {OLDEST_RELEASE}"
+            ));
+        }
+        Self::resolve(library)
+            .map_err(|name| format!("NVIDIA's driver is too old: it lacks {}", name.to_string_lossy()))
+    }
+}
+
+/// 12040 reads 12.4.
+pub fn version_text(version: i32) -> String {
+    format!("{}.{}", version / 1000, version % 1000 / 10)
+}
+
+/// The value that a call stores through its first argument.
+pub fn get<T: Default>(call: impl FnOnce(&mut T) -> Result) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value).map(|()| value)
+}

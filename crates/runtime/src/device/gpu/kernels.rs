@@ -1,0 +1,286 @@
+//! Loads the program's PTX into a device, and launches its kernels.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::ThreadId;
+
+use cufc_abi::device::{DetailedReport, REPORT_SYMBOL, SCRATCH_HEADER, loop_origins};
+
+use super::driver::{Driver, get, version_text};
+use super::suspects::Suspects;
+use super::timing::timed;
+use super::{Gpu, PORTABLE_AND_MAPPED};
+use crate::device::backend::{Backend, Launch, Stream, device_attribute};
+use crate::device::image::{self, Image, Kernel};
+use crate::device::stop::Stop;
+use crate::support::error::{Code, Error, Result};
+use crate::support::system::lock;
+use crate::support::{output, report};
+
+/// Enough for most reductions, so that a stream's scratch space seldom has to grow.
+const LEAST_SCRATCH: usize = 128 << 10;
+const LOG_BYTES: usize = 4096;
+
+/// What the program's code needs on one device.
+#[derive(Default)]
+pub struct DeviceCode {
+    modules: Mutex<Vec<Module>>,
+    spaces: Mutex<BTreeMap<Stream, Vec<StreamSpace>>>,
+    can_print: AtomicBool,
+    pub suspects: Suspects,
+}
+
+/// Which of an image's two PTX modules.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Main,
+    General,
+}
+
+struct Module {
+    image: &'static Image,
+    part: Part,
+    handle: usize,
+    /// The address of the pinned [`DetailedReport`], or 0.
+    report: usize,
+}
+
+/// Device memory for the kernels of one stream, which never run at once.
+#[derive(Default)]
+struct StreamSpace {
+    /// Set for the per-thread stream, whose handle is the same in all threads.
+    thread: Option<ThreadId>,
+    scratch: Buffer,
+    parameters: Buffer,
+}
+
+#[derive(Default)]
+struct Buffer {
+    address: usize,
+    bytes: usize,
+}
+
+impl Buffer {
+    /// Makes it at least `bytes` long. A new buffer starts with the zeros that scratch space needs.
+    fn reserve(&mut self, driver: &Driver, bytes: usize, stream: Stream) -> Result<usize> {
+        if self.bytes < bytes {
+            self.release(driver, stream);
+            let bytes = bytes.max(LEAST_SCRATCH).next_power_of_two();
+            *self = Self { address: get(|address| driver.allocate(address, bytes))?, bytes };
+            driver.set_8(self.address, 0, SCRATCH_HEADER as usize, stream)?;
+        }
+        Ok(self.address)
+    }
+
+    fn release(&mut self, driver: &Driver, stream: Stream) {
+        let Self { address, .. } = std::mem::take(self);
+        if address != 0 {
+            let _ = driver.wait_for_stream(stream).and_then(|()| driver.free(address));
+        }
+    }
+}
+
+impl DeviceCode {
+    /// Adds what is known about the cause of a fault.
+    pub fn explain(&self, error: Error) -> Error {
+        let stopped = lock(&self.modules).iter().filter(|module| module.report != 0).find_map(|module| {
+            // SAFETY: the report is ours, in host memory, and no kernel runs after a fault.
+            let DetailedReport { report, details } =
+                unsafe { (module.report as *mut DetailedReport).replace(Default::default()) };
+            (report.written != 0).then(|| (module.image, Stop { report, details: details.to_vec() }))
+        });
+        stopped.map_or_else(|| self.suspects.explain(&error), |(image, stop)| stop.announce(image))
+    }
+
+    pub fn forget_stream(&self, driver: &Driver, stream: Stream) {
+        for mut space in lock(&self.spaces).remove(&stream).unwrap_or_default() {
+            space.scratch.release(driver, stream);
+            space.parameters.release(driver, stream);
+        }
+    }
+}
+
+/// Compiles PTX for the current device.
+pub fn load(driver: &Driver, text: *const c_char) -> Result<usize> {
+    const ERROR_LOG: u32 = 5;
+    const ERROR_LOG_BYTES: u32 = 6;
+    /// With the value 0, on all cores. Older drivers refuse it.
+    const SPLIT_COMPILE: u32 = 34;
+    const LARGE_BYTES: usize = 1 << 20;
+    let mut log = [0_u8; LOG_BYTES];
+    let mut attempt = |count| {
+        let mut values = [log.as_mut_ptr() as usize, LOG_BYTES - 1, 0];
+        get(|module| driver.load_module(module, text, count, &[ERROR_LOG, ERROR_LOG_BYTES, SPLIT_COMPILE], &mut values))
+    };
+    // SAFETY: the text ends in a zero byte, as the driver needs too.
+    let bytes = unsafe { CStr::from_ptr(text) }.count_bytes();
+    let in_parallel = (bytes > LARGE_BYTES).then(|| attempt(3).ok()).flatten();
+    in_parallel.map_or_else(|| attempt(2), Ok).map_err(|error| {
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let reason = match get(|version| driver.version(version)) {
+            Ok(version) if error.code == Code::UNSUPPORTED_PTX => {
+                format!("it is too old, as it supports only CUDA {}; install a newer one", version_text(version))
+            }
+            _ => error.to_string(),
+        };
+        error.code.because(
+            format!("NVIDIA's driver cannot load the program's GPU code: {reason}\n  {}", log.trim()).trim_end(),
+        )
+    })
+}
+
+/// The image's module on a device. A program that cannot load its code can do nothing useful, and stops.
+fn module(gpu: &Gpu, ordinal: usize, image: &'static Image, part: Part) -> Result<usize> {
+    let mut modules = lock(&gpu.devices[ordinal].code.modules);
+    if let Some(module) = modules.iter().find(|module| std::ptr::eq(module.image, image) && module.part == part) {
+        return Ok(module.handle);
+    }
+    let loaded = load_image(gpu, ordinal, image, part).map(|module| {
+        let handle = module.handle;
+        modules.push(module);
+        handle
+    });
+    drop(modules);
+    loaded.map_err(|error| if error.code.is_sticky() { error } else { report::fatal(error) })
+}
+
+fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image, part: Part) -> Result<Module> {
+    let driver = gpu.driver;
+    let [major, minor] =
+        [device_attribute::MAJOR, device_attribute::MINOR].map(|part| gpu.device_attribute(ordinal, part));
+    let architecture = (10 * major? + minor?) as u64;
+    let Some(ptx) = image.ptx().iter().rfind(|ptx| ptx.architecture <= architecture) else {
+        return Err(Code::NO_KERNEL_IMAGE.because(format!("the program has no code for this GPU (sm_{architecture})")));
+    };
+    let handle = load(driver, if part == Part::Main { ptx.text } else { ptx.general_text })?;
+    gpu.devices[ordinal].code.can_print.fetch_or(image::text(&ptx.text).contains("vprintf"), Ordering::Relaxed);
+    let mut report = 0;
+    if let Some(variable) = global(driver, handle, REPORT_SYMBOL).ok().filter(|_| image.can_stop()) {
+        report = get(|address| driver.allocate_pinned(address, size_of::<DetailedReport>(), PORTABLE_AND_MAPPED))?;
+        // SAFETY: just allocated for this.
+        unsafe { (report as *mut DetailedReport).write(Default::default()) };
+        driver.upload(variable, &raw const report as usize, size_of::<usize>())?;
+        driver.wait_for_stream(Stream::DEFAULT)?;
+    }
+    Ok(Module { image, part, handle, report })
+}
+
+fn global(driver: &Driver, module: usize, symbol: &str) -> Result<usize> {
+    let symbol = CString::new(symbol).map_err(|_| Code::INVALID_SYMBOL)?;
+    get(|address| driver.module_variable(address, &mut 0, module, symbol.as_ptr()))
+}
+
+/// `None` if the image has no GPU code, which is possible when it has no kernels.
+pub fn variable(gpu: &Gpu, ordinal: usize, image: &'static Image, symbol: &str) -> Result<Option<usize>> {
+    if image.ptx().is_empty() {
+        return Ok(None);
+    }
+    global(gpu.driver, module(gpu, ordinal, image, Part::Main)?, symbol).map(Some)
+}
+
+pub fn function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<usize> {
+    let known = &kernel.device_words[ordinal];
+    if known.load(Ordering::Acquire) == 0 {
+        let module = module(gpu, ordinal, kernel.image, Part::Main)?;
+        let function = get(|function| gpu.driver.module_function(function, module, kernel.code.symbol))?;
+        if kernel.code.recursive != 0 {
+            leave_room_for_recursion(gpu.driver, function)?;
+        }
+        known.store(function, Ordering::Release);
+    }
+    Ok(known.load(Ordering::Acquire))
+}
+
+/// For a recursive kernel the driver provides the stack limit and no more, though the kernel's own frame may fill that.
+fn leave_room_for_recursion(driver: &Driver, function: usize) -> Result {
+    const LOCAL_BYTES: i32 = 3;
+    const STACK_LIMIT: i32 = 0;
+    const RECURSION_BYTES: usize = 2048;
+    let wanted = get(|bytes| driver.function_attribute(bytes, LOCAL_BYTES, function))? as usize + RECURSION_BYTES;
+    if get(|bytes| driver.limit(bytes, STACK_LIMIT))? < wanted { driver.set_limit(STACK_LIMIT, wanted) } else { Ok(()) }
+}
+
+/// The version of a kernel for arrays with any strides, if it has one. It is too seldom used to be worth remembering.
+pub fn general_function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<Option<usize>> {
+    if kernel.code.general_symbol.is_null() {
+        return Ok(None);
+    }
+    let module = module(gpu, ordinal, kernel.image, Part::General)?;
+    let function = get(|function| gpu.driver.module_function(function, module, kernel.code.general_symbol))?;
+    if kernel.code.recursive != 0 {
+        leave_room_for_recursion(gpu.driver, function)?;
+    }
+    Ok(Some(function))
+}
+
+fn function_for(gpu: &Gpu, ordinal: usize, launch: &Launch) -> Result<usize> {
+    // SAFETY: the list is part of an image.
+    let unit_words = unsafe { launch.kernel.code.unit_words.as_slice() };
+    let is_strided = unit_words.iter().any(|&word| launch.parameters.get(word as usize) != Some(&1));
+    let general = if is_strided { general_function(gpu, ordinal, launch.kernel)? } else { None };
+    general.map_or_else(|| function(gpu, ordinal, launch.kernel), Ok)
+}
+
+pub fn launch(gpu: &Gpu, ordinal: usize, mut launch: Launch) -> Result {
+    let code = launch.kernel.code;
+    if !code.has_origin() {
+        return launch_once(gpu, ordinal, &mut launch);
+    }
+    let origin_at = launch.parameters.len() - 3;
+    let trips = &launch.parameters[origin_at - code.depth as usize..origin_at];
+    loop_origins(code, trips, launch.grid, launch.block).try_for_each(|origin| {
+        launch.parameters[origin_at..].copy_from_slice(&origin);
+        launch_once(gpu, ordinal, &mut launch)
+    })
+}
+
+fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
+    let (driver, device, code) = (gpu.driver, &gpu.devices[ordinal].code, launch.kernel.code);
+    let function = function_for(gpu, ordinal, launch)?;
+    if device.can_print.load(Ordering::Relaxed) {
+        output::expect_driver_output();
+    }
+    if !code.needs_scratch() && !code.is_indirect() {
+        return start(driver, device, function, launch, launch.parameters.as_ptr());
+    }
+    // The lock is held until the kernel is queued, so that no other thread's parameters come between.
+    let mut spaces = lock(&device.spaces);
+    let space = space_for(&mut spaces, launch.stream);
+    if let Some(last) = launch.parameters.last_mut().filter(|_| code.needs_scratch()) {
+        let blocks = launch.grid.iter().map(|&size| u64::from(size)).product();
+        *last = space.scratch.reserve(driver, code.scratch_bytes(blocks) as usize, launch.stream)? as u64;
+    }
+    if !code.is_indirect() {
+        return start(driver, device, function, launch, launch.parameters.as_ptr());
+    }
+    let bytes = size_of_val(launch.parameters);
+    let copy = space.parameters.reserve(driver, bytes, launch.stream)?;
+    driver.copy(copy, launch.parameters.as_ptr() as usize, bytes, launch.stream)?;
+    start(driver, device, function, launch, &(copy as u64))
+}
+
+fn space_for(spaces: &mut BTreeMap<Stream, Vec<StreamSpace>>, stream: Stream) -> &mut StreamSpace {
+    let thread = (stream == Stream::PER_THREAD).then(|| std::thread::current().id());
+    let spaces = spaces.entry(stream).or_default();
+    let index = spaces.iter().position(|space| space.thread == thread).unwrap_or_else(|| {
+        spaces.push(StreamSpace { thread, ..StreamSpace::default() });
+        spaces.len() - 1
+    });
+    &mut spaces[index]
+}
+
+fn start(driver: &Driver, device: &DeviceCode, function: usize, launch: &Launch, parameter: *const u64) -> Result {
+    let Launch { grid: [x, y, z], block: [i, j, k], stream, .. } = *launch;
+    let shared = u32::try_from(launch.shared_bytes).map_err(|_| Code::INVALID_VALUE)?;
+    let result = timed(driver, stream, || {
+        if launch.kernel.code.cooperative == 0 {
+            driver.launch(function, x, y, z, i, j, k, shared, stream, &parameter, 0)
+        } else {
+            driver.launch_cooperative(function, x, y, z, i, j, k, shared, stream, &parameter)
+        }
+    });
+    device.suspects.add(launch, result.as_ref().err());
+    result
+}

@@ -1,0 +1,156 @@
+//! The registry of device code: images, and kernels by both their host address and their device name.
+//!
+//! Constructors fill it before the program starts, so nothing here touches a device.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Mutex, OnceLock};
+
+use cufc_abi::device::{self as abi, List};
+
+use crate::support::error::{Code, Result};
+use crate::support::fortran::{Object, Site};
+use crate::support::report;
+use crate::support::settings::MAX_DEVICES;
+use crate::support::system::{c_text, lock};
+use crate::support::trace::trace;
+
+/// The device code of one executable or shared library.
+pub struct Image {
+    code: &'static abi::Image,
+    kernels: BTreeMap<&'static str, &'static abi::Kernel>,
+    variables: BTreeMap<&'static str, &'static abi::Variable>,
+}
+
+pub struct Kernel {
+    pub image: &'static Image,
+    pub code: &'static abi::Kernel,
+    /// The name that the user knows.
+    pub name: String,
+    /// Resolved at the first launch, when every constructor has run.
+    pub captures: OnceLock<Vec<Capture>>,
+    /// A word for each device, for the backend's own use. It starts as 0.
+    pub device_words: [AtomicUsize; MAX_DEVICES],
+}
+
+/// Where a launch finds one word of its parameter block.
+pub enum Capture {
+    /// A word of a module allocatable's or pointer's descriptor.
+    Word(Object, usize),
+    Address(&'static Static),
+}
+
+/// A device, constant or managed variable of fixed size.
+pub struct Static {
+    pub image: &'static Image,
+    pub code: &'static abi::Variable,
+    pub instances: [OnceLock<Result<usize>>; MAX_DEVICES],
+}
+
+// SAFETY: all that an image points to is constant.
+unsafe impl Sync for Static {}
+// SAFETY: likewise.
+unsafe impl Sync for Image {}
+// SAFETY: likewise.
+unsafe impl Sync for Kernel {}
+
+struct Registry {
+    images: Vec<&'static Image>,
+    by_stub: BTreeMap<usize, &'static Kernel>,
+}
+
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry { images: Vec::new(), by_stub: BTreeMap::new() });
+
+/// The items of a list in an image.
+pub fn items<T>(list: &'static List<T>) -> &'static [T] {
+    // SAFETY: the only lists that live for ever are those of registered images.
+    unsafe { list.as_slice() }
+}
+
+/// A string in an image.
+pub fn text(field: &'static *const std::ffi::c_char) -> &'static str {
+    // SAFETY: as for `items`.
+    unsafe { c_text(*field) }
+}
+
+pub fn register(code: &'static abi::Image) {
+    if code.version != abi::IMAGE_VERSION {
+        report::fatal("parts of this program were linked by different versions of cufc; link them again");
+    }
+    let kernels = items(&code.kernels).iter().map(|kernel| (text(&kernel.name), kernel)).collect();
+    let variables = items(&code.variables).iter().map(|variable| (text(&variable.name), variable)).collect();
+    lock(&REGISTRY).images.push(Box::leak(Box::new(Image { code, kernels, variables })));
+}
+
+/// Ties a stub to the kernel that `site` names. An image is registered just before its own kernels, so the latest wins.
+pub fn register_kernel(stub: usize, site: Site) {
+    let device_name = site.name(0).unwrap_or_default();
+    let name = site.name(1).unwrap_or_else(|| device_name.clone());
+    trace(site, || format!("register kernel '{name}' as {device_name}, with its stub at {stub:#x}"));
+    let mut registry = lock(&REGISTRY);
+    let found = registry.images.iter().rev().find_map(|&image| Some((image, *image.kernels.get(&*device_name)?)));
+    if let Some((image, code)) = found {
+        registry.by_stub.insert(stub, Box::leak(Box::new(Kernel::new(image, code, name))));
+    }
+}
+
+pub fn kernel(stub: usize) -> Result<&'static Kernel> {
+    let unknown = || Code::INVALID_FUNCTION.because("the procedure is no kernel, or its device code was not linked");
+    lock(&REGISTRY).by_stub.get(&stub).copied().ok_or_else(unknown)
+}
+
+/// The static variable of this device name, and the image that defines it.
+pub fn variable(name: &str) -> Option<(&'static Image, &'static abi::Variable)> {
+    lock(&REGISTRY).images.iter().find_map(|&image| Some((image, *image.variables.get(name)?)))
+}
+
+/// Why the program cannot use a GPU, if it was built without code for one.
+pub fn missing_gpu_code() -> Option<String> {
+    let registry = lock(&REGISTRY);
+    let image = registry.images.iter().find(|image| image.ptx().is_empty() && !image.kernels.is_empty())?;
+    Some(format!("this program has no GPU code: {}", text(&image.code.no_ptx_reason).trim_end_matches('.')))
+}
+
+impl Kernel {
+    pub fn new(image: &'static Image, code: &'static abi::Kernel, name: String) -> Self {
+        Self { image, code, name, captures: OnceLock::new(), device_words: Default::default() }
+    }
+}
+
+impl Image {
+    #[cfg(test)]
+    pub fn empty() -> &'static Self {
+        // SAFETY: zeros are empty lists and null strings.
+        let code = Box::leak(Box::new(unsafe { std::mem::zeroed() }));
+        Box::leak(Box::new(Self { code, kernels: BTreeMap::new(), variables: BTreeMap::new() }))
+    }
+
+    pub fn ptx(&self) -> &'static [abi::Ptx] {
+        items(&self.code.ptx)
+    }
+
+    pub fn cpu_features(&self) -> impl Iterator<Item = &'static str> {
+        text(&self.code.cpu_features).split(',')
+    }
+
+    pub fn can_stop(&self) -> bool {
+        self.code.messages.length != 0
+    }
+
+    pub fn is(&self, code: *const abi::Image) -> bool {
+        std::ptr::eq(self.code, code)
+    }
+
+    pub fn has_kernel_at(&self, index: usize, kernel: &abi::Kernel) -> bool {
+        items(&self.code.kernels).get(index).is_some_and(|own| std::ptr::eq(own, kernel))
+    }
+
+    pub fn message(&self, index: usize) -> Option<&'static abi::Message> {
+        items(&self.code.messages).get(index)
+    }
+
+    /// The file and line of a message.
+    pub fn place(&self, index: usize) -> String {
+        self.message(index).map(|message| format!("{}:{}", text(&message.file), message.line)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,15 @@
+//! The devices: one trait, the GPU and the CPU behind it, and what they are told of the program's code and memory.
+
+mod arena;
+pub mod backend;
+pub mod check;
+mod choice;
+mod cpu;
+mod gpu;
+pub mod image;
+mod origin;
+pub mod profile;
+pub mod registry;
+mod stop;
+
+pub use self::choice::{backend, on_device};
