@@ -21,15 +21,16 @@ module_seeds() {
   sed 's/^\(end \)\?module [a-z_0-9]*$/\1module m/' "$1" >"$scratch/m.cuf"
   if target/debug/cufc -fsyntax-only -J "$scratch" "$scratch/m.cuf" 2>/dev/null && [ -e "$scratch/m.mod" ]; then
     gunzip <"$scratch/m.mod" >"$2.text"
-    mv "$scratch/m.mod" "$2.mod"
+    LC_ALL=C sed '1s/cufc [0-9a-f]*$/cufc 0000000000000000/' "$scratch/m.mod" >"$2.mod"
+    rm "$scratch/m.mod"
   fi
 }
 
 object_seeds() {
   if target/debug/cufc -c -J "$scratch" "$1" -o "$scratch/seed.o" 2>/dev/null &&
     objcopy --dump-section .cufc.ir="$scratch/ir" "$scratch/seed.o" 2>/dev/null && [ -s "$scratch/ir" ]; then
-    # The JSON follows a header of 20 bytes.
-    tail -c +21 "$scratch/ir" | tr -d '\0' >"$2.json"
+    # The JSON follows a header of 16 bytes.
+    tail -c +17 "$scratch/ir" | tr -d '\0' >"$2.json"
     ar rcs "$2.a" "$scratch/seed.o"
     mv "$scratch/seed.o" "$2.o"
     rm "$scratch/ir"

@@ -21,6 +21,7 @@ fn main() -> Result<()> {
         compiler.extend(watched_files(&folder?.path().join("src"))?);
     }
     compiler.sort();
+    add_stamp(hash_files(&compiler)?, &runtime, &out)?;
 
     let mut text = String::new();
     for (constant, path) in [("RUNTIME", runtime), ("LIBRARIES", libraries)] {
@@ -28,10 +29,30 @@ fn main() -> Result<()> {
         let fields = format!("name: {name:?}, key: {key}, bytes: include_bytes!({path:?})");
         writeln!(text, "pub static {constant}: Archive = Archive {{ {fields} }};")?;
     }
-    writeln!(text, "pub const COMPILER_KEY: u64 = {};", hash_files(&compiler)?)?;
     writeln!(text, "pub static MODULES: &[Bundled] = &[{}];", module_table(&modules, &out)?)?;
     search_path_for_llvm();
     Ok(fs::write(out.join("embedded.rs"), text)?)
+}
+
+/// Gives the stamp to the compiler and to the runtime. The runtime gets it as an object of its own, so that a change to
+/// the compiler does not rebuild it.
+fn add_stamp(stamp: u64, runtime: &Path, out: &Path) -> Result<()> {
+    // The name is the only message that another linker, or the loader, will show.
+    let symbol = format!("compile_all_with_one_cufc_and_link_with_it_or_its_dlink_object_{stamp:016x}");
+    let constants = format!(
+        "/// A hash of the compiler's sources.\npub const STAMP: u64 = {stamp};\n\
+         /// What each object needs, and only the runtime with the same stamp defines.\n\
+         pub const STAMP_SYMBOL: &str = {symbol:?};\n"
+    );
+    fs::write(out.join("stamp.rs"), constants)?;
+    let (source, object) = (out.join("stamp.c"), out.join("stamp.o"));
+    fs::write(&source, format!("const unsigned long cufc_stamp = {stamp}ul;\nconst char {symbol} = 0;\n"))?;
+    run(Command::new("cc").args(["-c", "-fPIC"]).arg(&source).arg("-o").arg(&object))?;
+    run(Command::new("ar").arg("rsD").arg(runtime).arg(&object))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    if command.status()?.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
 }
 
 /// The release archive keeps LLVM beside the compiler, and conda keeps it in no standard place.
@@ -82,9 +103,6 @@ fn build_archive(root: &Path, out: &Path, name: &str) -> Result<PathBuf> {
 /// Hides all of an archive's symbols but ours, since its copy of Rust's library would clash with the runtime's.
 fn seal(archive: &Path) -> Result<PathBuf> {
     let object = archive.with_extension("o");
-    let run = |command: &mut Command| -> Result<()> {
-        if command.status()?.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
-    };
     run(Command::new("ld")
         .args(["-r", "--force-group-allocation", "--whole-archive"])
         .arg(archive)

@@ -86,6 +86,10 @@ impl<'a> ModuleFile<'a> {
     pub fn symbol(&self, id: Id) -> Option<Symbol<'a>> {
         self.symbols.get(&id).copied()
     }
+
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol<'a>> {
+        self.symbols.values().copied()
+    }
 }
 
 impl<'a> Symbol<'a> {
@@ -147,11 +151,5 @@ impl<'a> Symbol<'a> {
     /// `!GCC$ attributes no_arg_check`.
     pub fn takes_anything(&self) -> bool {
         self.attributes.at(5).number().is_some_and(|mask| mask & 32 != 0)
-    }
-
-    /// The standard's name of the intrinsic module that it comes from.
-    pub fn intrinsic_module(&self) -> Option<&'a str> {
-        Some(self.module.trim_start_matches('_'))
-            .filter(|module| matches!(*module, "iso_c_binding" | "iso_fortran_env"))
     }
 }

@@ -5,17 +5,19 @@
 //! layout, defaults and bindings, the interfaces of procedures, and the generics. What cannot be
 //! expressed is left out, or declared without its value. It is never compiled.
 //!
-//! A module file repeats the entities of the modules that it uses. Inside such a derived type,
-//! `!dir$ cufc_origin module name` says which type it really is.
+//! A module file repeats the entities of the modules that it uses. Those of modules that cufc knows better come by
+//! USE. Inside the copy of a derived type, `!dir$ cufc_origin module name` says which type it really is.
 
 mod constant;
 mod declare;
 mod file;
 mod node;
+mod origin;
 mod procedure;
 mod types;
 mod writer;
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 /// Why a module file cannot be read. It prints as what follows the file's name.
@@ -40,10 +42,29 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The text of the module `name`, or of the submodule `ancestor@name`, from the bytes of its file.
-pub fn to_fortran(name: &str, bytes: &[u8]) -> Result<String, Error> {
+pub struct Module<'a>(file::ModuleFile<'a>);
+
+/// Gives the contents of a module file to a function.
+pub fn read<T>(bytes: &[u8], reader: impl FnOnce(&Module) -> T) -> Result<T, Error> {
     let text = file::decompress(bytes)?;
     let sections = node::parse(file::body(&text)?).ok_or(Error::Damaged)?;
-    let file = file::ModuleFile::new(&sections).ok_or(Error::Damaged)?;
-    Ok(writer::Writer::new(name, &file).module())
+    Ok(reader(&Module(file::ModuleFile::new(&sections).ok_or(Error::Damaged)?)))
+}
+
+impl<'a> Module<'a> {
+    /// The text of the module `name`, or of the submodule `ancestor@name`. What it passes on from the `known` modules
+    /// and the intrinsic ones is taken from those.
+    pub fn to_fortran(&self, name: &str, known: &[&str]) -> String {
+        writer::Writer::new(name, &self.0, known).module()
+    }
+
+    /// The modules that its entities belong to, its own included.
+    pub fn origins(&self) -> BTreeSet<&'a str> {
+        self.0.origins()
+    }
+
+    /// The name of an entity that it has from the module `origin`, and that is not so in `current`, that module's file.
+    pub fn outdated_copy(&self, origin: &str, current: &Module) -> Option<String> {
+        self.0.outdated_copy(origin, &current.0)
+    }
 }

@@ -26,6 +26,8 @@ pub fn is_name(name: &str) -> bool {
 pub struct Writer<'a> {
     pub name: &'a str,
     pub file: &'a ModuleFile<'a>,
+    /// The modules whose own declarations serve better than the copies in this file.
+    known: &'a [&'a str],
     /// The name here of each type and procedure, by its own module and name: one entity can be in
     /// the file several times.
     names: HashMap<(&'a str, &'a str), String>,
@@ -36,8 +38,16 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(name: &'a str, file: &'a ModuleFile<'a>) -> Writer<'a> {
-        Writer { name, file, names: HashMap::new(), pending: Vec::new(), hidden: Vec::new(), uses: BTreeSet::new() }
+    pub fn new(name: &'a str, file: &'a ModuleFile<'a>, known: &'a [&'a str]) -> Writer<'a> {
+        Writer {
+            name,
+            file,
+            known,
+            names: HashMap::new(),
+            pending: Vec::new(),
+            hidden: Vec::new(),
+            uses: BTreeSet::new(),
+        }
     }
 
     pub fn module(mut self) -> String {
@@ -47,8 +57,8 @@ impl<'a> Writer<'a> {
         let (mut types, mut procedures) = (Vec::new(), String::new());
         while let Some((name, symbol)) = self.pending.pop() {
             if let Some(module) = symbol.intrinsic_module() {
-                self.uses
-                    .insert(format!("use, intrinsic :: {module}, only: {name} => {}\n", symbol.name.to_lowercase()));
+                let lost = symbol.has_lost_its_name().then(|| self.file.c_binding_name(symbol)).flatten();
+                self.take_from(module, &name, lost.unwrap_or(symbol.name));
             } else if symbol.flavour() == "DERIVED" {
                 types.push(self.derived_type(name, symbol));
             } else {
@@ -76,16 +86,28 @@ impl<'a> Writer<'a> {
                 continue;
             };
             let is_specific = symbol.flavour() == "PROCEDURE" && !symbol.is("GENERIC") && !generics.contains(name);
-            if symbol.flavour() == "DERIVED" || (is_specific && !symbol.is("PROC_POINTER")) {
-                self.names.insert((symbol.module, symbol.name), name.to_lowercase());
-                self.pending.push((name.to_lowercase(), symbol));
-            } else if is_specific || matches!(symbol.flavour(), "PARAMETER" | "VARIABLE") {
-                if symbol.intrinsic_module().is_some() { &mut self.pending } else { &mut data }
-                    .push((name.to_lowercase(), symbol));
+            let is_named = symbol.flavour() == "DERIVED" || (is_specific && !symbol.is("PROC_POINTER"));
+            if !(is_named || is_specific || matches!(symbol.flavour(), "PARAMETER" | "VARIABLE")) {
+                continue;
+            }
+            let name = name.to_lowercase();
+            if is_named {
+                self.names.insert((symbol.module, symbol.name), name.clone());
+            }
+            if self.known.contains(&symbol.module) {
+                self.take_from(symbol.module, &name, symbol.name);
+            } else if is_named || (symbol.intrinsic_module().is_some() && !symbol.has_lost_its_name()) {
+                self.pending.push((name, symbol));
+            } else {
+                data.push((name, symbol));
             }
         }
         data.reverse();
         data
+    }
+
+    fn take_from(&mut self, module: &str, local: &str, original: &str) {
+        self.uses.insert(format!("use {module}, only: {local} => {}\n", original.to_lowercase()));
     }
 
     /// The name here of a type or procedure. One that is not exported gets a private name.
@@ -115,7 +137,13 @@ impl<'a> Writer<'a> {
             file.operators.iter().enumerate().map(|(index, node)| (Some(intrinsic_operator(index)), node.items()));
         let (mut out, mut seen) = (String::new(), HashSet::new());
         for (name, ids) in named.chain(defined).chain(intrinsic).filter_map(|(name, ids)| Some((name?, ids))) {
-            let is_procedure = |id: &Id| file.symbol(*id).is_some_and(|symbol| symbol.flavour() == "PROCEDURE");
+            for (module, original) in ids.iter().filter_map(|id| file.ieee_generic(id)) {
+                self.take_from(module, &name, if is_name(&name) { original } else { &name });
+            }
+            let is_procedure = |id: &Id| {
+                file.symbol(*id)
+                    .is_some_and(|symbol| symbol.flavour() == "PROCEDURE" && symbol.intrinsic_module().is_none())
+            };
             let specifics = ids.iter().filter_map(Node::number).filter(is_procedure).filter_map(|id| self.name_of(id));
             let specifics: Vec<_> =
                 specifics.filter(|specific| seen.insert((name.clone(), specific.clone()))).collect();

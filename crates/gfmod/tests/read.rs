@@ -4,8 +4,15 @@
 use std::io::Read;
 use std::process::Command;
 
-use cufc_gfmod::{Error, to_fortran};
+use cufc_gfmod::Error;
 use cufc_syntax::{Form, Sources, parse_text};
+
+fn to_fortran(name: &str, bytes: &[u8]) -> Result<String, Error> {
+    cufc_gfmod::read(bytes, |module| {
+        assert!(module.origins().iter().all(|origin| module.outdated_copy(origin, module).is_none()));
+        module.to_fortran(name, &[])
+    })
+}
 
 fn sample() -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();

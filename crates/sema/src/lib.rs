@@ -4,6 +4,7 @@
 //! files: modules arrive through a [`ModuleLoader`].
 
 mod analyser;
+mod builtin;
 mod declaration;
 mod expression;
 mod fold;

@@ -6,15 +6,8 @@ use cufc_syntax::{Diagnostic, Form, Span, ast};
 
 use crate::analyser::Analyser;
 use crate::payload::{self, Record};
-use crate::{ModuleText, Options, ScopeId, SymbolKind, Type, TypeId};
+use crate::{ModuleText, Options, Program, ScopeId, SymbolKind, Type, TypeId, builtin};
 
-const BUILT_IN: [(&str, &str); 2] = [
-    ("iso_c_binding", include_str!("builtin/iso_c_binding.f90")),
-    ("iso_fortran_env", include_str!("builtin/iso_fortran_env.f90")),
-];
-
-/// Intrinsic modules that gfortran supplies without a file, and whose names only host code can use.
-const HOST_ONLY: [&str; 3] = ["ieee_arithmetic", "ieee_exceptions", "ieee_features"];
 /// How the names start of the modules that come with nvfortran but not with cufc.
 const NOT_PROVIDED: &[&str] = &["cublasxt", "cufftxt", "cusolvermp", "cutensor", "nccl", "nvshmem"];
 
@@ -41,7 +34,7 @@ impl Analyser<'_> {
         let found = self.module(&statement.module.text, statement.module.span);
         let (name, span) = (statement.module.text.as_str(), statement.module.span);
         let is_new = self.program.missing_modules.iter().all(|earlier| earlier.text != name);
-        if found.is_none() && is_new && !self.importing && !HOST_ONLY.contains(&name) && !self.has_error_within(span) {
+        if found.is_none() && is_new && !self.importing && !self.has_error_within(span) {
             self.program.missing_modules.push(statement.module.clone());
         }
         for item in &statement.items {
@@ -106,11 +99,10 @@ impl Analyser<'_> {
             options: Options { bundled, ..Options::default() },
             text,
         };
-        if let Some((_, text)) = BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
-            return Ok(Some(plain((*text).to_owned(), false)));
-        }
-        if HOST_ONLY.contains(&name) {
-            return Ok(None);
+        if let Some(text) = builtin::module_text(name) {
+            // The constants of the ISO modules are default integers, whatever kind that is.
+            let options = Options { default_integer_8: self.options.default_integer_8, ..Options::default() };
+            return Ok(Some(Record { options, ..plain(text, false) }));
         }
         match self.loader.load(name)? {
             Some(ModuleText::Bundled(text)) => return Ok(Some(plain(text, true))),
@@ -200,6 +192,13 @@ impl Analyser<'_> {
         omitted.extend(local.map(|spec| spec.span));
         let declarations_end = unit.specification.last().map(|spec| spec.span).or(unit.header).unwrap_or(unit.span);
         omitted.push(Span::new(declarations_end.end, unit.end.span.start));
+    }
+}
+
+impl Program {
+    /// Whether a scope is one of the standard's intrinsic modules, such as `ieee_arithmetic`.
+    pub fn is_intrinsic_module(&self, scope: ScopeId) -> bool {
+        self[scope].imported && builtin::is_module(&self[scope].name)
     }
 }
 

@@ -1,7 +1,6 @@
 //! What a module file tells cufc: the module's source, without executable statements and local variables.
 //!
 //! ```text
-//! cufc-module 1
 //! @physics r8
 //!       module physics
 //!       ...
@@ -9,15 +8,11 @@
 //!       ...
 //! ```
 //!
-//! The module itself comes first. The nearest of those that it depends on follow, for users who have only this one file. Because
-//! the format is Fortran, it does not change with the compiler's data structures.
+//! The module itself comes first. The nearest of those that it depends on follow, for users who have only this one file.
 
 use cufc_syntax::Form;
 
 use crate::Options;
-
-const MAGIC: &str = "cufc-module ";
-const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Record {
@@ -28,7 +23,7 @@ pub(crate) struct Record {
 }
 
 pub(crate) fn encode<'a>(records: impl IntoIterator<Item = &'a Record>) -> String {
-    let mut payload = format!("{MAGIC}{VERSION}\n");
+    let mut payload = String::new();
     for Record { name, form, options, text } in records {
         let flags = [
             (*form == Form::Fixed, " fixed"),
@@ -45,13 +40,8 @@ pub(crate) fn encode<'a>(records: impl IntoIterator<Item = &'a Record>) -> Strin
 
 pub(crate) fn decode(payload: &str) -> Result<Vec<Record>, String> {
     let damaged = || "its module file is damaged".to_owned();
-    let mut lines = payload.split_inclusive('\n');
-    let version = lines.next().and_then(|line| line.strip_prefix(MAGIC)?.trim().parse::<u32>().ok());
-    if version.ok_or_else(damaged)? > VERSION {
-        return Err("its module file was written by a newer cufc".into());
-    }
     let mut records: Vec<Record> = Vec::new();
-    for line in lines {
+    for line in payload.split_inclusive('\n') {
         match line.strip_prefix('@') {
             Some(header) => records.push(empty_record(header).ok_or_else(damaged)?),
             None => records.last_mut().ok_or_else(damaged)?.text.push_str(line),
@@ -78,21 +68,19 @@ fn empty_record(header: &str) -> Option<Record> {
 mod tests {
     use super::*;
 
-    const VERSION_1: &str = "cufc-module 1\n@m r8\n      module m\n      end\n@a@b fixed managed\n      END\n";
+    const PAYLOAD: &str = "@m r8\n      module m\n      end\n@a@b fixed managed\n      END\n";
 
     #[test]
-    fn version_1_reads_and_writes_back() {
-        let records = decode(VERSION_1).unwrap();
+    fn a_payload_reads_and_writes_back() {
+        let records = decode(PAYLOAD).unwrap();
         assert_eq!(records.iter().map(|record| record.name.as_str()).collect::<Vec<_>>(), ["m", "a@b"]);
         assert!(records[0].options.default_real_8 && records[1].form == Form::Fixed);
-        assert_eq!(encode(&records), VERSION_1);
+        assert_eq!(encode(&records), PAYLOAD);
     }
 
     #[test]
-    fn newer_and_damaged_payloads_are_refused() {
-        assert!(decode("cufc-module 2\n@m\n").unwrap_err().contains("newer"));
-        for payload in ["", "cufc-module 1\n", "cufc-module 1\nmodule m\n", "cufc-module x\n@m\n", "cufc-module 1\n@\n"]
-        {
+    fn damaged_payloads_are_refused() {
+        for payload in ["", "module m\n", "@\n"] {
             assert!(decode(payload).unwrap_err().contains("damaged"), "{payload:?}");
         }
     }

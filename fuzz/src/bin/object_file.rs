@@ -11,7 +11,7 @@ use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if bytes.starts_with(b"{") {
-        return link(&[b"cufc-ir\n\x01\0\0\0".as_slice(), &(bytes.len() as u64).to_le_bytes(), bytes].concat());
+        return link(&[b"cufc-ir\n".as_slice(), &(bytes.len() as u64).to_le_bytes(), bytes].concat());
     }
     elf::indexed_symbols(bytes).for_each(drop);
     read_object(bytes);

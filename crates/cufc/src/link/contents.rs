@@ -9,9 +9,10 @@ use cufc_ir::{FunctionKind, Linkage, Module};
 use elf::Elf;
 pub use elf::indexed_symbols;
 
-use crate::assembly::{IR_SECTION, NOTES_SECTION, Note};
-use crate::failure::{Context, Failure, Result};
-use crate::scratch;
+use crate::products::STAMP_SYMBOL;
+use crate::products::assembly::{self, IR_SECTION, NOTES_SECTION, Note};
+use crate::support::failure::{Context, Failure, Result};
+use crate::support::scratch;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -60,11 +61,17 @@ pub fn read(path: &Path) -> Result<Vec<Contents>> {
 fn read_object(name: String, bytes: &[u8], kind: Kind) -> Result<Option<Contents>> {
     let Some(file) = Elf::parse(bytes) else { return Ok(None) };
     let kind = if file.is_shared { Kind::SharedLibrary } else { kind };
+    let (mut defined, mut undefined) = file.symbols();
+    let stale = |remedy| Failure::User(format!("{name} was built by another version of cufc\nhint: {remedy}"));
+    if defined.iter().any(|symbol| symbol == "cufc_free") && !defined.iter().any(|symbol| symbol == STAMP_SYMBOL) {
+        return Err(stale("compile the sources of all its objects again, and link it again"));
+    }
+    let notes = file
+        .section(NOTES_SECTION)
+        .map(|section| assembly::read_notes(section).ok_or_else(|| stale("compile its source again")))
+        .transpose()?;
     let mut device = cufc_ir::decode(file.section(IR_SECTION).unwrap_or_default())
         .map_err(|error| Failure::User(format!("cannot use {name}: {error}")))?;
-    let notes =
-        file.section(NOTES_SECTION).map(|text| String::from_utf8_lossy(text).lines().filter_map(Note::parse).collect());
-    let (mut defined, mut undefined) = file.symbols();
     for module in &mut device {
         if kind == Kind::SharedLibrary {
             keep_device_procedures(module);

@@ -6,10 +6,10 @@ use cufc_codegen::Options;
 use cufc_ir::{LinkError, Module};
 
 use super::contents::{Contents, Kind};
-use crate::assembly::{MARKER, Note};
-use crate::failure::{self, Failure, Result};
-use crate::libdevice;
 use crate::options::{Stage, apply_gpu_option};
+use crate::products::assembly::{MARKER, Note};
+use crate::support::failure::{self, Failure, Result};
+use crate::toolchain::libdevice;
 
 /// Options that loosen arithmetic. One object's use of them must not change another's results.
 const LOOSENING: &[&str] = &["fastmath", "flushz", "fma"];

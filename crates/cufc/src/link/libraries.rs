@@ -8,9 +8,9 @@ use std::process::Command;
 use cufc_abi::library::C_PREFIX;
 
 use super::contents::{self, Contents, Kind};
-use crate::bundled::{LIBRARIES, RUNTIME};
-use crate::failure::Result;
-use crate::libdevice;
+use crate::support::failure::Result;
+use crate::toolchain::bundled::{LIBRARIES, RUNTIME};
+use crate::toolchain::libdevice;
 
 /// What an object from nvcc calls to register its kernels.
 const NVCC_MARK: &str = "__cudaRegisterFatBinary";

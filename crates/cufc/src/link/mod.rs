@@ -2,7 +2,7 @@
 
 mod contents;
 mod device;
-mod legacy;
+mod lib3f;
 mod libraries;
 mod reuse;
 
@@ -11,11 +11,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::assembly::{FIND_HEAP, Note};
-use crate::driver::Session;
-use crate::failure::{self, Failure, Result};
+use crate::compile::bundled_object;
 use crate::options::{Input, Mode, Options, Stage};
-use crate::{bundled, publish, scratch};
+use crate::products::assembly::{FIND_HEAP, Note};
+use crate::support::failure::{self, Failure, Result};
+use crate::support::{publish, scratch};
+use crate::toolchain::Session;
+use crate::toolchain::bundled;
 use contents::{Contents, Kind, STAND_IN};
 pub use device::text as device_text;
 use libraries::Bindings;
@@ -83,9 +85,8 @@ impl<'a> Linker<'a> {
             let notes = contents.notes.clone().filter(|_| contents.kind != Kind::SharedLibrary);
             for note in notes.into_iter().flatten().filter(|note| added.insert(note.clone())) {
                 let Note::Uses(stem) = note else { continue };
-                let missing =
-                    || Failure::User(format!("{name} uses the module `{stem}` of another version of cufc; rebuild it"));
-                let object = bundled::with_stem(&stem).ok_or_else(missing)?.object(self.session)?;
+                let missing = || Failure::User(format!("{name} is damaged; compile its source again"));
+                let object = bundled_object(bundled::with_stem(&stem).ok_or_else(missing)?, self.session)?;
                 self.contents.extend(contents::read(&object)?);
                 self.bundled.push(object);
             }
@@ -121,7 +122,7 @@ impl<'a> Linker<'a> {
             command.args(&self.options.host_flags).args(self.options.shared.then_some("-shared")).args(ours);
             command.args(self.options.verbose.then_some("-v"));
             self.add_inputs(&mut command)?;
-            command.args(legacy::object(&self.contents, self.session, self.options)?);
+            command.args(lib3f::object(&self.contents, self.session, self.options)?);
             bindings.add_nvidias_runtime(&mut command);
             bindings.add_archive(&mut command)?;
             self.add_runtime(&mut command, !bindings.is_empty())?;

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant, SystemTime};
 use cufc_codegen::{Object, Options};
 use cufc_ir::Module;
 
-use crate::failure::Result;
-use crate::{bundled, cache, publish};
+use crate::products::STAMP;
+use crate::support::failure::Result;
+use crate::support::{cache, publish};
 
 /// Objects that are made faster than this would only push the costly ones out.
 const WORTH_KEEPING: Duration = Duration::from_secs(1);
@@ -32,8 +33,7 @@ pub fn device_object(module: &Module, options: &Options, markers: &[String]) -> 
 
 fn entry(module: &Module, options: &Options, markers: &[String]) -> Option<PathBuf> {
     let libdevice = options.libdevice.as_deref().and_then(modified);
-    let key =
-        (bundled::COMPILER_KEY, cufc_codegen::environment(), cufc_ir::encode(module), options, markers, libdevice);
+    let key = (STAMP, cufc_codegen::environment(), cufc_ir::encode(module), options, markers, libdevice);
     let [high, low] = [0, 1].map(|salt: u8| {
         let mut hasher = DefaultHasher::new();
         (salt, &key).hash(&mut hasher);

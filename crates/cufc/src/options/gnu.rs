@@ -5,10 +5,8 @@ use std::path::Path;
 use cufc_codegen::Device;
 use cufc_syntax::Form;
 
-use super::{Input, Mode, Options, Stage, Words};
-use crate::dependencies;
-use crate::failure::{Failure, Result};
-use crate::source::Language;
+use super::{Input, Language, Mode, Options, Stage, Words, escape_for_make};
+use crate::support::failure::{Failure, Result};
 
 /// Flags that change the layout of data, which kernels and the runtime must agree on.
 const REFUSED: &[&str] = &[
@@ -110,7 +108,7 @@ fn with_value(options: &mut Options, words: &mut Words) -> Result<bool> {
     } else if let Some(target) = words.text_value("-MT")? {
         options.dependencies.targets.push(target);
     } else if let Some(target) = words.value("-MQ")? {
-        options.dependencies.targets.push(dependencies::escape(Path::new(&target)));
+        options.dependencies.targets.push(escape_for_make(Path::new(&target)));
     } else {
         let flag = words.peek();
         let is_for_linker = ["-Xlinker", "-u", "-T", "-z", "-e"].contains(&flag.as_str());

@@ -1,6 +1,7 @@
 //! The command line. gfortran's flags pass through, and nvfortran's are translated.
 
 mod gnu;
+mod names;
 mod nvidia;
 #[cfg(test)]
 mod tests;
@@ -12,8 +13,8 @@ use std::path::{Path, PathBuf};
 use cufc_codegen::Device;
 use cufc_syntax::Form;
 
-use crate::failure::{Failure, Result};
-use crate::source::Language;
+use crate::support::failure::{Failure, Result};
+pub use names::{Language, default_output, escape_for_make};
 pub use nvidia::apply_gpu_option;
 use words::Words;
 

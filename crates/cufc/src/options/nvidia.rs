@@ -3,7 +3,7 @@
 use cufc_syntax::Form;
 
 use super::{Input, Options, Words, gnu};
-use crate::failure::{Failure, Result};
+use crate::support::failure::{Failure, Result};
 
 /// Flags with an equivalent in gfortran. A name matches with or without `=value`.
 const EQUIVALENTS: &[(&str, &[&str])] = &[

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Context, Failure, Result};
+use crate::support::failure::{Context, Failure, Result};
 
 /// How many `@file` words are followed, so that a file that names itself ends.
 const RESPONSE_FILES: usize = 1000;
@@ -20,12 +20,15 @@ impl Words {
                 b"--" => words.extend(std::iter::once(word).chain(pending.drain(..))),
                 [b'@', name @ ..] if Path::new(OsStr::from_bytes(name)).is_file() => {
                     let path = Path::new(OsStr::from_bytes(name));
-                    crate::publish::protect(path);
+                    crate::support::publish::protect(path);
                     files += 1;
                     if files > RESPONSE_FILES {
                         return Err("files of flags name one another without end").cannot("read", path);
                     }
-                    split(&crate::scratch::read(path)?).into_iter().rev().for_each(|word| pending.push_front(word));
+                    split(&crate::support::scratch::read(path)?)
+                        .into_iter()
+                        .rev()
+                        .for_each(|word| pending.push_front(word));
                 }
                 _ => words.push_back(word),
             }

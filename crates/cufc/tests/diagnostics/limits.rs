@@ -106,10 +106,3 @@ fn long_chains_of_operators_compile() {
     assert_eq!(messages(format!("{bound}a = a{}\nend\nend", " + a".repeat(1000)), &[]), "[status 0]\n");
     assert_eq!(messages(kernel(&format!("a(1) = 1{}", " + a(2)".repeat(19_000))), &[]), "[status 0]\n");
 }
-
-#[test]
-fn a_module_file_from_a_later_release_or_with_a_damaged_interface_is_refused() {
-    let file = |payload: &str| [b"\x1f\x8b\x08\x10\0\0\0\0\0\x03", payload.as_bytes(), b"\0"].concat();
-    assert_refused("use m\nend", &[("m.mod", &file("cufc-module 2\n"))], "its module file was written by a newer cufc");
-    assert_refused("use m\nend", &[("m.mod", &file("cufc-module 1\n"))], "its module file is damaged");
-}

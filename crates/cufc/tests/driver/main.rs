@@ -11,6 +11,7 @@ mod nvtx;
 mod profile;
 mod random_statements;
 mod run_errors;
+mod stale;
 
 use std::path::Path;
 use std::process::{Command, Stdio};

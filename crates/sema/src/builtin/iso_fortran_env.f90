@@ -8,4 +8,6 @@ module iso_fortran_env
   integer, parameter :: iostat_end = -1, iostat_eor = -2, iostat_inquire_internal_unit = 5018
   integer, parameter :: character_storage_size = 8, file_storage_size = 8, numeric_storage_size = 32
   integer, parameter :: atomic_int_kind = 4, atomic_logical_kind = 4
+  integer, parameter :: stat_locked = 1, stat_locked_other_image = 2, stat_unlocked = 0
+  integer, parameter :: stat_stopped_image = 6000, stat_failed_image = 6001
 end module

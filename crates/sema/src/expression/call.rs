@@ -60,8 +60,12 @@ impl Analyser<'_> {
         let fits = |intrinsic: &&Intrinsic| {
             (self.in_device_code || !intrinsic.device_only) && (intrinsic.class != Class::Subroutine) == function
         };
+        // `use iso_c_binding, only: address => c_loc`
+        let declared =
+            meanings.iter().map(|&id| &self.program[id]).find(|symbol| matches!(symbol.kind, SymbolKind::Intrinsic));
+        let standard_name = declared.map_or(&name.text, |symbol| &symbol.name);
         if let Some(intrinsic) =
-            Intrinsic::named(&name.text).filter(fits).filter(|_| !meanings.iter().any(hides_intrinsic))
+            Intrinsic::named(standard_name).filter(fits).filter(|_| !meanings.iter().any(hides_intrinsic))
         {
             let intrinsic = self.status_inquiry(intrinsic, &actuals, name.span);
             self.respell_for_logicals(intrinsic, &actuals, name.span, span);

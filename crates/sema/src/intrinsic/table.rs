@@ -49,6 +49,7 @@ pub(super) static FORTRAN: &[Intrinsic] = table! { false;
     Elemental Same, "x i": scale set_exponent;
     Elemental Same, "x s": nearest;
     Elemental Logical, "x": isnan ieee_is_nan ieee_is_finite;
+    Elemental Promoted, "a b c": ieee_fma;
     Elemental Logical, "i": is_iostat_end is_iostat_eor;
 
     Elemental Promoted, "i j": iand ior ieor;
@@ -141,7 +142,7 @@ pub(super) static CUDA: &[Intrinsic] = table! { true;
     Subroutine Special, "x y z": sincos sincospi __sincosf;
 
     Elemental Same, "x": rsqrt rsqrtf cbrt exp2 exp10 expm1 log2 log1p erfinv erfcinv normcdf normcdfinv;
-    Elemental Promoted, "x y z": fma ieee_fma;
+    Elemental Promoted, "x y z": fma;
     Elemental REAL4, "x": __sinf __cosf __tanf __expf __exp10f __logf __log2f __log10f __saturatef __int_as_float;
     Elemental REAL4, "x y": __powf __fdividef;
     Elemental INT4, "x": __float_as_int __double2hiint __double2loint __clz __clzll __ffs __ffsll __popc __popcll __brev;
@@ -207,6 +208,7 @@ pub(super) static SYNONYMS: &[(&str, &str)] = &[
     ("mod", "amod dmod"),
     ("nint", "idnint"),
     ("real", "float sngl realpart"),
+    ("selected_real_kind", "ieee_selected_real_kind"),
     ("shifta", "rshift"),
     ("shiftl", "lshift"),
     ("sign", "isign dsign"),

@@ -38,6 +38,10 @@ impl Analyser<'_> {
                 let problem = Diagnostic::error(call.name, format!("`{name}` is a function, not a subroutine"));
                 return self.report(problem.hint(format!("write `status = {name}(...)`")));
             }
+            (Some(Target::Host), true) if self.program.is_intrinsic_module(callee.scope) => {
+                let message = format!("`{}` in device code", self.text(call.name));
+                return self.report(Diagnostic::unsupported(call.name, message));
+            }
             (Some(Target::Host), true) if self.program[callee.scope].bundled => {
                 let message = format!("`{}` is for host code, and device code cannot call it", self.text(call.name));
                 let hint = "call it from the host; the threads of a block wait with `call syncthreads()`";

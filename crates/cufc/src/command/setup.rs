@@ -4,9 +4,9 @@
 
 use std::path::Path;
 
-use crate::driver::Session;
-use crate::failure;
 use crate::options::Mode;
+use crate::support::failure;
+use crate::toolchain::Session;
 
 /// A program with its runtime takes several of these mebibytes, and a tool that fails removes what it has written.
 const LITTLE_ROOM: u64 = 32 << 20;

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use crate::failure::{Context, Failure, Result};
-use crate::{interrupt, scratch};
+use super::failure::{Context, Failure, Result};
+use super::{interrupt, scratch};
 
 /// The bytes of a file and the time at which they were written, which `make` goes by.
 type Version = (Vec<u8>, SystemTime);

@@ -2,6 +2,8 @@
 //!
 //! gfortran ignores the comment, so builds that copy only `*.mod` work.
 
+use super::STAMP;
+
 const MAGIC: &[u8] = b"\x1f\x8b\x08";
 const FIXED_HEADER: usize = 10;
 const FLAGS: usize = 3;
@@ -19,8 +21,23 @@ fn split(file: &[u8]) -> Option<(Option<&[u8]>, &[u8])> {
     }
 }
 
-pub fn payload(file: &[u8]) -> Option<String> {
-    String::from_utf8(split(file)?.0?.iter().map(|&byte| if byte == ESCAPED_ZERO { 0 } else { byte }).collect()).ok()
+#[derive(Debug, PartialEq)]
+pub enum Payload {
+    /// The file is gfortran's alone, or no module file at all.
+    None,
+    Stale,
+    Current(String),
+}
+
+fn first_line() -> String {
+    format!("cufc {STAMP:016x}\n")
+}
+
+pub fn payload(file: &[u8]) -> Payload {
+    let Some((Some(comment), _)) = split(file) else { return Payload::None };
+    let Some(text) = comment.strip_prefix(first_line().as_bytes()) else { return Payload::Stale };
+    let text = text.iter().map(|&byte| if byte == ESCAPED_ZERO { 0 } else { byte }).collect();
+    String::from_utf8(text).map_or(Payload::Stale, Payload::Current)
 }
 
 /// The file with this payload in place of any that it had. `None` if it is not gfortran's.
@@ -28,6 +45,7 @@ pub fn with_payload(file: &[u8], payload: &str) -> Option<Vec<u8>> {
     let (_, data) = split(file)?;
     let mut result = file[..FIXED_HEADER].to_vec();
     result[FLAGS] = HAS_COMMENT;
+    result.extend(first_line().bytes());
     result.extend(payload.bytes().map(|byte| if byte == 0 { ESCAPED_ZERO } else { byte }));
     result.push(0);
     result.extend_from_slice(data);
@@ -42,15 +60,15 @@ mod tests {
 
     #[test]
     fn a_payload_survives_and_is_replaced() {
-        assert_eq!(payload(PLAIN), None);
+        assert_eq!(payload(PLAIN), Payload::None);
         let first = with_payload(PLAIN, "caf\u{e9}\0!").unwrap();
-        assert_eq!(payload(&first).as_deref(), Some("caf\u{e9}\0!"));
+        assert_eq!(payload(&first), Payload::Current("caf\u{e9}\0!".into()));
         assert_eq!(with_payload(&first, "second"), with_payload(PLAIN, "second"));
     }
 
     #[test]
     fn truncated_files_have_no_payload() {
         let file = with_payload(PLAIN, "text").unwrap();
-        assert!((0..FIXED_HEADER + 5).all(|length| payload(&file[..length]).is_none()));
+        assert!((0..FIXED_HEADER + 5).all(|length| payload(&file[..length]) == Payload::None));
     }
 }

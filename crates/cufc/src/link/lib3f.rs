@@ -5,10 +5,10 @@
 use std::path::PathBuf;
 
 use super::contents::Contents;
-use crate::driver::Session;
-use crate::failure::Result;
 use crate::options::Options;
-use crate::scratch;
+use crate::support::failure::Result;
+use crate::support::scratch;
+use crate::toolchain::Session;
 
 /// The name, the type of the result (none for a subroutine), and the dummies' declarations.
 const ROUTINES: &[(&str, &str, &[&str])] = &[
@@ -48,7 +48,7 @@ pub fn object(contents: &[Contents], session: &Session, options: &Options) -> Re
     if text.is_empty() {
         return Ok(None);
     }
-    let source = session.scratch.folder()?.join("legacy.f90");
+    let source = session.scratch.folder()?.join("lib3f.f90");
     let object = source.with_extension("o");
     scratch::write(&source, text.as_bytes())?;
     let mut command = session.gfortran.command();

@@ -1,24 +1,19 @@
 //! Carries out one command line.
 
+mod files;
+mod setup;
+
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
-use crate::compile::Compiler;
-use crate::failure::{self, Context, Failure, Result};
-use crate::gfortran::Gfortran;
-use crate::link::Linker;
-use crate::loader::FailedModules;
-use crate::options::{self, Input, Mode, Options, Stage};
-use crate::scratch::{self, Scratch};
-use crate::source::{Language, Source};
-use crate::{files, interrupt, publish, setup};
-
-/// What all the steps of one command share.
-pub struct Session {
-    pub gfortran: Gfortran,
-    pub scratch: Scratch,
-    pub failed_modules: FailedModules,
-}
+use crate::compile::{Compiler, Source};
+use crate::link::{self, Linker};
+use crate::options::{self, Input, Language, Mode, Options, Stage, default_output};
+use crate::support::failure::{self, Context, Failure, Result};
+use crate::support::scratch::{self, Scratch};
+use crate::support::{interrupt, publish};
+use crate::toolchain::gfortran::Gfortran;
+use crate::toolchain::{Session, libdevice};
 
 /// Returns the exit status.
 pub fn run() -> Result<u8> {
@@ -32,11 +27,11 @@ pub fn run() -> Result<u8> {
         return Ok(0);
     }
     files::check(&options)?;
-    let session = Session { gfortran, scratch: Scratch::new()?, failed_modules: FailedModules::default() };
+    let session = Session { gfortran, scratch: Scratch::new()? };
     if options.mode == Mode::Run && options.module_folder.is_none() {
         options.module_folder = Some(session.scratch.folder()?);
     }
-    carry_out(&Compiler { session: &session, options: &options }).map_err(|failure| {
+    carry_out(&Compiler::new(&session, &options)).map_err(|failure| {
         interrupt::give_way();
         failure.print();
         setup::hint_at_faults(&session, options.mode);
@@ -58,13 +53,6 @@ fn carry_out(compiler: &Compiler) -> Result<u8> {
     .map(|()| 0)
 }
 
-/// The source's name with a new suffix, in the current folder.
-pub fn default_output(source: &Path, suffix: &str) -> PathBuf {
-    let mut name = source.file_stem().unwrap_or_default().to_owned();
-    name.extend([".", suffix].map(std::ffi::OsStr::new));
-    name.into()
-}
-
 fn answer_query(options: &Options, gfortran: &Gfortran) -> Result<bool> {
     let has_files = options.inputs.iter().any(|input| input.path().is_some());
     let answer = match options.query.as_deref().or((options.verbose && !has_files).then_some("--version")) {
@@ -72,7 +60,7 @@ fn answer_query(options: &Options, gfortran: &Gfortran) -> Result<bool> {
         Some("--help") => options::HELP.to_owned(),
         Some("--version") => {
             let host = gfortran.ask("--version").unwrap_or_else(|_| "not found".into());
-            let libdevice = crate::libdevice::find()?.map_or("not found".into(), |path| path.display().to_string());
+            let libdevice = libdevice::find()?.map_or("not found".into(), |path| path.display().to_string());
             let host = host.lines().next().unwrap_or_default();
             format!("cufc {}\nhost compiler: {host}\nlibdevice: {libdevice}\n", env!("CARGO_PKG_VERSION"))
         }
@@ -86,13 +74,13 @@ fn read(compiler: &Compiler, path: &Path, language: Language) -> Result<Source> 
 }
 
 fn print_stage(compiler: &Compiler) -> Result<()> {
-    let Compiler { options, session } = *compiler;
+    let Compiler { options, session, .. } = *compiler;
     let text = match (
         options.mode,
         options.inputs.iter().filter(|input| input.path().is_some()).collect::<Vec<_>>().as_slice(),
     ) {
         (Mode::Emit(stage), [Input::Fortran(path, language)]) => {
-            compiler.emit(&read(compiler, path, *language)?, stage)?
+            emit(compiler, &read(compiler, path, *language)?, stage)?
         }
         (Mode::Emit(stage @ (Stage::Llvm(_) | Stage::Ptx)), _) => {
             Linker::new(session, options, compile_all(compiler)?)?.device_text(stage)?
@@ -100,7 +88,7 @@ fn print_stage(compiler: &Compiler) -> Result<()> {
         (mode, inputs) => {
             let texts = inputs.iter().map(|input| match (mode, input) {
                 (Mode::Emit(stage), Input::Fortran(path, language)) => {
-                    compiler.emit(&read(compiler, path, *language)?, stage)
+                    emit(compiler, &read(compiler, path, *language)?, stage)
                 }
                 (_, Input::Fortran(path, language)) => compiler.preprocess(&read(compiler, path, *language)?),
                 (Mode::Preprocess, Input::Foreign(path)) => scratch::read(&compile_foreign(compiler, path)?),
@@ -115,6 +103,19 @@ fn print_stage(compiler: &Compiler) -> Result<()> {
     }
 }
 
+/// The text of one stage of one file.
+fn emit(compiler: &Compiler, source: &Source, stage: Stage) -> Result<Vec<u8>> {
+    match stage {
+        Stage::Ast => compiler.tree(source),
+        Stage::Host => Ok(compiler.translate(source)?.fortran),
+        Stage::Ir => Ok(compiler.translate(source)?.listing.into_bytes()),
+        Stage::Llvm(_) | Stage::Ptx => {
+            let modules = vec![(source.path.display().to_string(), compiler.translate(source)?.device)];
+            link::device_text(modules, compiler.options.device.clone(), stage)
+        }
+    }
+}
+
 /// Compiles an input if it is source, and gives the scratch file that results.
 fn compile(compiler: &Compiler, input: &Input) -> Result<Option<PathBuf>> {
     match input {
@@ -126,7 +127,7 @@ fn compile(compiler: &Compiler, input: &Input) -> Result<Option<PathBuf>> {
 
 /// C and assembly go to the compiler that gfortran's own driver picks.
 fn compile_foreign(compiler: &Compiler, path: &Path) -> Result<PathBuf> {
-    let Compiler { options, session } = *compiler;
+    let Compiler { options, session, .. } = *compiler;
     let output = session.scratch.folder()?.join(default_output(path, "o"));
     let mut command = session.gfortran.command();
     command.args(&options.host_flags).args(options.macro_flags());

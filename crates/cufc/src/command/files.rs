@@ -7,10 +7,9 @@ use std::path::Path;
 
 use object::read::archive::ArchiveFile;
 
-use crate::failure::{Context, Failure, Result};
-use crate::options::{Input, Mode, Options};
-use crate::source::Language;
-use crate::{publish, scratch};
+use crate::options::{Input, Language, Mode, Options};
+use crate::support::failure::{Context, Failure, Result};
+use crate::support::{publish, scratch};
 
 /// Source in other languages, and files that are made to be included.
 const OTHER_SOURCES: &[&str] = &["c", "cc", "cpp", "cxx", "cu", "h", "fh", "inc"];

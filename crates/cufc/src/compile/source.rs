@@ -4,32 +4,11 @@ use std::path::{Path, PathBuf};
 
 use cufc_syntax::Form;
 
-use crate::bundled::Bundled;
-use crate::driver::Session;
-use crate::failure::{Context, Result};
-use crate::loader;
-use crate::options::Options;
-
-/// What a suffix says about a Fortran file.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Language {
-    pub form: Form,
-    pub preprocess: bool,
-    pub cuda: bool,
-}
-
-impl Language {
-    pub fn of(path: &Path) -> Option<Language> {
-        let suffix = path.extension()?.to_str()?;
-        let lower = suffix.to_ascii_lowercase();
-        let form = match lower.as_str() {
-            "f" | "for" | "ftn" | "f77" | "fpp" => Form::Fixed,
-            "f90" | "f95" | "f03" | "f08" | "f18" | "cuf" => Form::Free,
-            _ => return None,
-        };
-        Some(Language { form, preprocess: suffix != lower || lower == "fpp", cuda: lower == "cuf" })
-    }
-}
+use crate::options::{Language, Options};
+use crate::support::failure::{Context, Result};
+use crate::support::input;
+use crate::toolchain::Session;
+use crate::toolchain::bundled::Bundled;
 
 pub struct Source {
     pub path: PathBuf,
@@ -40,7 +19,7 @@ pub struct Source {
 impl Source {
     pub fn read(path: &Path, language: Language, options: &Options, session: &Session) -> Result<Source> {
         let file = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
-        let bytes = loader::read_source(file).cannot("read", path)?;
+        let bytes = input::read_source(file).cannot("read", path)?;
         if is_binary(&bytes) {
             return Err("it is a binary file or UTF-16 text, not Fortran source").cannot("compile", path);
         }

@@ -7,8 +7,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
-use crate::failure::{self, Failure, Result};
-use crate::scratch;
+use crate::support::failure::{self, Failure, Result};
+use crate::support::scratch;
 
 /// The first with `-fno-inline-arg-packing`.
 const OLDEST_VERSION: u32 = 10;

@@ -3,9 +3,9 @@
 use cufc_sema::{ModuleLoader, ModuleText};
 use cufc_syntax::{Diagnostic, Sources, ast};
 
-use crate::failure::{self, Failure};
-use crate::loader::Loader;
+use super::loader::Loader;
 use crate::options::{Mode, Options, Stage};
+use crate::support::failure::{self, Failure};
 
 pub struct Translation {
     pub fortran: Vec<u8>,

@@ -1,19 +1,28 @@
 //! Compiles one Fortran file to an object and its module files.
 
+mod dependencies;
+mod frontend;
+mod loader;
+mod loop_report;
+mod source;
+
 use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cufc_syntax::{Diagnostic, Form, Severity, Sources, ast};
 
-use crate::assembly::{Additions, Note};
-use crate::driver::Session;
-use crate::failure::{self, Context, Failure, Result};
-use crate::frontend::{self, Translation};
-use crate::loader::Loader;
-use crate::options::{Mode, Options, Stage};
-use crate::source::Source;
-use crate::{dependencies, link, loop_report, module_file, publish, scratch};
+use crate::options::{Mode, Options, default_output};
+use crate::products::assembly::{Additions, Note};
+use crate::products::{STAMP, host_lines, module_file};
+use crate::support::failure::{self, Context, Failure, Result};
+use crate::support::{cache, publish, scratch};
+use crate::toolchain::Session;
+use crate::toolchain::bundled::Bundled;
+use frontend::Translation;
+use loader::{FailedModules, Loader};
+pub use source::Source;
 
 /// What the generated text relies on, and the extensions that programs written for nvfortran use.
 const GENERATED_TEXT_FLAGS: &[&str] = &[
@@ -33,14 +42,49 @@ const GENERATED_TEXT_FLAGS: &[&str] = &[
     "-Wno-missing-include-dirs",
 ];
 
+/// gfortran learns the result types of these functions only where a file takes them straight from `iso_c_binding`.
+/// Without this it refuses `c_f_pointer(c_loc(a), p)` if a module such as `cudafor` passes them on.
+const PRELUDE: &str = "      module cufc_prelude
+      use, intrinsic :: iso_c_binding, only: c_loc, c_funloc
+      private
+      end
+";
+
 pub struct Compiler<'a> {
     pub session: &'a Session,
     pub options: &'a Options,
+    failed_modules: FailedModules,
 }
 
-impl Compiler<'_> {
+/// The object file of a bundled module, with the module files beside it. A module file suits only the gfortran that
+/// wrote it, so each is built on first use.
+pub fn bundled_object(bundled: &Bundled, session: &Session) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
+    (STAMP, session.gfortran.identity()?).hash(&mut hasher);
+    let folder = cache::folder(&format!("modules-{:016x}/{}", hasher.finish(), bundled.stem))?;
+    let object = folder.join(format!("{}.o", bundled.stem));
+    // The object is written last, so it stands for the module files too.
+    if !cache::holds(&object) {
+        let options = Options::for_bundled_module(folder);
+        let source = Source::bundled(bundled, &options, session)?;
+        let built = Compiler::new(session, &options).compile(&source).map_err(|failure| match failure {
+            Failure::Reported { .. } => {
+                Failure::Internal(format!("the bundled module `{}` did not build", bundled.stem))
+            }
+            other => other,
+        })?;
+        publish::file(&object, &scratch::read(&built)?)?;
+    }
+    Ok(object)
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(session: &'a Session, options: &'a Options) -> Compiler<'a> {
+        Compiler { session, options, failed_modules: FailedModules::default() }
+    }
+
     fn loader(&self, source: &Source) -> Loader<'_> {
-        Loader::new(self.session, self.options, &source.path)
+        Loader::new(self.session, self.options, &self.failed_modules, bundled_object, &source.path)
     }
 
     pub fn preprocess(&self, source: &Source) -> Result<Vec<u8>> {
@@ -54,27 +98,23 @@ impl Compiler<'_> {
         dependencies::write(self.options, &source.path, &[], &loader.files_read).map(|()| text)
     }
 
-    /// The text of one stage, for `--emit`.
-    pub fn emit(&self, source: &Source, stage: Stage) -> Result<Vec<u8>> {
+    /// The syntax tree, for `--emit`.
+    pub fn tree(&self, source: &Source) -> Result<Vec<u8>> {
         let (mut sources, mut loader) = (Sources::new(), self.loader(source));
         let (file, diagnostics) =
             cufc_syntax::parse_file(&mut sources, &source.path, &source.bytes, &source.syntax, &mut loader);
-        if stage == Stage::Ast {
-            failure::report(&diagnostics, &sources, !self.options.quiet)?;
-            return Ok(cufc_syntax::to_latin1(&cufc_syntax::dump(&file, &sources)));
-        }
-        let translation =
+        failure::report(&diagnostics, &sources, !self.options.quiet)?;
+        Ok(cufc_syntax::to_latin1(&cufc_syntax::dump(&file, &sources)))
+    }
+
+    /// The later stages, for `--emit`.
+    pub fn translate(&self, source: &Source) -> Result<Translation> {
+        let (mut sources, mut loader) = (Sources::new(), self.loader(source));
+        let (file, diagnostics) =
+            cufc_syntax::parse_file(&mut sources, &source.path, &source.bytes, &source.syntax, &mut loader);
+        let mut translation =
             frontend::translate(&mut sources, &file, diagnostics, source.syntax.cuda, self.options, &mut loader);
-        translation.failure.map_or(Ok(()), Err)?;
-        match stage {
-            Stage::Ast | Stage::Host => Ok(translation.fortran),
-            Stage::Ir => Ok(translation.listing.into_bytes()),
-            Stage::Llvm(_) | Stage::Ptx => link::device_text(
-                vec![(source.path.display().to_string(), translation.device)],
-                self.options.device.clone(),
-                stage,
-            ),
-        }
+        translation.failure.take().map_or(Ok(translation), Err)
     }
 
     /// Writes the module files, and returns a scratch file with the object, or with the assembly
@@ -83,7 +123,7 @@ impl Compiler<'_> {
         let (mut sources, mut loader) = (Sources::new(), self.loader(source));
         let (file, diagnostics) =
             cufc_syntax::parse_file(&mut sources, &source.path, &source.bytes, &source.syntax, &mut loader);
-        let output = self.session.scratch.folder()?.join(crate::driver::default_output(&source.path, "o"));
+        let output = self.session.scratch.folder()?.join(default_output(&source.path, "o"));
         self.make_modules_provisional(&file);
         let may_be_plain = !source.syntax.cuda && !self.options.is_bundled && source.path.is_file();
         if may_be_plain && self.gfortran_reads_better(source, &diagnostics, &sources, &output)? {
@@ -109,7 +149,7 @@ impl Compiler<'_> {
             None => self.compile_generated(source, &translation, &loader, &output),
         };
         let are_whole = file.doubtful.is_empty() && !loader.lacks_module;
-        let modules = modules.inspect_err(|_| self.session.failed_modules.add(translation.payloads, are_whole))?;
+        let modules = modules.inspect_err(|_| self.failed_modules.add(translation.payloads, are_whole))?;
         dependencies::write(self.options, &source.path, &modules, &loader.files_read).map(|()| output)
     }
 
@@ -217,7 +257,9 @@ impl Compiler<'_> {
         let text = folder.join("host.f90");
         // The first marker names the file in debug information. gfortran reads no escapes in it.
         let name = scratch::absolute(&source.path).to_string_lossy().replace(['\\', '"', '\n'], "_");
-        scratch::write(&text, &[format!("# 1 \"{name}\"\n").as_bytes(), &translation.fortran].concat())?;
+        let strictness = if translation.is_rewritten { &[][..] } else { &self.options.strictness_flags };
+        let prelude = if source.syntax.cuda && strictness.is_empty() { PRELUDE } else { "" };
+        scratch::write(&text, &[format!("# 1 \"{name}\"\n{prelude}").as_bytes(), &translation.fortran].concat())?;
 
         let mut command = self.session.gfortran.command();
         command
@@ -225,10 +267,8 @@ impl Compiler<'_> {
             .args(self.options.device.check.then_some("-g1"))
             .args(&self.options.host_flags)
             .args(GENERATED_TEXT_FLAGS)
+            .args(strictness)
             .arg(form_flag(source.syntax.form));
-        if !translation.is_rewritten {
-            command.args(&self.options.strictness_flags);
-        }
         let here = scratch::absolute(Path::new("."));
         command.arg(format!("-fdebug-prefix-map={}={}", folder.display(), here.display()));
         command.args(
@@ -240,7 +280,7 @@ impl Compiler<'_> {
                 .flat_map(|folder| ["-I".into(), folder]),
         );
         for bundled in &loader.bundled_used {
-            command.arg("-I").args(bundled.object(self.session)?.parent());
+            command.arg("-I").args(bundled_object(bundled, self.session)?.parent());
         }
         command.arg("host.f90");
         Ok(command)
@@ -250,7 +290,7 @@ impl Compiler<'_> {
         let mut text = scratch::read(assembly)?;
         let mut notes: Vec<_> = loader.bundled_used.iter().map(|bundled| Note::Uses(bundled.stem.to_owned())).collect();
         if self.options.device.check {
-            text = crate::host_lines::with_table(&text);
+            text = host_lines::with_table(&text);
         }
         if !translation.device.is_empty() || self.options.device.check {
             notes.extend(self.options.gpu_options.iter().cloned().map(Note::Gpu));

@@ -9,8 +9,6 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
-use crate::{publish, scratch};
-
 /// A child that outlasts its signal by this many pauses is left to itself.
 const PATIENCE: u32 = 200;
 const PAUSE: Duration = Duration::from_millis(5);
@@ -18,7 +16,8 @@ const PAUSE: Duration = Duration::from_millis(5);
 static HOLDING_BACK: Mutex<()> = Mutex::new(());
 static IS_INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-pub fn watch() {
+/// `undo` is called with interruptions held back, once the children have stopped.
+pub fn watch(undo: fn()) {
     // At the limit on file size a write is to fail with a message, here and in the children, as on a full disk.
     // SAFETY: Ignoring a signal has no preconditions.
     unsafe { libc::signal(SIGXFSZ, libc::SIG_IGN) };
@@ -31,8 +30,7 @@ pub fn watch() {
             IS_INTERRUPTED.store(true, Ordering::SeqCst);
             let _alone = hold_back();
             stop_descendants(signal);
-            publish::take_back();
-            scratch::remove();
+            undo();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });

@@ -7,8 +7,8 @@ use std::fs;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Failure, Result};
-use crate::scratch;
+use super::failure::{Failure, Result};
+use super::scratch;
 
 /// Others may not write in a folder of the cache, since what is there is linked into programs.
 const OTHERS_WRITE: u32 = 0o022;

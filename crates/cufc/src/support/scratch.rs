@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::failure::{Context, Result};
-use crate::interrupt;
+use super::failure::{Context, Result};
+use super::interrupt;
 
 /// A dying child may still add a file while the folder is being removed.
 const REMOVAL_ATTEMPTS: usize = 100;

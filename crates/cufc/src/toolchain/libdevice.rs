@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cache::setting;
-use crate::failure::{Failure, Result};
+use crate::support::cache::setting;
+use crate::support::failure::{Failure, Result};
 
 const IN_TOOLKIT: &str = "nvvm/libdevice/libdevice.10.bc";
 

@@ -2,16 +2,17 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cufc_sema::ModuleText;
-use cufc_syntax::{IncludeLoader, limits};
+use cufc_syntax::IncludeLoader;
 
-use crate::bundled::{self, Bundled};
-use crate::driver::Session;
-use crate::module_file;
 use crate::options::Options;
+use crate::products::module_file::{self, Payload};
+use crate::support::failure;
+use crate::support::input::read_source;
+use crate::toolchain::Session;
+use crate::toolchain::bundled::{self, Bundled};
 
 /// The modules of the files of this command that did not compile. They have no module files, or stale ones.
 #[derive(Default)]
@@ -24,9 +25,14 @@ impl FailedModules {
     }
 }
 
+/// Gives the object file of a bundled module, and builds it if need be.
+type BuildBundled = fn(&Bundled, &Session) -> failure::Result<PathBuf>;
+
 pub struct Loader<'a> {
     session: &'a Session,
     options: &'a Options,
+    failed_modules: &'a FailedModules,
+    build_bundled: BuildBundled,
     /// Where modules are looked for, in gfortran's order.
     pub module_folders: Vec<PathBuf>,
     /// For `-MD`.
@@ -37,20 +43,18 @@ pub struct Loader<'a> {
     pub lacks_module: bool,
 }
 
-/// Reads at most one byte more than the limit on source, so that an endless file ends too.
-pub fn read_source(path: &Path) -> std::io::Result<Vec<u8>> {
-    crate::publish::protect(path);
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limits::SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
-}
-
 fn folder_of(file: &Path) -> PathBuf {
     file.parent().unwrap_or(Path::new("")).to_owned()
 }
 
 impl<'a> Loader<'a> {
-    pub fn new(session: &'a Session, options: &'a Options, source: &Path) -> Loader<'a> {
+    pub fn new(
+        session: &'a Session,
+        options: &'a Options,
+        failed_modules: &'a FailedModules,
+        build_bundled: BuildBundled,
+        source: &Path,
+    ) -> Loader<'a> {
         let mut module_folders = Vec::new();
         if !options.is_bundled {
             module_folders.extend([PathBuf::new(), folder_of(source)]);
@@ -59,6 +63,8 @@ impl<'a> Loader<'a> {
         Loader {
             session,
             options,
+            failed_modules,
+            build_bundled,
             module_folders,
             files_read: BTreeSet::new(),
             bundled_used: Vec::new(),
@@ -70,13 +76,13 @@ impl<'a> Loader<'a> {
     /// The module with this lower-case name, or `parent@name` for a submodule. The user's own
     /// modules come before the bundled ones.
     pub fn module(&mut self, name: &str) -> Result<Option<ModuleText>, String> {
-        if let Some(payload) = self.session.failed_modules.0.borrow().get(name) {
+        if let Some(payload) = self.failed_modules.0.borrow().get(name) {
             self.uses_failed_module = true;
             self.lacks_module |= payload.is_none();
             return Ok(payload.clone().map(ModuleText::Ours));
         }
         let file = format!("{name}.{}", if name.contains('@') { "smod" } else { "mod" });
-        let found = self.module_folders.iter().map(|folder| folder.join(&file)).find(|path| path.is_file());
+        let found = self.users_file(&file);
         if found.is_none()
             && let Some(bundled) = self.use_bundled(name)
         {
@@ -85,13 +91,47 @@ impl<'a> Loader<'a> {
         let Some(path) = found.or_else(|| self.session.gfortran.own_file(Path::new(&file))) else { return Ok(None) };
         let bytes = read_source(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let module = match module_file::payload(&bytes) {
-            Some(payload) => ModuleText::Ours(payload),
-            None => ModuleText::Foreign(
-                cufc_gfmod::to_fortran(name, &bytes).map_err(|error| format!("{} {error}", path.display()))?,
-            ),
+            Payload::Current(payload) => Ok(ModuleText::Ours(payload)),
+            Payload::Stale => Err("was written by another version of cufc".to_owned()),
+            Payload::None => cufc_gfmod::read(&bytes, |module| self.foreign_text(name, module))
+                .unwrap_or_else(|error| Err(error.to_string())),
         };
+        let module = module.map_err(|reason| format!("{} {reason}", path.display()))?;
         self.files_read.insert(path);
         Ok(Some(module))
+    }
+
+    fn users_file(&self, name: &str) -> Option<PathBuf> {
+        self.module_folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+    }
+
+    /// A module that gfortran compiled alone. What it passes on from ours is taken from those, with its CUDA attributes.
+    fn foreign_text(&self, name: &str, module: &cufc_gfmod::Module) -> Result<ModuleText, String> {
+        let mut known = Vec::new();
+        for origin in module.origins().into_iter().filter(|&origin| origin != name) {
+            let file = format!("{origin}.mod");
+            if let Some(path) = self.users_file(&file) {
+                if read_source(&path).is_ok_and(|bytes| module_file::payload(&bytes) != Payload::None) {
+                    known.push(origin);
+                }
+            } else if let Some(current) = self.bundled_file(origin, &file) {
+                match cufc_gfmod::read(&current, |current| module.outdated_copy(origin, current)) {
+                    Ok(None) => known.push(origin),
+                    Ok(Some(entity)) if origin == "cudafor" => {
+                        return Err(format!("has `{entity}` from the `cudafor` of another version of cufc"));
+                    }
+                    // Libraries have modules of their own under the other names, such as `nvtx`.
+                    _ => {}
+                }
+            }
+        }
+        Ok(ModuleText::Foreign(module.to_fortran(name, &known)))
+    }
+
+    /// What gfortran has written for a bundled module. A failure to build it is reported where it is used.
+    fn bundled_file(&self, module: &str, file: &str) -> Option<Vec<u8>> {
+        let object = (self.build_bundled)(bundled::with_module(module)?, self.session).ok()?;
+        read_source(&object.with_file_name(file)).ok()
     }
 
     pub fn use_bundled(&mut self, name: &str) -> Option<&'static Bundled> {

@@ -1,11 +1,14 @@
 //! What cufc adds to the assembly that gfortran writes, and so to each object file.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::{STAMP, STAMP_SYMBOL};
+
 /// The device IR. It is not loaded at run time.
 pub const IR_SECTION: &str = ".cufc.ir";
-/// Lines of text for the link step: see [`Note`].
+/// For each compiled file, a line with the stamp, a line for each [`Note`], and an empty line.
 pub const NOTES_SECTION: &str = ".cufc.notes";
 /// The start of the symbols that only the device link defines, so that leaving it out is an
 /// error from the linker. The name is the only message that another linker will show.
@@ -24,8 +27,21 @@ pub enum Note {
     Gpu(String),
 }
 
+/// The notes in a section, or `None` if another version of cufc wrote any part of it.
+pub fn read_notes(section: &[u8]) -> Option<BTreeSet<Note>> {
+    let mut notes = BTreeSet::new();
+    for file in String::from_utf8_lossy(section).split_terminator("\n\n") {
+        notes.extend(file.strip_prefix(&stamp_line())?.lines().filter_map(Note::parse));
+    }
+    Some(notes)
+}
+
+fn stamp_line() -> String {
+    format!("stamp {STAMP:016x}")
+}
+
 impl Note {
-    pub fn parse(line: &str) -> Option<Note> {
+    fn parse(line: &str) -> Option<Note> {
         match line.split_once(' ')? {
             ("uses", stem) => Some(Note::Uses(stem.to_owned())),
             ("gpu", option) => Some(Note::Gpu(option.to_owned())),
@@ -58,20 +74,17 @@ impl Additions<'_> {
         for constructor in self.constructors {
             let _ = writeln!(out, "\t.section .init_array,\"aw\"\n\t.balign 8\n\t.quad {constructor}");
         }
+        // The flag `R` keeps the references under --gc-sections.
+        let _ = writeln!(out, "\t.section .data.rel.ro.cufc,\"awR\"\n\t.balign 8\n\t.quad {STAMP_SYMBOL}");
         if !self.device.is_empty() {
             let encoded = cufc_ir::encode(self.device);
             let mut hasher = DefaultHasher::new();
             encoded.hash(&mut hasher);
-            // The flag `R` keeps the reference under --gc-sections.
-            let marker = format!("{MARKER}{:016x}", hasher.finish());
-            let _ = writeln!(out, "\t.section .data.rel.ro.cufc,\"awR\"\n\t.balign 8\n\t.quad {marker}");
+            let _ = writeln!(out, "\t.quad {MARKER}{:016x}", hasher.finish());
             section(&mut out, IR_SECTION, &encoded);
         }
-        section(
-            &mut out,
-            NOTES_SECTION,
-            self.notes.iter().map(Note::line).chain(["\n".into()]).collect::<String>().as_bytes(),
-        );
+        let notes: String = self.notes.iter().map(Note::line).collect();
+        section(&mut out, NOTES_SECTION, format!("{}\n{notes}\n", stamp_line()).as_bytes());
         out
     }
 }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::path::Path;
 
-use crate::loader::read_source;
+use crate::support::input::read_source;
 
 /// How every generated name starts.
 const GENERATED: &str = "cufc_";
