@@ -44,11 +44,16 @@ const GENERATED_TEXT_FLAGS: &[&str] = &[
 
 /// gfortran learns the result types of these functions only where a file takes them straight from `iso_c_binding`.
 /// Without this it refuses `c_f_pointer(c_loc(a), p)` if a module such as `cudafor` passes them on.
-/// It starts with an empty line, since gfortran reads the second line of a file as if it were in free form.
+/// Inside an interface, the USE makes no symbols. The first line is empty, since gfortran reads the second line of a
+/// file as if it were in free form.
 const PRELUDE: &str = "
       module cufc_prelude
-      use, intrinsic :: iso_c_binding, only: c_loc, c_funloc
       private
+      abstract interface
+      subroutine cufc_primer
+      use, intrinsic :: iso_c_binding, only: c_loc, c_funloc
+      end
+      end interface
       end
 ";
 
