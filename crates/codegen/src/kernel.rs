@@ -8,7 +8,7 @@ use cufc_abi::device::{Capture, PARAMETER_LIMIT};
 use cufc_ir::*;
 
 use crate::analysis::calls::CallGraph;
-use crate::passes::ambient::{self, Ambient};
+use crate::passes::hidden_parameters::{self, HiddenParameter};
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -24,7 +24,7 @@ pub struct Kernel {
     pub shared_bytes: u64,
     pub recursive: bool,
     /// Where the entry gets each of the body's parameters, after a loop body's counters and cells.
-    inputs: Vec<Ambient>,
+    inputs: Vec<HiddenParameter>,
 }
 
 impl Kernel {
@@ -65,7 +65,7 @@ impl Kernel {
             Some(bytes) => (LaunchValue::ParameterAddress(self.passed_bytes), bytes.next_multiple_of(8)),
             None => (LaunchValue::Parameter(self.passed_bytes), 8),
         };
-        self.inputs.push(Ambient { op: value.into(), ty: parameter.reg.ty() });
+        self.inputs.push(HiddenParameter { op: value.into(), ty: parameter.reg.ty() });
         self.passed_bytes += bytes;
     }
 
@@ -129,10 +129,10 @@ impl Kernel {
         }
     }
 
-    /// Makes the body's ambient values parameters, which the entry provides.
-    pub fn bind(&mut self, body: &mut Function, is_ambient: impl Fn(&Op) -> bool, facts: impl Fn(&Op) -> Facts) {
-        let values = ambient::used_by(body, is_ambient);
-        ambient::bind(body, &values, facts);
+    /// Makes the body's hidden parameters parameters, which the entry provides.
+    pub fn bind(&mut self, body: &mut Function, is_hidden: impl Fn(&Op) -> bool, facts: impl Fn(&Op) -> Facts) {
+        let values = hidden_parameters::used_by(body, is_hidden);
+        hidden_parameters::bind(body, &values, facts);
         self.inputs.extend(values);
     }
 
@@ -140,7 +140,7 @@ impl Kernel {
     pub fn arguments(
         &self,
         b: &mut Builder,
-        mut provide: impl FnMut(&mut Builder, &Ambient) -> Operand,
+        mut provide: impl FnMut(&mut Builder, &HiddenParameter) -> Operand,
     ) -> Vec<Operand> {
         self.inputs.iter().map(|input| provide(b, input)).collect()
     }

@@ -8,7 +8,7 @@ use cufc_ir::*;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, general_version};
 use crate::messages::{Message, Messages};
-use crate::passes::{addresses, ambient, facts, inline};
+use crate::passes::{addresses, facts, hidden_parameters, inline};
 use crate::{Error, Options, check};
 
 pub struct Program {
@@ -75,7 +75,7 @@ impl Program {
             Op::VariableAddress(name) => variables == Variables::Captured || managed.contains(name),
             _ => matches!(op, Op::DescriptorWord { .. }),
         };
-        ambient::pass_down(&mut functions, is_captured);
+        hidden_parameters::pass_down(&mut functions, is_captured);
         let mut program =
             Program { variables: module.variables.clone(), functions, kernels, messages: messages.list, is_checked };
         program.check_memory_limits()?;

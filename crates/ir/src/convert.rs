@@ -30,10 +30,8 @@ pub fn convert_cuf_operations(function: &mut Function, small_bytes: u64) {
             }
         },
         (Op::Free(address), _) => heap_blocks.get(&address).into_iter().for_each(|&block| release(b, block)),
-        (Op::Allocate { name, holder, bytes, pointer, .. }, status) => {
-            allocate(b, &name, holder, bytes, pointer, status)
-        }
-        (Op::Deallocate { name, holder, .. }, status) => deallocate(b, &name, holder, status),
+        (Op::Allocate { name, slot, bytes, pointer, .. }, status) => allocate(b, &name, slot, bytes, pointer, status),
+        (Op::Deallocate { name, slot, .. }, status) => deallocate(b, &name, slot, status),
         (op, result) => b.push(result, op),
     });
 }
@@ -72,10 +70,10 @@ fn release(b: &mut Builder, heap_block: Reg) {
     b.assign(heap_block, Operand::Null);
 }
 
-fn allocate(b: &mut Builder, name: &str, holder: Operand, bytes: Operand, pointer: bool, status: Option<Reg>) {
+fn allocate(b: &mut Builder, name: &str, slot: Operand, bytes: Operand, pointer: bool, status: Option<Reg>) {
     let outcome = Outcome { status, code: ALLOCATION_FAILED, after: b.new_block() };
     if !pointer {
-        let current = b.load(Type::Ptr, holder);
+        let current = b.load(Type::Ptr, slot);
         let allocated = b.compare(Comparison::Ne, current, Operand::Null);
         outcome.fail_if(b, allocated, format!("`{name}` is already allocated"));
     }
@@ -83,17 +81,17 @@ fn allocate(b: &mut Builder, name: &str, holder: Operand, bytes: Operand, pointe
     let address = b.value(Type::Ptr, Op::HeapAllocate(bytes));
     let full = b.compare(Comparison::Eq, address, Operand::Null);
     outcome.fail_if(b, full, out_of_memory(name));
-    b.store(holder, address);
+    b.store(slot, address);
     outcome.succeed(b);
 }
 
-fn deallocate(b: &mut Builder, name: &str, holder: Operand, status: Option<Reg>) {
+fn deallocate(b: &mut Builder, name: &str, slot: Operand, status: Option<Reg>) {
     let outcome = Outcome { status, code: DEALLOCATION_FAILED, after: b.new_block() };
-    let address = b.load(Type::Ptr, holder);
+    let address = b.load(Type::Ptr, slot);
     let unallocated = b.compare(Comparison::Eq, address, Operand::Null);
     outcome.fail_if(b, unallocated, format!("`{name}` is not allocated, so it cannot be deallocated"));
     b.effect(Op::HeapFree(address));
-    b.store(holder, Operand::Null);
+    b.store(slot, Operand::Null);
     outcome.succeed(b);
 }
 

@@ -81,23 +81,23 @@ pub enum Op {
     /// CUF operation: ends the storage of the `Alloc` that gave this register. Does nothing if that `Alloc` has not
     /// run or is freed already. Returning from the function, or running the `Alloc` again, frees it too.
     Free(Reg),
-    /// CUF operation: ALLOCATE. `holder` addresses the word that holds the object's address, null when unallocated.
+    /// CUF operation: ALLOCATE. `slot` addresses the word that holds the object's address, null when unallocated.
     /// Storage, aligned to 16, comes from the device heap whatever the attribute. A size (`I64`) below 1 gets one
     /// byte. Unless `pointer` is set, an allocated object is an error. With a result (`I32`, 0 for success) this is
     /// the `stat=` form; without one, an error stops the kernel with the name and the location.
     Allocate {
         name: String,
         attribute: DataAttribute,
-        holder: Operand,
+        slot: Operand,
         bytes: Operand,
         pointer: bool,
     },
-    /// CUF operation: DEALLOCATE. Nulls the holder. An unallocated object is an error, handled as for `Allocate`:
+    /// CUF operation: DEALLOCATE. Nulls the slot. An unallocated object is an error, handled as for `Allocate`:
     /// so automatic deallocation takes a result and ignores it.
     Deallocate {
         name: String,
         attribute: DataAttribute,
-        holder: Operand,
+        slot: Operand,
     },
     /// What the CUF operations become. Takes `I64` bytes, and gives null when the heap is full.
     HeapAllocate(Operand),

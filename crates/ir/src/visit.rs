@@ -23,7 +23,7 @@ macro_rules! visit_operands {
             | Op::Convert(_, a)
             | Op::Load { address: a, .. }
             | Op::Alloc { bytes: a, .. }
-            | Op::Deallocate { holder: a, .. }
+            | Op::Deallocate { slot: a, .. }
             | Op::HeapAllocate(a)
             | Op::HeapFree(a)
             | Op::Check(Check::IsSet(a, _))
@@ -33,7 +33,7 @@ macro_rules! visit_operands {
             | Op::Compare(_, a, b)
             | Op::Offset { base: a, index: b, .. }
             | Op::Store { address: a, value: b, .. }
-            | Op::Allocate { holder: a, bytes: b, .. }
+            | Op::Allocate { slot: a, bytes: b, .. }
             | Op::Atomic { address: a, value: b, .. }
             | Op::Vote { mask: a, condition: b, .. }
             | Op::Match { mask: a, value: b, .. } => [a, b].into_iter().for_each($visit),

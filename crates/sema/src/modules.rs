@@ -184,12 +184,21 @@ impl Analyser<'_> {
             let variable = meanings.first().and_then(|&id| self.program.variable(id));
             variable.is_some_and(|variable| !(variable.dummy || variable.result || variable.parameter))
         };
-        let local = unit.specification.iter().filter(|spec| match &spec.kind {
+        let (mut local, mut kept): (Vec<_>, Vec<_>) = unit.specification.iter().partition(|spec| match &spec.kind {
             ast::SpecKind::Declaration(declaration) => declaration.entities.iter().all(is_local),
             ast::SpecKind::Data(_) | ast::SpecKind::Format(_) | ast::SpecKind::Entry { .. } => true,
             _ => false,
         });
-        omitted.extend(local.map(|spec| spec.span));
+        // What stays may name a local, as `real, parameter :: x(2) = [(i, i = 1, 2)]` and `real(kind(y)) :: z` do.
+        while let Some(spec) = kept.pop() {
+            let text = self.sources.text(spec.span).to_ascii_lowercase();
+            let words: BTreeSet<&str> = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
+            let is_named = |entity: &ast::Entity| words.contains(entity.name.text.as_str());
+            kept.extend(local.extract_if(.., |spec| {
+                matches!(&spec.kind, ast::SpecKind::Declaration(declaration) if declaration.entities.iter().any(is_named))
+            }));
+        }
+        omitted.extend(local.iter().map(|spec| spec.span));
         let declarations_end = unit.specification.last().map(|spec| spec.span).or(unit.header).unwrap_or(unit.span);
         omitted.push(Span::new(declarations_end.end, unit.end.span.start));
     }

@@ -23,7 +23,7 @@ use crate::Options;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, call_either_version, companion};
 use crate::llvm::Entry;
-use crate::passes::ambient;
+use crate::passes::hidden_parameters;
 use crate::program::Program;
 use crate::{check, reduction};
 
@@ -54,12 +54,12 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
             wait_on_coroutines(function);
         }
     }
-    ambient::pass_down(functions, is_ambient);
+    hidden_parameters::pass_down(functions, is_hidden);
     let lower_kernel = |(index, kernel): (usize, &mut Kernel)| {
         let on_coroutines = options.force_coroutines || needs_coroutines[index];
         let (mode, frame_bytes) = shape_body(kernel, &mut functions[index], on_coroutines);
         let body = &mut functions[index];
-        kernel.bind(body, is_ambient, |op| facts(op, mode));
+        kernel.bind(body, is_hidden, |op| facts(op, mode));
         let (entry, combine) =
             (entry(kernel, body), (!kernel.nest.reductions.is_empty()).then(|| combine(kernel, body)));
         let stack_bytes =
@@ -97,7 +97,7 @@ fn try_split(kernel: &Kernel, body: &Function) -> Option<(Kernel, Function, u64)
     let (mut kernel, mut body) = (kernel.clone(), body.clone());
     let reserved = lockstep::warps_to_barriers(&mut body);
     let varies = |op: &Op| matches!(op, Op::Index(Index::Thread | Index::Block, _));
-    kernel.bind(&mut body, |op| is_ambient(op) && !varies(op), |op| facts(op, CpuMode::Blocks));
+    kernel.bind(&mut body, |op| is_hidden(op) && !varies(op), |op| facts(op, CpuMode::Blocks));
     let in_step = lockstep::with_stores_in_step(&body).filter(|_| reserved == 0);
     in_step.into_iter().chain([body]).find_map(|mut body| {
         lockstep::relax_shared_atomics(&mut body);
@@ -111,7 +111,7 @@ fn wait_on_coroutines(function: &mut Function) {
     hooks::legalise_barriers(function);
 }
 
-fn is_ambient(op: &Op) -> bool {
+fn is_hidden(op: &Op) -> bool {
     matches!(op, Op::Index(..) | Op::DynamicShared | Op::Internal(Internal::Launch(_)))
 }
 

@@ -9,7 +9,7 @@ use cufc_ir::*;
 
 use crate::kernel::{Kernel, call_either_version, companion, general_name, unit_call};
 use crate::llvm::Entry;
-use crate::passes::ambient;
+use crate::passes::hidden_parameters;
 use crate::program::Program;
 
 const MAX_THREADS: u32 = 1024;
@@ -34,7 +34,7 @@ pub fn lower(program: &mut Program, version: Version) -> (Vec<Entry>, Vec<GpuKer
     let widths: Vec<u64> =
         bodies.map(|(kernel, body)| if kernel.is_loop() { loops::add_loops(kernel, body) } else { 1 }).collect();
     program.functions.iter_mut().for_each(ops::legalise);
-    ambient::pass_down(&mut program.functions, is_parameter);
+    hidden_parameters::pass_down(&mut program.functions, is_parameter);
     let (mut entries, mut kernels) = (Vec::new(), Vec::new());
     for ((kernel, body), iterations_per_thread) in program.kernels.iter_mut().zip(&mut program.functions).zip(widths) {
         kernel.bind(body, is_parameter, |_| Facts::NONE);

@@ -3,8 +3,8 @@
 //! LLVM does the real optimisation. These passes do only what our own analyses need beforehand.
 
 pub mod addresses;
-pub mod ambient;
 pub mod facts;
+pub mod hidden_parameters;
 pub mod inline;
 pub mod promote;
 pub mod simplify;

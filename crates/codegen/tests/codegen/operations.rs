@@ -86,8 +86,8 @@ fn memory(h: &mut Harness) {
     ["device", "constant", "managed"].into_iter().for_each(|name| h.output(Ptr, Op::VariableAddress(name.to_owned())));
     let (name, attribute) = (|| "a".to_owned(), DataAttribute::Device);
     h.output(Ptr, Op::Alloc { name: name(), attribute, bytes, align: 8 });
-    h.b.effect(Op::Allocate { name: name(), attribute, holder: address, bytes, pointer: false });
-    h.output(I32, Op::Deallocate { name: name(), attribute, holder: address });
+    h.b.effect(Op::Allocate { name: name(), attribute, slot: address, bytes, pointer: false });
+    h.output(I32, Op::Deallocate { name: name(), attribute, slot: address });
     h.b.effect(Op::CopyMemory { to: address, from: h.memory, bytes, align: 4 });
     let values = [I1, I8, I64, F32].map(|ty| PrintItem::Value(h.input(ty)));
     let others = [PrintItem::Text("100%".to_owned()), PrintItem::Characters { address, length: bytes }];

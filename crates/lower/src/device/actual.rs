@@ -3,7 +3,7 @@
 use cufc_sema::{Intent, Shape};
 
 use super::convention::{Argument, Form, has_assumed_length, passed_in_registers};
-use super::holder::{Descriptor, has_descriptor, is_null};
+use super::descriptor::{Descriptor, has_descriptor, is_null};
 use super::prelude::*;
 use super::value::machine_type;
 
@@ -24,15 +24,15 @@ pub enum StandIn<'a> {
     Descriptor { at: Operand, base: Operand, name: String },
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn actual(&mut self, expr: &'a Expr, dummy: &Variable) -> Result<Actual<'a>> {
         if is_null(expr) && dummy.pointer {
             return Ok(Actual::Variable(Object::Memory(self.nothing(dummy)?)));
         }
         Ok(match self.designated(expr)? {
             _ if is_null(expr) => Actual::Absent,
-            Some(Object::Holder(holder)) if !has_descriptor(dummy) => {
-                Actual::Variable(Object::Memory(self.contents(&holder)))
+            Some(Object::DescriptorSlot(slot)) if !has_descriptor(dummy) => {
+                Actual::Variable(Object::Memory(self.contents(&slot)))
             }
             Some(object) => Actual::Variable(object),
             None if expr.rank == 0 => Actual::Scalar(expr.ty, self.scalar(expr)?),
@@ -56,18 +56,18 @@ impl<'a> Lowerer<'a> {
             return Ok(Argument::new(Form::Value(stored(first), second.map(stored))));
         }
         let (form, length) = match actual {
-            Actual::Variable(Object::Holder(holder)) => {
-                let at = match holder.descriptor {
-                    _ if dummy.intent == Some(Intent::Out) => self.changeable(&holder)?,
+            Actual::Variable(Object::DescriptorSlot(slot)) => {
+                let at = match slot.descriptor {
+                    _ if dummy.intent == Some(Intent::Out) => self.changeable(&slot)?,
                     Descriptor::Memory(at) => at,
                     Descriptor::Host(_) | Descriptor::Passed(_) => {
-                        let contents = self.contents(&holder);
+                        let contents = self.contents(&slot);
                         let at = self.descriptor_of(&contents);
-                        copies.push(StandIn::Descriptor { at, base: contents.base, name: holder.name.to_string() });
+                        copies.push(StandIn::Descriptor { at, base: contents.base, name: slot.name.to_string() });
                         at
                     }
                 };
-                (Form::Descriptor(at), holder.element.bytes)
+                (Form::Descriptor(at), slot.element.bytes)
             }
             Actual::Absent if has_descriptor(dummy) => (Form::Descriptor(Operand::Null), ZERO),
             actual => {
@@ -119,7 +119,7 @@ impl<'a> Lowerer<'a> {
                 copies.push(StandIn::Data { original, copy: Box::new(copy.clone()), changed });
                 Ok(copy)
             }
-            Actual::Variable(Object::Holder(holder)) => Ok(self.contents(&holder)),
+            Actual::Variable(Object::DescriptorSlot(slot)) => Ok(self.contents(&slot)),
             Actual::Variable(Object::Memory(view)) => {
                 let takes_strides = matches!(dummy.shape, Shape::Assumed(_) | Shape::Deferred(_)) && !dummy.contiguous;
                 if view.contiguous || (takes_strides && !view.has_vector()) {

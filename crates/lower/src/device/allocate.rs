@@ -4,13 +4,13 @@ use cufc_abi::descriptor;
 use cufc_sema::{Allocate, Allocation, Constant};
 
 use super::data::attribute;
-use super::holder::Holder;
+use super::descriptor::DescriptorSlot;
 use super::prelude::*;
 
 /// More than any heap holds, yet safe to round up: what a size that overflows turns into.
 const IMPOSSIBLE_SIZE: i64 = 1 << 62;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn allocate(&mut self, statement: &'a Allocate) -> Result<()> {
         let e = self.e;
         let status = statement.stat.as_ref().map(|_| e.variable(Operand::i32(0)));
@@ -19,9 +19,9 @@ impl<'a> Lowerer<'a> {
             None => None,
         };
         for allocation in &statement.objects {
-            let holder = self.holder(&allocation.object)?;
-            let shape = self.requested_shape(&holder, allocation, model.as_ref())?;
-            let (at, op) = self.allocation(&holder, &shape)?;
+            let slot = self.descriptor_slot(&allocation.object)?;
+            let shape = self.requested_shape(&slot, allocation, model.as_ref())?;
+            let (at, op) = self.allocation(&slot, &shape)?;
             let failure = status.map(|_| e.value(I32, op.clone()));
             match status.zip(failure) {
                 Some((status, failure)) => e.assign(status, e.select(e.test(Ne, failure), failure, status.into())),
@@ -47,7 +47,7 @@ impl<'a> Lowerer<'a> {
 
     fn requested_shape(
         &mut self,
-        holder: &Holder,
+        slot: &DescriptorSlot,
         allocation: &'a Allocation,
         model: Option<&(Array, Vec<Operand>)>,
     ) -> Result<View> {
@@ -59,16 +59,16 @@ impl<'a> Lowerer<'a> {
         if let Some((array, lower)) = model.filter(|_| bounds.is_empty()) {
             bounds.extend(lower.iter().copied().zip(array.extents.iter().copied()));
         }
-        if bounds.len() != holder.data.rank() {
-            return self.invalid(format!("the bounds do not match the rank of `{}`", holder.name));
+        if bounds.len() != slot.data.rank() {
+            return self.invalid(format!("the bounds do not match the rank of `{}`", slot.name));
         }
-        Ok(self.e.dense(Operand::Null, holder.element, &bounds))
+        Ok(self.e.dense(Operand::Null, slot.element, &bounds))
     }
 
     /// The address of the descriptor, and the operation that gives it storage for `shape`.
-    fn allocation(&self, holder: &Holder, shape: &View) -> Result<(Operand, Op)> {
-        let (e, at) = (self.e, self.changeable(holder)?);
-        if holder.data.deferred_length {
+    fn allocation(&self, slot: &DescriptorSlot, shape: &View) -> Result<(Operand, Op)> {
+        let (e, at) = (self.e, self.changeable(slot)?);
+        if slot.data.deferred_length {
             return self.unsupported("allocating characters of deferred length");
         }
         // The product of floats cannot wrap round to a size that would fit.
@@ -78,13 +78,13 @@ impl<'a> Lowerer<'a> {
         let exact = factors.fold(ONE, |size, factor| e.binary(ir::BinaryOp::WrappingMul, size, factor));
         let fits = e.compare(Lt, estimate, like(estimate, IMPOSSIBLE_SIZE));
         let bytes = e.select(fits, exact, Operand::i64(IMPOSSIBLE_SIZE));
-        let (name, attribute) = (holder.name.to_owned(), attribute(holder.data.memory));
-        Ok((at, Op::Allocate { name, attribute, holder: at, bytes, pointer: holder.data.pointer }))
+        let (name, attribute) = (slot.name.to_owned(), attribute(slot.data.memory));
+        Ok((at, Op::Allocate { name, attribute, slot: at, bytes, pointer: slot.data.pointer }))
     }
 
     /// Allocates with the bounds of the contiguous `shape`, without giving the elements any value.
-    pub fn acquire(&mut self, holder: &Holder, shape: &View) -> Result<View> {
-        let (at, op) = self.allocation(holder, shape)?;
+    pub fn acquire(&mut self, slot: &DescriptorSlot, shape: &View) -> Result<View> {
+        let (at, op) = self.allocation(slot, shape)?;
         self.e.effect(op);
         self.describe_shape(at, shape);
         Ok(View { base: self.e.load(Ptr, at), ..shape.clone() })
@@ -94,8 +94,8 @@ impl<'a> Lowerer<'a> {
         let e = self.e;
         let status = stat.map(|_| e.variable(Operand::i32(0)));
         for object in objects {
-            let holder = self.holder(object)?;
-            let op = self.deallocation(&holder)?;
+            let slot = self.descriptor_slot(object)?;
+            let op = self.deallocation(&slot)?;
             match status {
                 Some(status) => e.assign(status, e.max(status.into(), e.value(I32, op))),
                 None => e.effect(op),
@@ -105,24 +105,24 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Deallocates the components, and gives the operation that deallocates the object itself.
-    fn deallocation(&mut self, holder: &Holder) -> Result<Op> {
-        if self.owns_storage(holder.element.ty) {
-            let contents = self.contents(holder);
+    fn deallocation(&mut self, slot: &DescriptorSlot) -> Result<Op> {
+        if self.owns_storage(slot.element.ty) {
+            let contents = self.contents(slot);
             self.when(self.e.test(Ne, contents.base), |this| this.release_components(&contents))?;
         }
-        let (name, attribute) = (holder.name.to_owned(), attribute(holder.data.memory));
-        Ok(Op::Deallocate { name, attribute, holder: self.changeable(holder)? })
+        let (name, attribute) = (slot.name.to_owned(), attribute(slot.data.memory));
+        Ok(Op::Deallocate { name, attribute, slot: self.changeable(slot)? })
     }
 
     /// Deallocates an allocatable if it is allocated.
-    pub fn discard(&mut self, holder: &Holder) -> Result<()> {
-        let op = self.deallocation(holder)?;
+    pub fn discard(&mut self, slot: &DescriptorSlot) -> Result<()> {
+        let op = self.deallocation(slot)?;
         self.e.value(I32, op);
         Ok(())
     }
 
     pub fn move_allocation(&mut self, from: &'a Expr, to: &'a Expr) -> Result<()> {
-        let (from, to) = (self.holder(from)?, self.holder(to)?);
+        let (from, to) = (self.descriptor_slot(from)?, self.descriptor_slot(to)?);
         self.discard(&to)?;
         let (source, bytes) = (self.changeable(&from)?, descriptor::bytes(to.data.rank()));
         self.e.copy(self.changeable(&to)?, source, Operand::i64(bytes as i64), 8);

@@ -20,7 +20,7 @@ fn comparison(op: BinaryOp) -> Option<Comparison> {
     }
 }
 
-impl Lowerer<'_> {
+impl FunctionLowerer<'_> {
     pub fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Result<Value> {
         use Value::{Complex, Simple, Text};
         let e = self.e;

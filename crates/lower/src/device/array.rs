@@ -6,7 +6,7 @@ use cufc_sema::intrinsic::Class;
 
 use super::prelude::*;
 
-pub type Recipe<'a> = dyn Fn(&mut Lowerer<'a>, &[Operand]) -> Result<Value> + 'a;
+pub type Recipe<'a> = dyn Fn(&mut FunctionLowerer<'a>, &[Operand]) -> Result<Value> + 'a;
 
 /// An expression of any rank whose scalar parts have been evaluated. Its elements are computed where they are used.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ impl<'a> Array<'a> {
     pub fn new(
         element: Element,
         extents: Vec<Operand>,
-        recipe: impl Fn(&mut Lowerer<'a>, &[Operand]) -> Result<Value> + 'a,
+        recipe: impl Fn(&mut FunctionLowerer<'a>, &[Operand]) -> Result<Value> + 'a,
     ) -> Array<'a> {
         Array { element, extents, recipe: Rc::new(recipe) }
     }
@@ -35,7 +35,7 @@ impl<'a> Array<'a> {
     }
 
     /// Writes the code for the element with these indices, which count from 0.
-    pub fn get(&self, lowerer: &mut Lowerer<'a>, at: &[Operand]) -> Result<Value> {
+    pub fn get(&self, lowerer: &mut FunctionLowerer<'a>, at: &[Operand]) -> Result<Value> {
         if !self.extents.is_empty() && at.len() != self.extents.len() {
             return lowerer.invalid("the arrays here differ in rank");
         }
@@ -43,7 +43,7 @@ impl<'a> Array<'a> {
     }
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn array(&mut self, expr: &'a Expr) -> Result<Array<'a>> {
         if expr.rank == 0 {
             let value = self.scalar(expr)?;
@@ -78,7 +78,7 @@ impl<'a> Lowerer<'a> {
         match object {
             Object::Registers(ty, ..) => self.read(object).and_then(|value| self.uniform(*ty, value)),
             Object::Memory(view) => self.sized(view.clone()).map(Array::stored),
-            Object::Holder(holder) => Ok(Array::stored(self.contents(holder))),
+            Object::DescriptorSlot(slot) => Ok(Array::stored(self.contents(slot))),
         }
     }
 
@@ -146,7 +146,7 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    /// As [`Lowerer::each_index`], for the elements where `mask` is true.
+    /// As [`FunctionLowerer::each_index`], for the elements where `mask` is true.
     pub fn each_selected(
         &mut self,
         extents: &[Operand],

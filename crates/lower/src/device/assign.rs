@@ -2,11 +2,11 @@
 
 use cufc_sema::{Branch, Stmt, StmtKind};
 
-use super::holder::{Descriptor, Holder};
+use super::descriptor::{Descriptor, DescriptorSlot};
 use super::overlap::needs_temporary;
 use super::prelude::*;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn assign(&mut self, target: &'a Expr, value: &'a Expr) -> Result<()> {
         let Some(object) = self.designated(target)? else {
             return self.invalid("the left side of an assignment must be a variable");
@@ -25,8 +25,10 @@ impl<'a> Lowerer<'a> {
         let view = match target {
             Object::Registers(..) => return self.scalar(value).and_then(|value| self.write(&target, value)),
             Object::Memory(view) => self.sized(view)?,
-            Object::Holder(holder) if reallocates(&holder, value) => return self.reallocate(&holder, value, overlaps),
-            Object::Holder(holder) => self.contents(&holder),
+            Object::DescriptorSlot(slot) if reallocates(&slot, value) => {
+                return self.reallocate(&slot, value, overlaps);
+            }
+            Object::DescriptorSlot(slot) => self.contents(&slot),
         };
         let source = self.array(value)?;
         self.assign_array(&view, source, None, overlaps)
@@ -77,24 +79,24 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Assignment to an allocatable, which takes the shape of the value.
-    fn reallocate(&mut self, holder: &Holder<'a>, value: &'a Expr, overlaps: bool) -> Result<()> {
+    fn reallocate(&mut self, slot: &DescriptorSlot<'a>, value: &'a Expr, overlaps: bool) -> Result<()> {
         let e = self.e;
         let (mut source, lower) = self.value_with_bounds(value)?;
         // Where the value reads the target element by element, their shapes agree and nothing is freed.
         if overlaps {
             source = Array::stored(self.materialise(&source)?);
         }
-        let old = self.contents(holder);
+        let old = self.contents(slot);
         let resized = old.extents().into_iter().zip(&source.extents).map(|(old, &new)| e.compare(Ne, old, new));
         let resized = resized.fold(Operand::bool(false), |any, differs| e.or(any, differs));
         let allocated = e.test(Ne, old.base);
         self.when(e.select(allocated, resized, Operand::bool(true)), |this| {
-            this.discard(holder)?;
+            this.discard(slot)?;
             let bounds: Vec<_> = lower.iter().copied().zip(source.extents.iter().copied()).collect();
-            let fresh = this.acquire(holder, &e.dense(Operand::Null, holder.element, &bounds))?;
-            if this.owns_storage(holder.element.ty) { this.initialise(&fresh) } else { Ok(()) }
+            let fresh = this.acquire(slot, &e.dense(Operand::Null, slot.element, &bounds))?;
+            if this.owns_storage(slot.element.ty) { this.initialise(&fresh) } else { Ok(()) }
         })?;
-        self.assign_array(&self.contents(holder), source, None, false)
+        self.assign_array(&self.contents(slot), source, None, false)
     }
 
     /// A WHERE construct, within the elements that `pending` selects.
@@ -146,9 +148,9 @@ impl<'a> Lowerer<'a> {
 }
 
 /// The host's allocatables keep their shape, as all threads share them.
-fn reallocates(holder: &Holder, value: &Expr) -> bool {
-    let changeable = matches!(holder.descriptor, Descriptor::Memory(_)) && !holder.data.deferred_length;
-    holder.data.allocatable && changeable && value.rank == holder.data.rank()
+fn reallocates(slot: &DescriptorSlot, value: &Expr) -> bool {
+    let changeable = matches!(slot.descriptor, Descriptor::Memory(_)) && !slot.data.deferred_length;
+    slot.data.allocatable && changeable && value.rank == slot.data.rank()
 }
 
 /// The conjunction of two masks. The second is computed only where the first is true.

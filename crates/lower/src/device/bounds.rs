@@ -35,7 +35,7 @@ impl Selection {
     }
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     /// Ends the kernel unless `condition` holds. `-Mbounds` alone leaves the host a fault that it may handle.
     fn demand(&self, condition: Operand, message: String, values: Vec<Operand>) {
         let kind = if self.program.options.check_all { StopKind::Check } else { StopKind::Fault };
@@ -130,7 +130,7 @@ impl<'a> Lowerer<'a> {
                 let (value, bytes) = (Operand::int(I8, POISON.into()), self.e.byte_size(view));
                 self.e.effect(Op::FillMemory { to: view.base, value, bytes, align: 1 });
             }
-            Object::Holder(_) => {}
+            Object::DescriptorSlot(_) => {}
         }
     }
 

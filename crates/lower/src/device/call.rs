@@ -4,7 +4,7 @@ use cufc_sema::{BindingKind, Call, Origin, Route, ScopeId, Signature, TypeId};
 
 use super::actual::Actual;
 use super::convention::{self, Argument, Form, returned_in_register};
-use super::holder::{Descriptor, Holder, has_descriptor};
+use super::descriptor::{Descriptor, DescriptorSlot, has_descriptor};
 use super::prelude::*;
 use super::variables::Pending;
 
@@ -22,7 +22,7 @@ struct Callee<'a> {
     signature: &'a Signature,
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn is_elemental(&self, call: &Call) -> bool {
         self.program.signature(call.procedure).is_some_and(|signature| signature.elemental)
     }
@@ -193,9 +193,9 @@ impl<'a> Lowerer<'a> {
         (self.objects, self.presence) = own;
         let Some(shape) = shape else {
             let (name, at) = (&self.program[symbol].name, self.empty_descriptor(data.rank()));
-            let holder = Holder { name, data, element, descriptor: Descriptor::Memory(at) };
-            self.cleanups.extend(data.allocatable.then(|| Cleanup::Deallocate(holder.clone())));
-            return Ok((Object::Holder(holder), Some(at)));
+            let slot = DescriptorSlot { name, data, element, descriptor: Descriptor::Memory(at) };
+            self.cleanups.extend(data.allocatable.then(|| Cleanup::Deallocate(slot.clone())));
+            return Ok((Object::DescriptorSlot(slot), Some(at)));
         };
         let view = self.temporary(element, &shape.extents());
         self.own_components(&view);

@@ -3,10 +3,10 @@
 use cufc_ir::Reg;
 use cufc_sema::LoopRange;
 
-use super::holder::is_null;
+use super::descriptor::is_null;
 use super::prelude::*;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn construct_array(&mut self, ty: Type, items: &'a [Expr]) -> Result<View> {
         // The items outside implied DOs are evaluated here, once, since their sizes are needed first.
         let (mut prepared, mut size) = (Vec::new(), ZERO);
@@ -85,9 +85,9 @@ impl<'a> Lowerer<'a> {
         for (component, value) in components.zip(values) {
             let Some(value) = value.as_ref().filter(|value| !is_null(value)) else { continue };
             match self.component(&record, component)? {
-                Object::Holder(holder) if holder.data.pointer => {
+                Object::DescriptorSlot(slot) if slot.data.pointer => {
                     let target = self.target(value)?;
-                    self.associate_pointer(&holder, target)?;
+                    self.associate_pointer(&slot, target)?;
                 }
                 object => self.assign_object(object, value, false)?,
             }

@@ -6,12 +6,12 @@ use cufc_ir::{BlockId, Reg};
 use cufc_sema::{ConstructId, Label, ScopeId};
 use cufc_syntax::{Diagnostic, Sources, Span};
 
-use super::holder::Holder;
+use super::descriptor::DescriptorSlot;
 use super::prelude::*;
 
 pub type Result<T> = std::result::Result<T, Diagnostic>;
 
-pub struct Lowerer<'a> {
+pub struct FunctionLowerer<'a> {
     pub program: &'a Program,
     sources: &'a Sources,
     pub e: &'a Emitter,
@@ -39,7 +39,7 @@ pub enum Cleanup<'a> {
     /// The storage of an [`Op::Alloc`].
     Free(Reg),
     /// An allocatable, if it is allocated.
-    Deallocate(Holder<'a>),
+    Deallocate(DescriptorSlot<'a>),
     /// The allocatable components of each element.
     Components(View),
 }
@@ -59,9 +59,9 @@ pub struct Destination {
     pub depth: usize,
 }
 
-impl<'a> Lowerer<'a> {
-    pub fn new(program: &'a Program, sources: &'a Sources, e: &'a Emitter) -> Lowerer<'a> {
-        Lowerer {
+impl<'a> FunctionLowerer<'a> {
+    pub fn new(program: &'a Program, sources: &'a Sources, e: &'a Emitter) -> FunctionLowerer<'a> {
+        FunctionLowerer {
             program,
             sources,
             e,
@@ -110,7 +110,7 @@ impl<'a> Lowerer<'a> {
         for cleanup in pending {
             match cleanup {
                 Cleanup::Free(reg) => self.e.effect(Op::Free(reg)),
-                Cleanup::Deallocate(holder) => self.discard(&holder)?,
+                Cleanup::Deallocate(slot) => self.discard(&slot)?,
                 Cleanup::Components(view) => self.release_components(&view)?,
             }
         }

@@ -7,7 +7,7 @@ use super::context::{Destination, Jump};
 use super::prelude::*;
 use super::variables::Pending;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn statements(&mut self, statements: &'a [Stmt]) -> Result<()> {
         let blocks: Vec<_> = statements.iter().map(|each| each.label.map(|l| self.label_block(l))).collect();
         for (statement, block) in statements.iter().zip(blocks) {

@@ -15,7 +15,7 @@
 use cufc_ir::Facts;
 use cufc_sema::{Intent, Passing, Shape};
 
-use super::holder::has_descriptor;
+use super::descriptor::has_descriptor;
 use super::prelude::*;
 use super::value::machine_type;
 
@@ -99,7 +99,7 @@ fn facts(data: &Variable) -> Facts {
     Facts { no_alias, read_only: no_alias && data.intent == Some(Intent::In), ..Facts::NONE }
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     fn parameter(&self, name: &str, ty: ir::Type, facts: Facts) -> Operand {
         self.e.builder().parameter(name, ty, facts).into()
     }

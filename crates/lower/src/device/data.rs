@@ -3,7 +3,7 @@
 use cufc_sema::{Constant, DataAttribute, ScopeId, ScopeKind};
 use cufc_syntax::{Diagnostic, to_latin1};
 
-use super::holder::has_descriptor;
+use super::descriptor::has_descriptor;
 use super::prelude::*;
 use super::view::ARRAY_ALIGNMENT;
 
@@ -150,7 +150,7 @@ fn put(bytes: &[u8], at: u64, out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-impl Lowerer<'_> {
+impl FunctionLowerer<'_> {
     /// A constant in memory, with lower bounds of 1.
     pub fn table(&self, name: &str, ty: Type, value: &Constant) -> Result<View> {
         let element = self.element(ty, Some(Operand::i64(text_length(value) as i64)))?;

@@ -6,11 +6,11 @@ use cufc_ir::Access;
 use cufc_sema::{BinaryOp, Component, Designator, Range, SelectorKind, Subscript};
 
 use super::bounds::Selection;
-use super::holder::{Descriptor, Holder, has_descriptor};
+use super::descriptor::{Descriptor, DescriptorSlot, has_descriptor};
 use super::label::Label;
 use super::prelude::*;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     /// The storage of a designator or of a function's result; `None` for other expressions.
     pub fn designated(&mut self, expr: &'a Expr) -> Result<Option<Object<'a>>> {
         match &expr.kind {
@@ -20,10 +20,10 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// As [`Lowerer::designated`], but an allocatable or pointer stands for its data.
+    /// As [`FunctionLowerer::designated`], but an allocatable or pointer stands for its data.
     pub fn variable(&mut self, expr: &'a Expr) -> Result<Option<Object<'a>>> {
         Ok(self.designated(expr)?.map(|object| match object {
-            Object::Holder(holder) => Object::Memory(self.contents(&holder)),
+            Object::DescriptorSlot(slot) => Object::Memory(self.contents(&slot)),
             other => other,
         }))
     }
@@ -41,7 +41,7 @@ impl<'a> Lowerer<'a> {
         // Whether the label has all the subscripts that the object needs.
         let mut is_subscripted = self.data(designator.base)?.collapsible;
         for selector in &designator.path {
-            let origin = if let Object::Holder(holder) = &object { self.origin(holder) } else { None };
+            let origin = if let Object::DescriptorSlot(slot) = &object { self.origin(slot) } else { None };
             let mut view = match (object, &selector.kind) {
                 (Object::Registers(Type::Complex(kind), real, Some(imaginary)), part) => {
                     let register = if matches!(part, SelectorKind::RealPart) { real } else { imaginary };
@@ -49,7 +49,7 @@ impl<'a> Lowerer<'a> {
                 }
                 (Object::Registers(..), _) => return self.invalid("this variable has no parts"),
                 (Object::Memory(view), _) => view,
-                (Object::Holder(holder), _) => self.contents(&holder),
+                (Object::DescriptorSlot(slot), _) => self.contents(&slot),
             };
             let has_subscripts = matches!(selector.kind, SelectorKind::Subscripts(_));
             if !std::mem::replace(&mut is_subscripted, has_subscripts) && !has_subscripts {
@@ -116,7 +116,7 @@ impl<'a> Lowerer<'a> {
         let length = component.length_offset.map(|offset| e.load(I64, e.field(owner.base, offset)));
         let element = self.declared_element(data, length)?;
         if has_descriptor(data) {
-            return Ok(Object::Holder(Holder {
+            return Ok(Object::DescriptorSlot(DescriptorSlot {
                 name: &component.name,
                 data,
                 element,

@@ -7,7 +7,7 @@ use cufc_sema::{BinaryOp, ThreadQuantity};
 use super::prelude::*;
 use super::value::machine_type;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn scalar(&mut self, expr: &'a Expr) -> Result<Value> {
         if expr.rank != 0 {
             return self.invalid("this needs a scalar, not an array");

@@ -13,9 +13,9 @@ struct Tuples {
     count: Operand,
 }
 
-type Body<'b, 'a> = &'b mut dyn FnMut(&mut Lowerer<'a>) -> Result<()>;
+type Body<'b, 'a> = &'b mut dyn FnMut(&mut FunctionLowerer<'a>) -> Result<()>;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn forall(&mut self, statement: &'a Stmt, control: &'a Concurrent, body: &'a [Stmt]) -> Result<()> {
         if is_independent(self.program, statement) {
             return self.concurrent_loops(control, &mut |this| this.statements(body));

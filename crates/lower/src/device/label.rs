@@ -93,7 +93,7 @@ impl Label {
     }
 }
 
-impl Lowerer<'_> {
+impl FunctionLowerer<'_> {
     /// The label of a variable, if there is a use for it.
     pub fn label(&self, name: &str) -> Label {
         if self.program.options.check_bounds { Label::new(name) } else { Label::default() }

@@ -7,7 +7,7 @@ use super::context::Jump;
 use super::prelude::*;
 use super::variables::Pending;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn do_construct(
         &mut self,
         id: ConstructId,
@@ -92,11 +92,11 @@ impl<'a> Lowerer<'a> {
         let (e, variable) = (self.e, self.object(variable)?);
         let counter = match variable {
             Object::Registers(_, register, _) => register,
-            Object::Memory(_) | Object::Holder(_) => e.builder().register(first.ty()),
+            Object::Memory(_) | Object::DescriptorSlot(_) => e.builder().register(first.ty()),
         };
         let publish = |this: &mut Self| match variable {
             Object::Registers(..) => Ok(()),
-            Object::Memory(_) | Object::Holder(_) => this.write(&variable, Value::Simple(counter.into())),
+            Object::Memory(_) | Object::DescriptorSlot(_) => this.write(&variable, Value::Simple(counter.into())),
         };
         let (upwards, top, after) = (e.test(Gt, step), e.new_block(), e.new_block());
         let (low, high) = (e.select(upwards, first, last), e.select(upwards, last, first));

@@ -2,7 +2,7 @@
 //!
 //! - A scalar is a [`value::Value`]. Variables live in registers unless their address matters.
 //! - Data in memory is a [`view::View`]: an address, with bounds and strides held in registers. Only allocatables
-//!   and pointers have descriptors in memory, in gfortran's layout ([`holder::Holder`]).
+//!   and pointers have descriptors in memory, in gfortran's layout ([`descriptor::DescriptorSlot`]).
 //! - An array expression is an [`array::Array`]: its extents, and a way to compute any one element. Whoever consumes
 //!   it writes the loops, so whole expressions fuse. [`overlap`] says when that needs a temporary.
 //! - Internal procedures are inlined, which gives them their host's variables for free.
@@ -20,11 +20,11 @@ mod context;
 mod control;
 mod convention;
 mod data;
+mod descriptor;
 mod designator;
 mod emitter;
 mod expression;
 mod forall;
-mod holder;
 mod intrinsic;
 mod label;
 mod loops;
@@ -45,7 +45,7 @@ mod prelude {
     pub(super) use cufc_sema::{Expr, ExprKind, Program, SymbolId, Type, Variable};
 
     pub(super) use super::array::Array;
-    pub(super) use super::context::{Cleanup, Lowerer, Result};
+    pub(super) use super::context::{Cleanup, FunctionLowerer, Result};
     pub(super) use super::emitter::{Emitter, ONE, ZERO, like};
     pub(super) use super::value::{Object, Value};
     pub(super) use super::view::{Dimension, Element, View};

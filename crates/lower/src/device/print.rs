@@ -15,7 +15,7 @@ struct Line {
     after_text: bool,
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn print(&mut self, items: &'a [Expr]) -> Result<()> {
         let mut line = Line::default();
         items.iter().try_for_each(|item| self.print_item(item, &mut line))?;

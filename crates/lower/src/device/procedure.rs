@@ -6,7 +6,7 @@ use cufc_syntax::{Diagnostic, Sources};
 
 use super::context::Jump;
 use super::convention::{Argument, Form, result_argument, returned_in_register};
-use super::holder::has_descriptor;
+use super::descriptor::has_descriptor;
 use super::prelude::*;
 use super::variables::Pending;
 
@@ -15,7 +15,7 @@ pub fn lower(program: &Program, sources: &Sources, scope: ScopeId) -> Result<ir:
         return Err(Diagnostic::internal(Default::default(), "a device procedure has no name"));
     };
     let emitter = Emitter::new(Builder::new(program.device_name(symbol), FunctionKind::Device));
-    let mut lowerer = Lowerer::new(program, sources, &emitter);
+    let mut lowerer = FunctionLowerer::new(program, sources, &emitter);
     lowerer.locate(program[symbol].span);
     lowerer.find_addressed(scope);
     let mut pending = Pending::new();
@@ -32,7 +32,7 @@ pub fn lower(program: &Program, sources: &Sources, scope: ScopeId) -> Result<ir:
     Ok(ir::Function { kind, result: result.map(Operand::ty), ..emitter.finish() })
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     /// Adds the parameters that precede those of the dummies.
     fn leading_parameters(&self, signature: &Signature, pending: &mut Pending) -> Result<FunctionKind> {
         let parameter = |symbol: SymbolId, ty, facts| self.e.builder().parameter(&self.program[symbol].name, ty, facts);
@@ -144,7 +144,7 @@ impl<'a> Lowerer<'a> {
             }
             let present = self.presence.get(&symbol).copied().unwrap_or(Operand::bool(true));
             match self.object(symbol)? {
-                Object::Holder(holder) if data.allocatable => self.discard(&holder)?,
+                Object::DescriptorSlot(slot) if data.allocatable => self.discard(&slot)?,
                 Object::Memory(view) if data.ty.derived().is_some() && !view.assumed_size => {
                     self.when(present, |this| {
                         if !is_result {
@@ -153,7 +153,7 @@ impl<'a> Lowerer<'a> {
                         this.initialise(&view)
                     })?;
                 }
-                Object::Registers(..) | Object::Memory(_) | Object::Holder(_) => {}
+                Object::Registers(..) | Object::Memory(_) | Object::DescriptorSlot(_) => {}
             }
         }
         Ok(())
@@ -164,9 +164,9 @@ impl<'a> Lowerer<'a> {
         let program = self.program;
         let inner = program.own_scopes().filter(|&id| id == scope || program[id].parent == Some(scope));
         let mut found: Vec<&Expr> = Vec::new();
-        let is_holder = |expr: &&Expr| program.whole(expr).is_some_and(has_descriptor);
+        let has_slot = |expr: &&Expr| program.whole(expr).is_some_and(has_descriptor);
         for body in inner.map(|id| &program[id].body) {
-            walk_statements(body, &mut |each| found.extend(changed_by(program, each).into_iter().filter(is_holder)));
+            walk_statements(body, &mut |each| found.extend(changed_by(program, each).into_iter().filter(has_slot)));
             walk_expressions(body, &mut |expr| match &expr.kind {
                 ExprKind::Intrinsic(intrinsic, arguments) if matches!(intrinsic.name, "loc" | "c_loc") => {
                     found.extend(arguments.iter().flatten());

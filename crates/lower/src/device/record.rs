@@ -2,13 +2,13 @@
 
 use cufc_sema::Component;
 
-use super::holder::{Holder, has_descriptor};
+use super::descriptor::{DescriptorSlot, has_descriptor};
 use super::prelude::*;
 
 /// How deep allocatable components may nest. Only a recursive type gets this far.
 const NESTING_LIMIT: usize = 12;
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     fn components(&self, ty: Type) -> &'a [Component] {
         ty.derived().map_or(&[], |id| &self.program[id].components)
     }
@@ -79,7 +79,7 @@ impl<'a> Lowerer<'a> {
     fn each_allocatable(
         &mut self,
         view: &View,
-        visit: &mut dyn FnMut(&mut Self, Holder<'a>) -> Result<()>,
+        visit: &mut dyn FnMut(&mut Self, DescriptorSlot<'a>) -> Result<()>,
     ) -> Result<()> {
         let (program, ty) = (self.program, view.element.ty);
         if nests_deeper(program, ty, NESTING_LIMIT) {
@@ -89,23 +89,23 @@ impl<'a> Lowerer<'a> {
         self.each_component(view, &|data| data.allocatable || owns(data), &mut |this, owner, component| match this
             .component(owner, component)?
         {
-            Object::Holder(holder) => visit(this, holder),
+            Object::DescriptorSlot(slot) => visit(this, slot),
             Object::Memory(part) => this.each_allocatable(&part, visit),
             Object::Registers(..) => Ok(()),
         })
     }
 
     pub fn release_components(&mut self, view: &View) -> Result<()> {
-        self.each_allocatable(view, &mut |this, holder| this.discard(&holder))
+        self.each_allocatable(view, &mut |this, slot| this.discard(&slot))
     }
 
     /// Gives a value that was copied bit by bit allocatable components of its own.
     fn duplicate_components(&mut self, view: &View) -> Result<()> {
-        self.each_allocatable(view, &mut |this, holder| {
-            let (e, original) = (this.e, this.contents(&holder));
+        self.each_allocatable(view, &mut |this, slot| {
+            let (e, original) = (this.e, this.contents(&slot));
             this.when(e.test(Ne, original.base), |this| {
-                e.store(this.changeable(&holder)?, Operand::Null);
-                let copy = this.acquire(&holder, &original)?;
+                e.store(this.changeable(&slot)?, Operand::Null);
+                let copy = this.acquire(&slot, &original)?;
                 e.copy(copy.base, original.base, e.byte_size(&original), original.element.align);
                 this.duplicate_components(&copy)
             })

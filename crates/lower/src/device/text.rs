@@ -78,7 +78,7 @@ impl Emitter {
     }
 }
 
-impl Lowerer<'_> {
+impl FunctionLowerer<'_> {
     fn buffer(&mut self, length: Operand) -> Operand {
         self.temporary(Element { ty: Type::Character { kind: 1, length: None }, bytes: length, align: 1 }, &[]).base
     }

@@ -2,7 +2,7 @@
 
 use cufc_ir::{Access, Reg};
 
-use super::holder::Holder;
+use super::descriptor::DescriptorSlot;
 use super::prelude::*;
 
 #[derive(Clone, Copy, Debug)]
@@ -23,7 +23,7 @@ pub enum Object<'a> {
     Registers(Type, Reg, Option<Reg>),
     Memory(View),
     /// An allocatable or pointer itself, as opposed to its data.
-    Holder(Holder<'a>),
+    DescriptorSlot(DescriptorSlot<'a>),
 }
 
 impl Value {
@@ -97,7 +97,7 @@ pub fn machine_type(ty: Type) -> Option<ir::Type> {
     }
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn machine(&self, ty: Type) -> Result<ir::Type> {
         machine_type(ty).map_or_else(|| self.unsupported(format!("this use of {}", self.program.type_name(ty))), Ok)
     }
@@ -124,7 +124,7 @@ impl<'a> Lowerer<'a> {
         match object {
             Object::Registers(ty, first, second) => Ok(e.stored_value(*ty, e.read(*first), second.map(|r| e.read(r)))),
             Object::Memory(view) => self.load(view, &[]),
-            Object::Holder(holder) => self.load(&self.contents(holder), &[]),
+            Object::DescriptorSlot(slot) => self.load(&self.contents(slot), &[]),
         }
     }
 
@@ -138,7 +138,7 @@ impl<'a> Lowerer<'a> {
                 Ok(())
             }
             Object::Memory(view) => self.store(view, &[], value),
-            Object::Holder(holder) => self.store(&self.contents(holder), &[], value),
+            Object::DescriptorSlot(slot) => self.store(&self.contents(slot), &[], value),
         }
     }
 

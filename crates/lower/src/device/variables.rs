@@ -8,7 +8,7 @@ use cufc_sema::{Bounds, DataAttribute, ScopeId, ScopeKind, Shape};
 
 use super::convention::{Argument, Form};
 use super::data;
-use super::holder::{Descriptor, Holder, has_descriptor};
+use super::descriptor::{Descriptor, DescriptorSlot, has_descriptor};
 use super::prelude::*;
 use super::value::machine_type;
 use super::view::ARRAY_ALIGNMENT;
@@ -26,7 +26,7 @@ pub fn specification(data: &Variable) -> Vec<&Expr> {
     bounds.into_iter().chain(&data.length).collect()
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub fn data(&self, symbol: SymbolId) -> Result<&'a Variable> {
         let refuse = || self.unsupported(format!("using the procedure `{}` as data", self.program[symbol].name));
         self.program.variable(symbol).map_or_else(refuse, Ok)
@@ -83,9 +83,9 @@ impl<'a> Lowerer<'a> {
         if has_descriptor(data) {
             let at = self.reserve(name, attribute, Operand::i64(descriptor::bytes(data.rank()) as i64), 8);
             self.e.store(at, Operand::Null);
-            let holder = Holder { name, data, element, descriptor: Descriptor::Memory(at) };
-            self.cleanups.extend(data.allocatable.then(|| Cleanup::Deallocate(holder.clone())));
-            return Ok(Object::Holder(holder));
+            let slot = DescriptorSlot { name, data, element, descriptor: Descriptor::Memory(at) };
+            self.cleanups.extend(data.allocatable.then(|| Cleanup::Deallocate(slot.clone())));
+            return Ok(Object::DescriptorSlot(slot));
         }
         let mut view = self.explicit_view(Operand::Null, data, element)?;
         if data.cray_pointer.is_some() {
@@ -133,7 +133,7 @@ impl<'a> Lowerer<'a> {
         });
         self.presence.insert(symbol, present);
         let element = self.declared_element(data, argument.length)?;
-        let holder = |descriptor| Object::Holder(Holder { name, data, element, descriptor });
+        let slot = |descriptor| Object::DescriptorSlot(DescriptorSlot { name, data, element, descriptor });
         Ok(match argument.form {
             Form::Value(first, second) => {
                 let own = self.local(symbol, data)?;
@@ -149,13 +149,13 @@ impl<'a> Lowerer<'a> {
             }
             // Reading the descriptor of an absent dummy must do no harm, since it may be passed on.
             Form::Descriptor(at) if data.optional => {
-                holder(Descriptor::Memory(e.select(present, at, self.empty_descriptor(data.rank()))))
+                slot(Descriptor::Memory(e.select(present, at, self.empty_descriptor(data.rank()))))
             }
-            Form::Descriptor(at) => holder(Descriptor::Memory(at)),
+            Form::Descriptor(at) => slot(Descriptor::Memory(at)),
             Form::Array(view) if has_descriptor(data) && self.addressed.contains(&symbol) => {
-                holder(Descriptor::Memory(self.descriptor_of(&view)))
+                slot(Descriptor::Memory(self.descriptor_of(&view)))
             }
-            Form::Array(view) if has_descriptor(data) => holder(Descriptor::Passed(view)),
+            Form::Array(view) if has_descriptor(data) => slot(Descriptor::Passed(view)),
             Form::Array(view) => Object::Memory(self.with_declared_bounds(View { element, ..view }, data)?),
             Form::Address(address) | Form::Own(address) => Object::Memory(self.explicit_view(address, data, element)?),
         })
@@ -241,7 +241,7 @@ impl<'a> Lowerer<'a> {
         if has_descriptor(data) {
             let (element, descriptor) =
                 (self.declared_element(data, None)?, Descriptor::Host(program.device_name(symbol)));
-            return Ok(Object::Holder(Holder { name, data, element, descriptor }));
+            return Ok(Object::DescriptorSlot(DescriptorSlot { name, data, element, descriptor }));
         }
         self.static_object(symbol, data)
     }
@@ -251,7 +251,12 @@ impl<'a> Lowerer<'a> {
         let base = self.e.value(Ptr, Op::VariableAddress(self.program.device_name(symbol)));
         if has_descriptor(data) {
             let name = &self.program[symbol].name;
-            return Ok(Object::Holder(Holder { name, data, element, descriptor: Descriptor::Memory(base) }));
+            return Ok(Object::DescriptorSlot(DescriptorSlot {
+                name,
+                data,
+                element,
+                descriptor: Descriptor::Memory(base),
+            }));
         }
         Ok(Object::Memory(View { aligned: data.rank() > 0, ..self.explicit_view(base, data, element)? }))
     }

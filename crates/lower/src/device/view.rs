@@ -131,7 +131,7 @@ impl Emitter {
     }
 }
 
-impl Lowerer<'_> {
+impl FunctionLowerer<'_> {
     /// `length` counts only for characters whose type does not state theirs.
     pub fn element(&self, ty: Type, length: Option<Operand>) -> Result<Element> {
         let supported = machine_type(ty).is_some() || ty.derived().is_some();

@@ -106,7 +106,7 @@ impl Analyser<'_> {
         match (intrinsic.result, first) {
             (Rule::Same, Type::Real(own)) => Type::Real(kind.unwrap_or(own)),
             (Rule::Same, Type::Integer(_) | Type::Logical(_)) if intrinsic.needs_real() => Type::Unknown,
-            (Rule::Same, Type::Class(id)) => Type::Derived(id),
+            (Rule::Same, Type::Class(id)) if !self.in_device_code => Type::Derived(id),
             (Rule::Same, _) => first,
             (Rule::Promoted, Type::Logical(_)) => first,
             (Rule::Promoted, Type::Character { kind, .. }) => Type::Character { kind, length: None },
@@ -166,6 +166,7 @@ impl Analyser<'_> {
             "shape" | "pack" => Some(1),
             "spread" => Some(rank_of(0)? + 1),
             "cshift" | "eoshift" | "transpose" | "null" => rank_of(0),
+            "__ldg" | "__ldca" | "__ldcg" | "__ldcs" | "__ldlu" | "__ldcv" => rank_of(0),
             "unpack" => rank_of(1),
             "matmul" => (rank_of(0)? + rank_of(1)?).checked_sub(2),
             "reshape" => {

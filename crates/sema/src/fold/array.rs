@@ -67,9 +67,9 @@ fn designator_shape(program: &Program, designator: &Designator) -> Option<Vec<i6
                 }
                 declared = &Shape::Scalar;
             }
-            SelectorKind::Component(owner, index) if declared.rank() == 0 => {
-                declared = &program[*owner].components[*index].data.shape
-            }
+            // In `p%v(2)`, a whole array `p` gives the shape.
+            _ if declared.rank() > 0 => break,
+            SelectorKind::Component(owner, index) => declared = &program[*owner].components[*index].data.shape,
             _ => {}
         }
     }

@@ -34,7 +34,7 @@ impl Analyser<'_> {
         id
     }
 
-    fn construct(
+    pub(super) fn construct(
         &mut self,
         name: Option<&ast::Name>,
         role: Role,
@@ -163,6 +163,9 @@ impl Analyser<'_> {
                 let cases = written.cases.iter().map(|case| this.case(case, selector.ty)).collect();
                 return Construct::Select { selector, cases };
             }
+            if written.kind == SelectKind::Type && this.in_device_code {
+                return this.select_type(written, selector);
+            }
             let bodies = written.cases.iter().map(|case| this.guarded_block(written, case, &selector)).collect();
             Construct::Host { selector: Some(selector), bodies }
         })
@@ -220,7 +223,7 @@ impl Analyser<'_> {
         })
     }
 
-    fn associate_name(&mut self, name: &ast::Name, selector: &Expr) -> SymbolId {
+    pub(super) fn associate_name(&mut self, name: &ast::Name, selector: &Expr) -> SymbolId {
         let shape = match selector.rank {
             0 => Shape::Scalar,
             ANY_RANK => Shape::AssumedRank,

@@ -4,6 +4,7 @@ mod construct;
 mod format;
 mod launch;
 mod nest;
+mod select_type;
 
 pub(crate) use construct::OpenConstruct;
 use cufc_syntax::ast::{self, ArgumentValue, Directive, Keyword};

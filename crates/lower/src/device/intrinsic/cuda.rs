@@ -3,12 +3,13 @@
 use cufc_ir::{Access, AtomicOp, BarrierVote, Scope, ShuffleOp, VoteOp};
 
 use super::Reference;
+use crate::device::overlap::needs_temporary;
 use crate::device::prelude::*;
 
 const WHOLE_WARP: Operand = Operand::Int(I32, -1);
 const WARP_SIZE: Operand = Operand::Int(I32, 32);
 
-fn cache_hint(name: &str) -> Option<Access> {
+pub fn cache_hint(name: &str) -> Option<Access> {
     match name {
         "__ldg" => Some(Access::ReadOnly),
         "__ldca" | "__stwb" => Some(Access::CacheAll),
@@ -20,7 +21,7 @@ fn cache_hint(name: &str) -> Option<Access> {
     }
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub(super) fn cuda_subroutine(&mut self, reference: Reference<'a>) -> Result<()> {
         let op = match reference.name() {
             "syncthreads" => Op::Barrier,
@@ -36,11 +37,9 @@ impl<'a> Lowerer<'a> {
             "sincospi" => return self.sine_and_cosine(reference, [MathFunction::SinPi, MathFunction::CosPi]),
             "__sincosf" => return self.sine_and_cosine(reference, [MathFunction::FastSin, MathFunction::FastCos]),
             _ => {
-                let (target, value) = (self.hinted(reference)?, self.array(self.required(reference, 1)?)?);
-                return self.each_index(&target.extents(), &mut |this, at| {
-                    let value = value.get(this, at).and_then(|value| this.convert(value, target.element.ty))?;
-                    this.store(&target, at, value)
-                });
+                let (target, value) = (self.hinted(reference)?, self.required(reference, 1)?);
+                let overlaps = needs_temporary(self.program, self.required(reference, 0)?, value);
+                return self.assign_object(Object::Memory(target), value, overlaps);
             }
         };
         self.e.effect(op);
@@ -79,8 +78,17 @@ impl<'a> Lowerer<'a> {
             "match_any_sync" | "match_all_sync" => self.match_lanes(reference)?,
             name if name.starts_with("__shfl") => return self.shuffle(reference),
             name if name.starts_with("atomic") => return self.atomic(reference),
-            _ => return self.hinted(reference).and_then(|source| self.load(&source, &[])),
+            name => return self.unsuitable(name),
         }))
+    }
+
+    /// `__ldg` and its relatives. A scalar is loaded now, and once.
+    pub(super) fn hinted_load(&mut self, reference: Reference<'a>) -> Result<Array<'a>> {
+        let source = self.hinted(reference)?;
+        if source.dimensions.is_empty() {
+            return self.uniform(reference.ty, self.load(&source, &[])?);
+        }
+        Ok(Array::stored(source))
     }
 
     fn predicate(&mut self, reference: Reference<'a>) -> Result<Operand> {
@@ -153,7 +161,8 @@ impl<'a> Lowerer<'a> {
 
     fn hinted(&mut self, reference: Reference<'a>) -> Result<View> {
         let Some(access) = cache_hint(reference.name()) else { return self.unsuitable(reference.name()) };
-        Ok(View { access, ..self.memory_operand(reference)? })
+        let view = self.memory_operand(reference)?;
+        self.sized(View { access, ..view })
     }
 
     fn atomic(&mut self, reference: Reference<'a>) -> Result<Value> {

@@ -1,7 +1,7 @@
 //! The inquiry functions whose answers are not constant, and a few others with scalar results.
 
 use super::Reference;
-use crate::device::holder::is_null;
+use crate::device::descriptor::is_null;
 use crate::device::prelude::*;
 
 impl Emitter {
@@ -12,7 +12,7 @@ impl Emitter {
     }
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     /// The bounds and element of any expression. The address is meaningful only for a variable in memory.
     fn layout_of(&mut self, expr: &'a Expr) -> Result<View> {
         let (element, extents) = match self.variable(expr)? {
@@ -85,8 +85,8 @@ impl<'a> Lowerer<'a> {
             "is_contiguous" => e.is_contiguous(&self.layout_of(subject)?),
             "present" => self.optional_presence(subject).map_or_else(|| self.unsuitable(name), Ok)?,
             "allocated" | "associated" => {
-                let holder = self.holder(subject)?;
-                let own = self.contents(&holder);
+                let slot = self.descriptor_slot(subject)?;
+                let own = self.contents(&slot);
                 reference.get("target").map_or(Ok(e.test(Ne, own.base)), |target| self.points_to(&own, target))?
             }
             "loc" => e.bits(I64, self.target(subject)?.base),

@@ -37,7 +37,7 @@ pub fn is_collective(intrinsic: &Intrinsic) -> bool {
     intrinsic.device_only && intrinsic.class == Class::Transformational && !on_memory
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     fn required(&self, reference: Reference<'a>, position: usize) -> Result<&'a Expr> {
         let missing = || self.invalid(format!("`{}` lacks an argument", reference.name()));
         reference.arguments.get(position).and_then(Option::as_ref).map_or_else(missing, Ok)
@@ -56,6 +56,7 @@ impl<'a> Lowerer<'a> {
     ) -> Result<Array<'a>> {
         let reference = Reference { intrinsic, arguments, ty };
         match intrinsic.name {
+            name if cuda::cache_hint(name).is_some() => self.hinted_load(reference),
             _ if intrinsic.device_only => {
                 let value = self.cuda_function(reference)?;
                 self.convert(value, ty).and_then(|value| self.uniform(ty, value))
@@ -146,12 +147,12 @@ impl<'a> Lowerer<'a> {
 
     fn c_f_pointer(&mut self, reference: Reference<'a>) -> Result<()> {
         let address = self.c_address(self.required(reference, 0)?)?;
-        let holder = self.holder(self.required(reference, 1)?)?;
+        let slot = self.descriptor_slot(self.required(reference, 1)?)?;
         let mut bounds = Vec::new();
         if let Some(shape) = reference.get("shape") {
-            bounds.extend(self.integers(shape, holder.data.rank())?.into_iter().map(|extent| (ONE, extent)));
+            bounds.extend(self.integers(shape, slot.data.rank())?.into_iter().map(|extent| (ONE, extent)));
         }
-        self.associate_pointer(&holder, self.e.dense(address, holder.element, &bounds))
+        self.associate_pointer(&slot, self.e.dense(address, slot.element, &bounds))
     }
 
     /// The address in a `c_ptr` or `c_devptr`.

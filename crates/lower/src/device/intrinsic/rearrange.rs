@@ -18,7 +18,7 @@ impl Emitter {
     }
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     pub(super) fn rearrangement(&mut self, reference: Reference<'a>) -> Result<Array<'a>> {
         let (e, source) = (self.e, self.required(reference, 0)?);
         match reference.name() {

@@ -40,8 +40,8 @@ impl<'a> Line<'a> {
 
     fn each(
         &self,
-        lowerer: &mut Lowerer<'a>,
-        mut visit: impl FnMut(&mut Lowerer<'a>, Value, &[Operand]) -> Result<()>,
+        lowerer: &mut FunctionLowerer<'a>,
+        mut visit: impl FnMut(&mut FunctionLowerer<'a>, Value, &[Operand]) -> Result<()>,
     ) -> Result<()> {
         lowerer.each_selected(&self.values.extents, self.mask.as_ref(), &mut |this, at| {
             self.values.get(this, at).and_then(|value| visit(this, value, at))
@@ -50,7 +50,7 @@ impl<'a> Line<'a> {
 
     fn fold(
         &self,
-        lowerer: &mut Lowerer<'a>,
+        lowerer: &mut FunctionLowerer<'a>,
         initial: Value,
         combine: impl Fn(Value, Value) -> Value,
     ) -> Result<Value> {
@@ -63,7 +63,7 @@ impl<'a> Line<'a> {
     }
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     fn line(&mut self, reference: Reference<'a>) -> Result<Line<'a>> {
         let values = self.array(self.required(reference, 0)?)?;
         if values.extents.is_empty() {
@@ -80,7 +80,7 @@ impl<'a> Lowerer<'a> {
         ty: Type,
         all: Line<'a>,
         axis: Option<Operand>,
-        reduce: impl Fn(&mut Lowerer<'a>, &Line<'a>) -> Result<Value> + 'a,
+        reduce: impl Fn(&mut FunctionLowerer<'a>, &Line<'a>) -> Result<Value> + 'a,
     ) -> Result<Array<'a>> {
         let e = self.e;
         match axis.filter(|_| all.values.extents.len() > 1) {
@@ -166,12 +166,12 @@ impl<'a> Lowerer<'a> {
             None => Operand::bool(false),
         };
         let sought = reference.get("value").map(|value| Ok((value.ty, self.scalar(value)?))).transpose()?;
-        let search = move |this: &mut Lowerer<'a>, line: &Line<'a>| match sought {
+        let search = move |this: &mut FunctionLowerer<'a>, line: &Line<'a>| match sought {
             Some(sought) => this.find(line, sought, back),
             None => this.find_extreme(line, reference.name() == "maxloc", back),
         };
         if let Some(axis) = self.axis(reference, all.values.extents.len())? {
-            let position = move |this: &mut Lowerer<'a>, line: &Line<'a>| {
+            let position = move |this: &mut FunctionLowerer<'a>, line: &Line<'a>| {
                 Ok(Value::Simple(e.convert(result, search(this, line)?[0])))
             };
             return self.reduce_lines(reference.ty, all, Some(axis), position);

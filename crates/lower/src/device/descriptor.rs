@@ -11,7 +11,7 @@ const WORD: u64 = 8;
 const FORM_WORD: usize = 3;
 
 #[derive(Clone)]
-pub struct Holder<'a> {
+pub struct DescriptorSlot<'a> {
     pub name: &'a str,
     pub data: &'a Variable,
     pub element: Element,
@@ -32,15 +32,15 @@ pub fn has_descriptor(data: &Variable) -> bool {
     data.allocatable || data.pointer
 }
 
-impl<'a> Lowerer<'a> {
+impl<'a> FunctionLowerer<'a> {
     /// The data that an allocatable or pointer stands for now. Its base is null if there is none.
-    pub fn contents(&self, holder: &Holder) -> View {
-        let mut view = match &holder.descriptor {
+    pub fn contents(&self, slot: &DescriptorSlot) -> View {
+        let mut view = match &slot.descriptor {
             Descriptor::Passed(view) => view.clone(),
-            Descriptor::Memory(_) | Descriptor::Host(_) => self.decode(holder),
+            Descriptor::Memory(_) | Descriptor::Host(_) => self.decode(slot),
         };
-        view.label = self.label(holder.name).with_all(&view.dimensions);
-        view.access = match holder.data {
+        view.label = self.label(slot.name).with_all(&view.dimensions);
+        view.access = match slot.data {
             Variable { volatile: true, .. } => Access::Volatile,
             Variable { memory: Some(DataAttribute::Texture), .. } => Access::ReadOnly,
             _ => Access::Plain,
@@ -48,9 +48,9 @@ impl<'a> Lowerer<'a> {
         view
     }
 
-    fn word(&self, holder: &Holder, index: usize, ty: ir::Type, facts: Facts) -> Option<Operand> {
+    fn word(&self, slot: &DescriptorSlot, index: usize, ty: ir::Type, facts: Facts) -> Option<Operand> {
         let e = self.e;
-        match &holder.descriptor {
+        match &slot.descriptor {
             Descriptor::Memory(at) => Some(e.load(ty, e.field(*at, index as u64 * WORD))),
             Descriptor::Host(name) => {
                 Some(e.value(ty, Op::DescriptorWord { variable: name.clone(), word: index as u32, facts }))
@@ -59,27 +59,26 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// The descriptor's offset, where it counts in the units of [`Lowerer::contents`]. With it, addressing an element
+    /// The descriptor's offset, where it counts in the units of [`FunctionLowerer::contents`]. With it, addressing an element
     /// reads one word in place of all lower bounds.
-    pub fn origin(&self, holder: &Holder) -> Option<Operand> {
-        let in_elements =
-            (holder.data.allocatable || holder.data.contiguous) && holder.element.scale_and_stride().1 == ONE;
-        if in_elements && holder.data.rank() > 0 { self.word(holder, word::OFFSET, I64, Facts::NONE) } else { None }
+    pub fn origin(&self, slot: &DescriptorSlot) -> Option<Operand> {
+        let in_elements = (slot.data.allocatable || slot.data.contiguous) && slot.element.scale_and_stride().1 == ONE;
+        if in_elements && slot.data.rank() > 0 { self.word(slot, word::OFFSET, I64, Facts::NONE) } else { None }
     }
 
-    fn decode(&self, holder: &Holder) -> View {
-        let (e, data) = (self.e, holder.data);
-        let read = |index, ty, facts| self.word(holder, index, ty, facts).unwrap_or(Operand::zero(ty));
+    fn decode(&self, slot: &DescriptorSlot) -> View {
+        let (e, data) = (self.e, slot.data);
+        let read = |index, ty, facts| self.word(slot, index, ty, facts).unwrap_or(Operand::zero(ty));
         let integer = |index| read(index, I64, Facts::NONE);
         let exclusive = data.allocatable && !data.target && !data.volatile;
         let base = read(word::BASE, Ptr, if exclusive { Facts::NO_ALIAS } else { Facts::NONE });
-        let mut view = View::scalar(base, holder.element);
+        let mut view = View::scalar(base, slot.element);
         view.contiguous = data.allocatable || data.contiguous || data.rank() == 0;
         view.aligned = data.allocatable;
-        let mut unit = holder.element.scale_and_stride().1;
+        let mut unit = slot.element.scale_and_stride().1;
         if !view.contiguous {
             let span = integer(word::SPAN);
-            (view.scale, unit) = (1, e.select(e.test(Eq, span), holder.element.bytes, span));
+            (view.scale, unit) = (1, e.select(e.test(Eq, span), slot.element.bytes, span));
         }
         for axis in 0..data.rank() {
             let stride = if axis == 0 && view.contiguous { ONE } else { integer(word::stride(axis)) };
@@ -139,26 +138,26 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The address of a descriptor that device code may change.
-    pub fn changeable(&self, holder: &Holder) -> Result<Operand> {
-        match holder.descriptor {
+    pub fn changeable(&self, slot: &DescriptorSlot) -> Result<Operand> {
+        match slot.descriptor {
             Descriptor::Memory(at) => Ok(at),
             Descriptor::Host(_) | Descriptor::Passed(_) => {
-                self.unsupported(format!("changing the allocation or association of the host's `{}`", holder.name))
+                self.unsupported(format!("changing the allocation or association of the host's `{}`", slot.name))
             }
         }
     }
 
     /// The allocatable or pointer that an expression names.
-    pub fn holder(&mut self, expr: &'a Expr) -> Result<Holder<'a>> {
+    pub fn descriptor_slot(&mut self, expr: &'a Expr) -> Result<DescriptorSlot<'a>> {
         match self.designated(expr)? {
-            Some(Object::Holder(holder)) => Ok(holder),
+            Some(Object::DescriptorSlot(slot)) => Ok(slot),
             _ => self.invalid("this needs an allocatable or a pointer"),
         }
     }
 
     pub fn nullify(&mut self, pointer: &'a Expr) -> Result<()> {
-        let holder = self.holder(pointer)?;
-        self.e.store(self.changeable(&holder)?, Operand::Null);
+        let slot = self.descriptor_slot(pointer)?;
+        self.e.store(self.changeable(&slot)?, Operand::Null);
         Ok(())
     }
 
@@ -166,7 +165,7 @@ impl<'a> Lowerer<'a> {
         if is_null(target) {
             return self.nullify(pointer);
         }
-        let holder = self.holder(pointer)?;
+        let slot = self.descriptor_slot(pointer)?;
         let mut view = self.target(target)?;
         if bounds.iter().any(|range| range.upper.is_some()) {
             view = self.remap(view, bounds)?;
@@ -175,15 +174,15 @@ impl<'a> Lowerer<'a> {
                 dimension.lower = self.index_or(range.lower.as_ref(), ONE)?;
             }
         }
-        self.associate_pointer(&holder, view)
+        self.associate_pointer(&slot, view)
     }
 
-    pub fn associate_pointer(&self, holder: &Holder, mut view: View) -> Result<()> {
-        if view.dimensions.len() != holder.data.rank() || view.has_vector() {
-            return self.invalid(format!("the pointer `{}` cannot point to this target", holder.name));
+    pub fn associate_pointer(&self, slot: &DescriptorSlot, mut view: View) -> Result<()> {
+        if view.dimensions.len() != slot.data.rank() || view.has_vector() {
+            return self.invalid(format!("the pointer `{}` cannot point to this target", slot.name));
         }
-        view.contiguous |= holder.data.contiguous;
-        self.describe(self.changeable(holder)?, &view);
+        view.contiguous |= slot.data.contiguous;
+        self.describe(self.changeable(slot)?, &view);
         Ok(())
     }
 

@@ -7,21 +7,24 @@ use cufc_ir::{Builder, Facts, Function, Instruction, Op, Operand, Parameter, Reg
 use crate::analysis::calls::{CallGraph, is_launched};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Ambient {
+pub struct HiddenParameter {
     pub op: Op,
     pub ty: Type,
 }
 
-/// The distinct ambient values that a function's own instructions use.
-pub fn used_by(function: &Function, is_ambient: impl Fn(&Op) -> bool) -> Vec<Ambient> {
+/// The distinct hidden parameters that a function's own instructions use.
+pub fn used_by(function: &Function, is_hidden: impl Fn(&Op) -> bool) -> Vec<HiddenParameter> {
     let mut values = Vec::new();
-    for instruction in function.instructions().filter(|instruction| is_ambient(&instruction.op)) {
-        add_new(&mut values, instruction.result.map(|result| Ambient { op: instruction.op.clone(), ty: result.ty() }));
+    for instruction in function.instructions().filter(|instruction| is_hidden(&instruction.op)) {
+        add_new(
+            &mut values,
+            instruction.result.map(|result| HiddenParameter { op: instruction.op.clone(), ty: result.ty() }),
+        );
     }
     values
 }
 
-fn add_new(values: &mut Vec<Ambient>, more: impl IntoIterator<Item = Ambient>) {
+fn add_new(values: &mut Vec<HiddenParameter>, more: impl IntoIterator<Item = HiddenParameter>) {
     for value in more {
         if !values.contains(&value) {
             values.push(value);
@@ -29,16 +32,16 @@ fn add_new(values: &mut Vec<Ambient>, more: impl IntoIterator<Item = Ambient>) {
     }
 }
 
-/// Afterwards only kernels hold ambient operations: device functions get their values as further parameters.
-pub fn pass_down(functions: &mut [Function], is_ambient: impl Fn(&Op) -> bool) {
+/// Afterwards only kernels hold their operations: device functions get their values as further parameters.
+pub fn pass_down(functions: &mut [Function], is_hidden: impl Fn(&Op) -> bool) {
     let calls = CallGraph::of(functions);
-    let own: Vec<Vec<Ambient>> = functions.iter().map(|function| used_by(function, &is_ambient)).collect();
+    let own: Vec<Vec<HiddenParameter>> = functions.iter().map(|function| used_by(function, &is_hidden)).collect();
     let needs_of = |index| {
         let mut needs = Vec::new();
         calls.graph.postorder([index]).into_iter().for_each(|reached| add_new(&mut needs, own[reached].clone()));
         needs
     };
-    let needs: Vec<Vec<Ambient>> = (0..functions.len()).map(needs_of).collect();
+    let needs: Vec<Vec<HiddenParameter>> = (0..functions.len()).map(needs_of).collect();
     for (function, own_needs) in functions.iter_mut().zip(&needs).filter(|(_, needs)| !needs.is_empty()) {
         Builder::rewrite(function, |b, Instruction { result, mut op, .. }| {
             if let (Some(callee), Op::Call { arguments, .. }) = (calls.callee(&op), &mut op) {
@@ -53,8 +56,8 @@ pub fn pass_down(functions: &mut [Function], is_ambient: impl Fn(&Op) -> bool) {
 }
 
 /// Appends a parameter for each of the `values`, and uses it in place of the operation.
-pub fn bind(function: &mut Function, values: &[Ambient], facts: impl Fn(&Op) -> Facts) {
-    let mut add_parameter = |value: &Ambient| {
+pub fn bind(function: &mut Function, values: &[HiddenParameter], facts: impl Fn(&Op) -> Facts) {
+    let mut add_parameter = |value: &HiddenParameter| {
         let reg = function.new_register(value.ty);
         function.parameters.push(Parameter { name: String::new(), reg, by_value: None, facts: facts(&value.op) });
         reg
