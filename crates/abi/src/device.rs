@@ -37,9 +37,13 @@ use std::ffi::c_char;
 
 mod cpu;
 mod shape;
+mod types;
 
 pub use cpu::*;
 pub use shape::*;
+pub use types::*;
+
+pub const WARP_SIZE: u32 = 32;
 
 /// Changes only when the runtime would misread an older image, which a shared library may hold.
 pub const IMAGE_VERSION: u64 = 1;

@@ -351,6 +351,7 @@ impl BinaryOp {
             BinaryOp::Max => Some(left.max(right)),
             BinaryOp::And => Some(left & right),
             BinaryOp::Or => Some(left | right),
+            BinaryOp::ShiftRight if left >= 0 => left.checked_shr(right.try_into().ok()?),
             _ => None,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
-use crate::{Function, FunctionKind, Instruction, Linkage, Module, Op};
+use crate::{Binding, Function, FunctionKind, Instruction, Linkage, Module, Op};
 
 /// A mistake in what the user asked to link. A place is `file:line`, or a name if that is unknown.
 #[derive(Debug, PartialEq, Eq)]
@@ -12,6 +12,7 @@ pub enum LinkError {
     UndefinedProcedure { name: String, place: String },
     UndefinedVariable { name: String, place: String },
     Mismatch { name: String, place: String },
+    TypesAlike { first: String, second: String },
 }
 
 impl fmt::Display for LinkError {
@@ -27,6 +28,12 @@ impl fmt::Display for LinkError {
             LinkError::UndefinedVariable { name, place } => {
                 write!(f, "{place}: undefined reference to device variable {}\nhint: {HINT}", as_written(name))
             }
+            LinkError::TypesAlike { first, second } => write!(
+                f,
+                "device code cannot tell the dynamic types {} and {} apart\nhint: rename one of them",
+                as_written(first),
+                as_written(second)
+            ),
             LinkError::Mismatch { name, place } => write!(
                 f,
                 "{place}: the call of device procedure {} does not match its definition\n\
@@ -38,7 +45,7 @@ impl fmt::Display for LinkError {
 }
 
 /// A name such as `module::procedure`, in the words of the source.
-fn as_written(name: &str) -> String {
+pub(crate) fn as_written(name: &str) -> String {
     let parts: Vec<String> =
         name.split('#').next().unwrap_or(name).rsplit("::").map(|part| format!("`{part}`")).collect();
     parts.join(" of ")
@@ -63,7 +70,11 @@ impl Module {
                 Op::Call { callee: name, .. } | Op::VariableAddress(name) => Some(name.as_str()),
                 _ => None,
             });
-        names.filter(|name| !defined.contains(name)).collect()
+        let bound = self.types.iter().flat_map(|ty| &ty.bindings).filter_map(|(_, binding)| match binding {
+            Binding::Function(name) => Some(name.as_str()),
+            Binding::Fault(_) => None,
+        });
+        names.chain(bound).filter(|name| !defined.contains(name)).collect()
     }
 }
 
@@ -87,7 +98,9 @@ pub fn link(modules: Vec<(String, Module)>) -> Result<Module, Vec<LinkError>> {
         };
         linked.variables.extend(module.variables.into_iter().filter(|new| is_new(&new.name, Linkage::Public)));
         linked.functions.extend(module.functions.into_iter().filter(|new| is_new(&new.name, new.linkage)));
+        linked.types.extend(module.types);
     }
+    errors.extend(crate::dispatch::resolve(&mut linked).err());
     crate::c_maths::resolve(&mut linked);
     if errors.is_empty() { Ok(linked) } else { Err(errors) }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Function;
+use crate::{DynamicType, Function, Linkage};
 
 /// The device code of one source file, or of a whole program after linking.
 ///
@@ -12,11 +12,13 @@ use crate::Function;
 pub struct Module {
     pub variables: Vec<Variable>,
     pub functions: Vec<Function>,
+    pub types: Vec<DynamicType>,
 }
 
 impl Module {
+    /// Whether it has no code or data of its own. It may still describe types, for the code of other modules.
     pub fn is_empty(&self) -> bool {
-        self.variables.is_empty() && self.functions.is_empty()
+        self.variables.is_empty() && self.functions.iter().all(|function| function.linkage == Linkage::Repeatable)
     }
 }
 

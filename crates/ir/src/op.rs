@@ -69,6 +69,21 @@ pub enum Op {
         arguments: Vec<Operand>,
     },
 
+    /// Calls what the dynamic type `ty` (`I64`) binds to a name. Where that is nothing, the result keeps its value.
+    /// `declared` is the number of a type that it extends. Linking replaces this.
+    Dispatch {
+        ty: Operand,
+        declared: Option<u32>,
+        binding: String,
+        arguments: Vec<Operand>,
+    },
+    /// Whether a dynamic type is, or extends, another; gives `I1`. Linking replaces this too.
+    Extends {
+        ty: Operand,
+        declared: Option<u32>,
+        ancestor: Operand,
+    },
+
     /// CUF operation: the storage of a variable or temporary, `bytes` (`I64`, not negative) long, until the matching
     /// `Free`. Gives its address, in a register that nothing else assigns. A constant size becomes a stack slot.
     /// Any other takes the stack when it is small and the device heap when not, and stops the kernel if that is full.

@@ -92,6 +92,8 @@ impl Op {
             Op::VariableAddress(name) => format!("address @{name}"),
             Op::DescriptorWord { variable, word, facts } => format!("descriptor @{variable}[{word}]{facts}"),
             Op::Call { callee, .. } => format!("call @{callee}"),
+            Op::Dispatch { binding, .. } => format!("dispatch {binding:?}"),
+            Op::Extends { .. } => "extends".to_owned(),
             Op::Alloc { name, attribute, .. } => format!("cuf.alloc {name:?} {}", word(attribute)),
             Op::Free(address) => format!("cuf.free {address}"),
             Op::Allocate { name, attribute, pointer, .. } => {
@@ -210,6 +212,15 @@ impl Display for Module {
         for Variable { name, attribute, bytes, align, initial } in &self.variables {
             let initialised = if initial.is_empty() { "" } else { ", initialised" };
             writeln!(f, "{} variable @{name}, {bytes} bytes, align {align}{initialised}", word(attribute))?;
+        }
+        for DynamicType { name, lineage, bindings } in &self.types {
+            writeln!(f, "type @{name}, numbers {}", list(lineage))?;
+            for (name, binding) in bindings {
+                match binding {
+                    Binding::Function(function) => writeln!(f, "  {name:?} => @{function}")?,
+                    Binding::Fault(message) => writeln!(f, "  {name:?} => fault {message:?}")?,
+                }
+            }
         }
         self.functions.iter().try_for_each(|function| write!(f, "\n{function}"))
     }

@@ -27,7 +27,14 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
             return Err(VerifyError { name: variable.name.clone(), problem: "bad size or alignment".to_owned() });
         }
     }
-    module.functions.iter().try_for_each(|function| {
+    if let Some(ty) = module.types.iter().find(|ty| ty.lineage.is_empty()) {
+        return Err(VerifyError { name: ty.name.clone(), problem: "it has no number".to_owned() });
+    }
+    verify_functions(&module.functions)
+}
+
+pub fn verify_functions(functions: &[Function]) -> Result<(), VerifyError> {
+    functions.iter().try_for_each(|function| {
         verify_function(function).map_err(|problem| VerifyError { name: function.name.clone(), problem })
     })
 }
@@ -153,6 +160,8 @@ fn is_well_typed(instruction: &Instruction) -> bool {
         (Op::Check(Check::Name(..) | Check::Details(_)), types, None) => types.iter().all(|&ty| ty == I64),
         (Op::Check(Check::Unset), [], Some(ty)) => is_number(ty),
         (Op::Call { .. } | Op::Internal(_), ..)
+        | (Op::Dispatch { .. }, [I64, ..], _)
+        | (Op::Extends { .. }, [I64, I64], Some(I1))
         | (Op::Check(Check::IsSet(..)), _, None)
         | (Op::VariableAddress(_) | Op::DynamicShared, [], Some(Ptr))
         | (Op::DescriptorWord { .. }, [], Some(I64 | Ptr))

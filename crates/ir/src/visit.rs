@@ -35,6 +35,7 @@ macro_rules! visit_operands {
             | Op::Store { address: a, value: b, .. }
             | Op::Allocate { slot: a, bytes: b, .. }
             | Op::Atomic { address: a, value: b, .. }
+            | Op::Extends { ty: a, ancestor: b, .. }
             | Op::Vote { mask: a, condition: b, .. }
             | Op::Match { mask: a, value: b, .. } => [a, b].into_iter().for_each($visit),
             Op::Select(a, b, c)
@@ -51,6 +52,7 @@ macro_rules! visit_operands {
                     $visit(operand);
                 }
             }
+            Op::Dispatch { ty, arguments, .. } => [ty].into_iter().chain(arguments).for_each($visit),
             Op::Print { items, .. } => {
                 for item in items {
                     match item {

@@ -19,7 +19,7 @@ fn kernel() -> FunctionKind {
 }
 
 fn module(functions: impl Into<Vec<Function>>) -> Module {
-    Module { variables: Vec::new(), functions: functions.into() }
+    Module { functions: functions.into(), ..Module::default() }
 }
 
 fn allocating(bytes: impl FnOnce(&mut Builder) -> Operand) -> Function {

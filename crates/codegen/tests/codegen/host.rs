@@ -18,7 +18,7 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn new(functions: Vec<Function>, options: &Options) -> Loaded {
-        let module = Module { variables: Vec::new(), functions };
+        let module = Module { functions, ..Module::default() };
         let options = Options { cpu: Some("native".to_owned()), ..options.clone() };
         let object = device_object(&module, &options, &[]).unwrap_or_else(|error| panic!("{error}\n{module}"));
         let folder = tempfile::tempdir().expect("a temporary folder");

@@ -176,7 +176,7 @@ fn all_operations_compile() {
     let mut functions = vec![kernel("arithmetic", arithmetic), kernel("rounding", rounding), kernel("memory", memory)];
     functions.extend([kernel("cooperation", cooperation), reductions(), recursive_function()]);
     functions.push(kernel("recursion", |h| h.b.effect(Op::Call { callee: "again".to_owned(), arguments: Vec::new() })));
-    let mut module = Module { variables: variables.map(variable).into(), functions };
+    let mut module = Module { variables: variables.map(variable).into(), functions, ..Module::default() };
     let options = Options { libdevice: std::env::var_os("CUFC_LIBDEVICE").map(Into::into), ..Options::default() };
     ptx_text(&module, &options).unwrap_or_else(|error| panic!("{error}"));
 

@@ -6,7 +6,7 @@ use cufc_ir::*;
 use crate::kernels::{self, start_kernel};
 
 fn module(function: Function) -> Module {
-    Module { variables: Vec::new(), functions: vec![function] }
+    Module { functions: vec![function], ..Module::default() }
 }
 
 fn ptx(function: Function) -> String {

@@ -2,7 +2,7 @@
 
 use cufc_sema::{Intent, Shape};
 
-use super::convention::{Argument, Form, has_assumed_length, passed_in_registers};
+use super::convention::{Argument, Form, has_parameter, passed_in_registers};
 use super::descriptor::{Descriptor, has_descriptor, is_null};
 use super::prelude::*;
 use super::value::machine_type;
@@ -55,32 +55,33 @@ impl<'a> FunctionLowerer<'a> {
             let stored = |value| self.e.convert(part, value);
             return Ok(Argument::new(Form::Value(stored(first), second.map(stored))));
         }
-        let (form, length) = match actual {
+        let (form, element) = match actual {
             Actual::Variable(Object::DescriptorSlot(slot)) => {
                 let at = match slot.descriptor {
                     _ if dummy.intent == Some(Intent::Out) => self.changeable(&slot)?,
                     Descriptor::Memory(at) => at,
                     Descriptor::Host(_) | Descriptor::Passed(_) => {
                         let contents = self.contents(&slot);
-                        let at = self.descriptor_of(&contents);
+                        let at = self.descriptor_of(slot.data, &contents)?;
                         copies.push(StandIn::Descriptor { at, base: contents.base, name: slot.name.to_string() });
                         at
                     }
                 };
-                (Form::Descriptor(at), slot.element.bytes)
+                (Form::Descriptor(at), slot.element)
             }
-            Actual::Absent if has_descriptor(dummy) => (Form::Descriptor(Operand::Null), ZERO),
+            Actual::Absent if has_descriptor(dummy) => (Form::Descriptor(Operand::Null), self.nothing(dummy)?.element),
             actual => {
                 let view = self.addressable(dummy, actual, copies)?;
-                (self.reference(dummy, &view)?, view.element.bytes)
+                (self.reference(dummy, &view)?, view.element)
             }
         };
-        Ok(Argument { form, length: has_assumed_length(dummy).then_some(length), present: None })
+        let parameter = || if dummy.ty.is_polymorphic() { self.dynamic_type(element) } else { Ok(element.bytes) };
+        Ok(Argument { form, parameter: has_parameter(dummy).then(parameter).transpose()?, present: None })
     }
 
     fn reference(&self, dummy: &Variable, view: &View) -> Result<Form> {
         if has_descriptor(dummy) {
-            return Ok(Form::Descriptor(self.descriptor_of(view)));
+            return self.descriptor_of(dummy, view).map(Form::Descriptor);
         }
         let Shape::Assumed(lower) = &dummy.shape else { return Ok(Form::Address(view.base)) };
         if lower.len() != view.dimensions.len() || view.assumed_size {
@@ -103,6 +104,9 @@ impl<'a> FunctionLowerer<'a> {
             Actual::Absent => self.nothing(dummy),
             Actual::Scalar(ty, value) if machine_type(ty).is_some() => self.spill(ty, value),
             Actual::Scalar(ty, value) => Ok(View::scalar(value.first(), self.element(ty, value.parts().1)?)),
+            Actual::Array(array) if matches!(dummy.ty, Type::Derived(_)) => {
+                self.materialise(&Array { element: self.element(dummy.ty, None)?, ..array })
+            }
             Actual::Array(array) => self.materialise(&array),
             Actual::Variable(original @ Object::Registers(ty, register, _)) => {
                 // A variable that is passed twice must not have two copies that compete on the way back.
@@ -121,6 +125,7 @@ impl<'a> FunctionLowerer<'a> {
             }
             Actual::Variable(Object::DescriptorSlot(slot)) => Ok(self.contents(&slot)),
             Actual::Variable(Object::Memory(view)) => {
+                let view = self.as_declared(view, dummy.ty)?;
                 let takes_strides = matches!(dummy.shape, Shape::Assumed(_) | Shape::Deferred(_)) && !dummy.contiguous;
                 if view.contiguous || (takes_strides && !view.has_vector()) {
                     return Ok(view);

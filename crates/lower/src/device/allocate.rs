@@ -1,11 +1,11 @@
 //! ALLOCATE and DEALLOCATE, explicit and automatic, as CUF operations.
 
-use cufc_abi::descriptor;
 use cufc_sema::{Allocate, Allocation, Constant};
 
 use super::data::attribute;
 use super::descriptor::DescriptorSlot;
 use super::prelude::*;
+use super::record::Care;
 
 /// More than any heap holds, yet safe to round up: what a size that overflows turns into.
 const IMPOSSIBLE_SIZE: i64 = 1 << 62;
@@ -20,7 +20,14 @@ impl<'a> FunctionLowerer<'a> {
         };
         for allocation in &statement.objects {
             let slot = self.descriptor_slot(&allocation.object)?;
-            let shape = self.requested_shape(&slot, allocation, model.as_ref())?;
+            let element = match (statement.ty, &model) {
+                _ if slot.data.deferred_length => return self.unsupported("allocating characters of deferred length"),
+                _ if !slot.data.ty.is_polymorphic() => slot.element,
+                (Some(ty), _) => self.element(ty, None)?,
+                (None, Some((model, _))) => model.element,
+                (None, None) => self.element(slot.data.ty.derived().map_or(Type::Unknown, Type::Derived), None)?,
+            };
+            let shape = self.requested_shape(&slot, element, allocation, model.as_ref())?;
             let (at, op) = self.allocation(&slot, &shape)?;
             let failure = status.map(|_| e.value(I32, op.clone()));
             match status.zip(failure) {
@@ -28,7 +35,8 @@ impl<'a> FunctionLowerer<'a> {
                 None => e.effect(op),
             }
             self.when(failure.map_or(Operand::bool(true), |failure| e.test(Eq, failure)), |this| {
-                this.describe_shape(at, &shape);
+                this.describe_shape(at, slot.data, &shape);
+                this.describe_type(at, slot.data, element)?;
                 let view = View { base: e.load(Ptr, at), ..shape };
                 let Some((source, _)) = model.as_ref().filter(|_| statement.source.is_some()) else {
                     return this.initialise(&view);
@@ -48,6 +56,7 @@ impl<'a> FunctionLowerer<'a> {
     fn requested_shape(
         &mut self,
         slot: &DescriptorSlot,
+        element: Element,
         allocation: &'a Allocation,
         model: Option<&(Array, Vec<Operand>)>,
     ) -> Result<View> {
@@ -62,15 +71,13 @@ impl<'a> FunctionLowerer<'a> {
         if bounds.len() != slot.data.rank() {
             return self.invalid(format!("the bounds do not match the rank of `{}`", slot.name));
         }
-        Ok(self.e.dense(Operand::Null, slot.element, &bounds))
+        Ok(self.e.dense(Operand::Null, element, &bounds))
     }
 
     /// The address of the descriptor, and the operation that gives it storage for `shape`.
     fn allocation(&self, slot: &DescriptorSlot, shape: &View) -> Result<(Operand, Op)> {
         let (e, at) = (self.e, self.changeable(slot)?);
-        if slot.data.deferred_length {
-            return self.unsupported("allocating characters of deferred length");
-        }
+
         // The product of floats cannot wrap round to a size that would fit.
         let factors = shape.extents().into_iter().chain([shape.element.bytes]);
         let estimate =
@@ -86,7 +93,8 @@ impl<'a> FunctionLowerer<'a> {
     pub fn acquire(&mut self, slot: &DescriptorSlot, shape: &View) -> Result<View> {
         let (at, op) = self.allocation(slot, shape)?;
         self.e.effect(op);
-        self.describe_shape(at, shape);
+        self.describe_shape(at, slot.data, shape);
+        self.describe_type(at, slot.data, shape.element)?;
         Ok(View { base: self.e.load(Ptr, at), ..shape.clone() })
     }
 
@@ -106,9 +114,9 @@ impl<'a> FunctionLowerer<'a> {
 
     /// Deallocates the components, and gives the operation that deallocates the object itself.
     fn deallocation(&mut self, slot: &DescriptorSlot) -> Result<Op> {
-        if self.owns_storage(slot.element.ty) {
+        if Care::Release.is_needed(self.program, slot.element.ty) {
             let contents = self.contents(slot);
-            self.when(self.e.test(Ne, contents.base), |this| this.release_components(&contents))?;
+            self.when(self.e.test(Ne, contents.base), |this| this.finish(&contents))?;
         }
         let (name, attribute) = (slot.name.to_owned(), attribute(slot.data.memory));
         Ok(Op::Deallocate { name, attribute, slot: self.changeable(slot)? })
@@ -116,16 +124,18 @@ impl<'a> FunctionLowerer<'a> {
 
     /// Deallocates an allocatable if it is allocated.
     pub fn discard(&mut self, slot: &DescriptorSlot) -> Result<()> {
-        let op = self.deallocation(slot)?;
-        self.e.value(I32, op);
-        Ok(())
+        let is_allocated = self.e.test(Ne, self.e.load(Ptr, self.changeable(slot)?));
+        self.when(is_allocated, |this| this.deallocation(slot).map(|op| this.e.effect(op)))
     }
 
     pub fn move_allocation(&mut self, from: &'a Expr, to: &'a Expr) -> Result<()> {
         let (from, to) = (self.descriptor_slot(from)?, self.descriptor_slot(to)?);
         self.discard(&to)?;
-        let (source, bytes) = (self.changeable(&from)?, descriptor::bytes(to.data.rank()));
-        self.e.copy(self.changeable(&to)?, source, Operand::i64(bytes as i64), 8);
+        let (source, target) = (self.changeable(&from)?, self.changeable(&to)?);
+        self.e.copy(target, source, Operand::i64(self.descriptor_bytes(from.data) as i64), 8);
+        if from.data.ty != to.data.ty {
+            self.describe_type(target, to.data, self.contents(&from).element)?;
+        }
         self.e.store(source, Operand::Null);
         Ok(())
     }

@@ -29,7 +29,7 @@ impl FunctionLowerer<'_> {
         }
         Ok(match (op, left, right) {
             (BinaryOp::Concat, Text(a, m), Text(b, n)) => self.concatenate((a, m), (b, n)),
-            (_, Text(..) | Value::Record(_), _) => {
+            (_, Text(..) | Value::Record(..), _) => {
                 return self.invalid("this operation does not apply to its operands");
             }
             (BinaryOp::Add, ..) => left.zip(right, |a, b| e.add(a, b)),

@@ -5,6 +5,7 @@ use cufc_sema::{Branch, Stmt, StmtKind};
 use super::descriptor::{Descriptor, DescriptorSlot};
 use super::overlap::needs_temporary;
 use super::prelude::*;
+use super::record::Care;
 
 impl<'a> FunctionLowerer<'a> {
     pub fn assign(&mut self, target: &'a Expr, value: &'a Expr) -> Result<()> {
@@ -22,6 +23,8 @@ impl<'a> FunctionLowerer<'a> {
 
     /// `overlaps` says that all of the value must be computed before any of it is stored.
     pub fn assign_object(&mut self, target: Object<'a>, value: &'a Expr, overlaps: bool) -> Result<()> {
+        let is_deferred =
+            matches!(&target, Object::DescriptorSlot(slot) if slot.data.deferred_length && slot.data.allocatable);
         let view = match target {
             Object::Registers(..) => return self.scalar(value).and_then(|value| self.write(&target, value)),
             Object::Memory(view) => self.sized(view)?,
@@ -30,8 +33,17 @@ impl<'a> FunctionLowerer<'a> {
             }
             Object::DescriptorSlot(slot) => self.contents(&slot),
         };
-        let source = self.array(value)?;
-        self.assign_array(&view, source, None, overlaps)
+        let (e, source) = (self.e, self.array(value)?);
+        if is_deferred || view.element.dynamic.is_some() {
+            let message = "this assignment would change a length or a dynamic type that device code cannot change";
+            e.fault_unless(self.has_form(&view, source.element, &[])?, message.to_owned());
+        }
+        self.assign_array(&Self::typed_as(view, source.element), source, None, overlaps)
+    }
+
+    /// A polymorphic target is known to have the type of its value by the time it is assigned.
+    fn typed_as(target: View, value: Element) -> View {
+        if target.element.dynamic.is_some() { View { element: value, ..target } } else { target }
     }
 
     fn assign_array(
@@ -87,16 +99,17 @@ impl<'a> FunctionLowerer<'a> {
             source = Array::stored(self.materialise(&source)?);
         }
         let old = self.contents(slot);
-        let resized = old.extents().into_iter().zip(&source.extents).map(|(old, &new)| e.compare(Ne, old, new));
-        let resized = resized.fold(Operand::bool(false), |any, differs| e.or(any, differs));
-        let allocated = e.test(Ne, old.base);
-        self.when(e.select(allocated, resized, Operand::bool(true)), |this| {
+        let element = if slot.data.ty.is_polymorphic() { source.element } else { slot.element };
+        let bounds: Vec<_> = match value.rank {
+            0 => old.dimensions.iter().map(|dimension| (dimension.lower, dimension.extent)).collect(),
+            _ => lower.into_iter().zip(source.extents.iter().copied()).collect(),
+        };
+        self.when(e.not(self.has_form(&old, element, &source.extents)?), |this| {
             this.discard(slot)?;
-            let bounds: Vec<_> = lower.iter().copied().zip(source.extents.iter().copied()).collect();
-            let fresh = this.acquire(slot, &e.dense(Operand::Null, slot.element, &bounds))?;
-            if this.owns_storage(slot.element.ty) { this.initialise(&fresh) } else { Ok(()) }
+            let fresh = this.acquire(slot, &e.dense(Operand::Null, element, &bounds))?;
+            if Care::Assign.is_needed(this.program, element.ty) { this.initialise(&fresh) } else { Ok(()) }
         })?;
-        self.assign_array(&self.contents(slot), source, None, false)
+        self.assign_array(&Self::typed_as(self.contents(slot), element), source, None, false)
     }
 
     /// A WHERE construct, within the elements that `pending` selects.
@@ -150,7 +163,7 @@ impl<'a> FunctionLowerer<'a> {
 /// The host's allocatables keep their shape, as all threads share them.
 fn reallocates(slot: &DescriptorSlot, value: &Expr) -> bool {
     let changeable = matches!(slot.descriptor, Descriptor::Memory(_)) && !slot.data.deferred_length;
-    slot.data.allocatable && changeable && value.rank == slot.data.rank()
+    slot.data.allocatable && changeable && (value.rank == slot.data.rank() || slot.data.ty.is_polymorphic())
 }
 
 /// The conjunction of two masks. The second is computed only where the first is true.

@@ -1,6 +1,6 @@
 //! References to procedures, on the caller's side of [`super::convention`].
 
-use cufc_sema::{BindingKind, Call, Origin, Route, ScopeId, Signature, TypeId};
+use cufc_sema::{BindingKind, Call, Origin, Pass, Route, ScopeId, Signature};
 
 use super::actual::Actual;
 use super::convention::{self, Argument, Form, returned_in_register};
@@ -20,6 +20,15 @@ struct Callee<'a> {
     symbol: SymbolId,
     scope: ScopeId,
     signature: &'a Signature,
+    dispatch: Option<Dispatch<'a>>,
+}
+
+/// How a call through a polymorphic object finds its procedure.
+#[derive(Clone, Copy)]
+struct Dispatch<'a> {
+    declared: Type,
+    dynamic: Operand,
+    binding: &'a str,
 }
 
 impl<'a> FunctionLowerer<'a> {
@@ -72,8 +81,29 @@ impl<'a> FunctionLowerer<'a> {
         })
     }
 
+    /// The defined assignment of a component, as a part of its owner's.
+    pub fn call_assignment(&mut self, procedure: SymbolId, to: &View, from: &View) -> Result<()> {
+        let callee = self.callee(procedure, 2)?;
+        if !callee.signature.target.on_device() {
+            let name = &self.program[procedure].name;
+            return self.invalid(format!("a component's defined assignment `{name}` is no device procedure"));
+        }
+        let actuals =
+            [to, from].map(|view| Passed { actual: Actual::Variable(Object::Memory(view.clone())), present: None });
+        let dispatch = to.element.dynamic.zip(binding_of(self.program, to.element.ty, procedure));
+        let dispatch = dispatch.map(|(dynamic, binding)| Dispatch { declared: to.element.ty, dynamic, binding });
+        let callee = Callee { dispatch, ..callee };
+        if !callee.signature.elemental {
+            return self.invoke(callee, actuals.into()).map(drop);
+        }
+        self.each_index(&to.extents(), &mut |this, at| {
+            let actuals = this.elements(&actuals, at)?;
+            this.invoke(callee, actuals).map(drop)
+        })
+    }
+
     fn prepare(&mut self, call: &'a Call) -> Result<(Callee<'a>, Vec<Passed<'a>>)> {
-        let callee = self.callee(call)?;
+        let callee = self.callee(call.procedure, call.arguments.len())?;
         let mut actuals = Vec::new();
         for (expr, &dummy) in call.arguments.iter().zip(&callee.signature.dummies) {
             let present = expr.as_ref().and_then(|expr| self.optional_presence(expr));
@@ -83,7 +113,34 @@ impl<'a> FunctionLowerer<'a> {
             };
             actuals.push(Passed { actual, present: present.filter(|_| self.data(dummy).is_ok_and(|d| d.optional)) });
         }
-        Ok((callee, actuals))
+        let dispatch = self.dispatch(call, callee.signature, &actuals)?;
+        Ok((Callee { dispatch, ..callee }, actuals))
+    }
+
+    fn dispatch(
+        &mut self,
+        call: &'a Call,
+        signature: &Signature,
+        actuals: &[Passed<'a>],
+    ) -> Result<Option<Dispatch<'a>>> {
+        let Route::Binding { object, name, .. } = &call.route else { return Ok(None) };
+        let Type::Class(declared) = object.ty else { return Ok(None) };
+        let program = self.program;
+        let passed = program[declared].bindings.iter().find_map(|binding| match &binding.kind {
+            BindingKind::Specific { pass: Pass::First, .. } if binding.name == *name => Some(0),
+            BindingKind::Specific { pass: Pass::Named(dummy), .. } if binding.name == *name => {
+                signature.dummies.iter().position(|&id| program[id].name == *dummy)
+            }
+            _ => None,
+        });
+        let (declared, dynamic) = match passed.and_then(|position| actuals.get(position)).map(|passed| &passed.actual) {
+            Some(Actual::Variable(Object::Memory(View { element, .. })) | Actual::Array(Array { element, .. })) => {
+                (element.ty, self.dynamic_type(*element)?)
+            }
+            Some(&Actual::Scalar(ty, value)) => (ty, self.dynamic_type(self.element(ty, value.parts().1)?)?),
+            _ => (object.ty, self.type_of(object)?),
+        };
+        Ok(Some(Dispatch { declared, dynamic, binding: name }))
     }
 
     /// Whether the optional dummy that an expression names is present.
@@ -92,23 +149,17 @@ impl<'a> FunctionLowerer<'a> {
         self.presence.get(&symbol).copied()
     }
 
-    fn callee(&self, call: &'a Call) -> Result<Callee<'a>> {
-        let (program, symbol) = (self.program, call.procedure);
+    fn callee(&self, symbol: SymbolId, arguments: usize) -> Result<Callee<'a>> {
+        let program = self.program;
         let name = &program[symbol].name;
         let procedure = program.procedure(symbol);
         if procedure.is_some_and(|procedure| matches!(procedure.origin, Origin::Dummy | Origin::Pointer)) {
             return self.unsupported(format!("a call through the dummy procedure or procedure pointer `{name}`"));
         }
-        if let Route::Binding { object, name, .. } = &call.route
-            && let Type::Class(declared) = object.ty
-            && is_overridden(program, declared, name)
-        {
-            return self
-                .unsupported(format!("dispatch on the dynamic type, as the overridden binding `{name}` needs,"));
-        }
+
         match procedure.and_then(|procedure| procedure.interface).zip(program.signature(symbol)) {
-            Some((scope, signature)) if signature.dummies.len() == call.arguments.len() => {
-                Ok(Callee { symbol, scope, signature })
+            Some((scope, signature)) if signature.dummies.len() == arguments => {
+                Ok(Callee { symbol, scope, signature, dispatch: None })
             }
             _ => self.invalid(format!("`{name}` needs an explicit interface to be called from device code")),
         }
@@ -162,7 +213,13 @@ impl<'a> FunctionLowerer<'a> {
             let operands = arguments.iter().flat_map(|(_, argument)| argument.operands()).collect();
             let result =
                 callee.signature.result.and_then(|result| returned_in_register(self.program.variable(result)?));
-            return Ok(self.e.builder().call(&self.program.device_name(callee.symbol), operands, result));
+            let Some(Dispatch { declared, dynamic, binding }) = callee.dispatch else {
+                return Ok(self.e.builder().call(&self.program.device_name(callee.symbol), operands, result));
+            };
+            let (declared, binding) = (self.declared_number(declared)?, binding.to_owned());
+            let result = result.map(|ty| self.e.builder().register(ty));
+            self.e.builder().push(result, Op::Dispatch { ty: dynamic, declared, binding, arguments: operands });
+            return Ok(result.map(Operand::from));
         }
         if self.active.contains(&callee.scope) {
             return self
@@ -192,7 +249,7 @@ impl<'a> FunctionLowerer<'a> {
         let shape = (!has_descriptor(data)).then(|| self.explicit_view(Operand::Null, data, element)).transpose()?;
         (self.objects, self.presence) = own;
         let Some(shape) = shape else {
-            let (name, at) = (&self.program[symbol].name, self.empty_descriptor(data.rank()));
+            let (name, at) = (&self.program[symbol].name, self.empty_descriptor(data));
             let slot = DescriptorSlot { name, data, element, descriptor: Descriptor::Memory(at) };
             self.cleanups.extend(data.allocatable.then(|| Cleanup::Deallocate(slot.clone())));
             return Ok((Object::DescriptorSlot(slot), Some(at)));
@@ -214,16 +271,8 @@ fn common_extents(actuals: &[Passed]) -> Vec<Operand> {
     arrays.min_by_key(|(optional, _)| *optional).map(|(_, extents)| extents).unwrap_or_default()
 }
 
-/// Whether some extension of `declared` that this file can see binds `name` to another procedure.
-fn is_overridden(program: &Program, declared: TypeId, name: &str) -> bool {
-    let bound = |id: TypeId| {
-        program[id].bindings.iter().find_map(|binding| match binding.kind {
-            BindingKind::Specific { procedure, .. } if binding.name == name => procedure,
-            _ => None,
-        })
-    };
-    let deferred = bound(declared).and_then(|procedure| program.procedure(procedure)?.interface);
-    let deferred = deferred.is_some_and(|scope| program[scope].kind == cufc_sema::ScopeKind::InterfaceBody);
-    let mut extensions = (0..program.types.len() as u32).map(TypeId).filter(|&id| program.extends(id, declared));
-    (deferred && program[declared].is_abstract) || extensions.any(|id| bound(id) != bound(declared))
+/// The name under which a type binds a procedure.
+fn binding_of(program: &Program, ty: Type, procedure: SymbolId) -> Option<&str> {
+    let binds = |kind: &BindingKind| matches!(kind, BindingKind::Specific { procedure: bound, .. } if *bound == Some(procedure));
+    program[ty.derived()?].bindings.iter().find(|binding| binds(&binding.kind)).map(|binding| binding.name.as_str())
 }

@@ -20,7 +20,7 @@ impl<'a> FunctionLowerer<'a> {
             prepared.push(array);
         }
         let length = prepared.iter().flatten().find_map(|array| array.element.length());
-        let list = self.temporary(self.element(ty, length)?, &[size]);
+        let list = self.temporary(self.element(ty.derived().map_or(ty, Type::Derived), length)?, &[size]);
         let filled = self.e.variable(ZERO);
         for (item, array) in items.iter().zip(prepared) {
             match array {
@@ -92,7 +92,7 @@ impl<'a> FunctionLowerer<'a> {
                 object => self.assign_object(object, value, false)?,
             }
         }
-        Ok(Value::Record(record.base))
+        Ok(Value::Record(record.base, None))
     }
 }
 

@@ -113,7 +113,10 @@ impl<'a> FunctionLowerer<'a> {
             Construct::Select { selector, cases } => self.select_case(selector, cases),
             Construct::Associate { names, body } => {
                 for (name, selector) in names {
-                    let object = self.selector(selector)?;
+                    let object = match self.selector(selector)? {
+                        Object::Memory(view) => Object::Memory(self.narrowed(view, self.data(*name)?.ty)?),
+                        scalar => scalar,
+                    };
                     self.objects.insert(*name, Ok(object));
                 }
                 self.statements(body)

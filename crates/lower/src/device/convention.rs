@@ -9,7 +9,7 @@
 //! | assumed shape | the first address, then each dimension's extent and its stride in units of the type's alignment |
 //! | any other | its address; for VALUE the callee makes the copy |
 //!
-//! An assumed length follows, and the address of an absent dummy is null. A function returns an integer, real or
+//! An assumed length follows, or the dynamic type if no descriptor holds it, and the address of an absent dummy is null. A function returns an integer, real or
 //! logical scalar in a register. For any other result the caller provides the storage, as a first argument.
 
 use cufc_ir::Facts;
@@ -23,8 +23,8 @@ use super::value::machine_type;
 #[derive(Clone)]
 pub struct Argument {
     pub form: Form,
-    /// An assumed character length.
-    pub length: Option<Operand>,
+    /// An assumed character length, or a dynamic type.
+    pub parameter: Option<Operand>,
     /// Needed only where no address tells.
     pub present: Option<Operand>,
 }
@@ -52,7 +52,7 @@ impl Form {
 
 impl Argument {
     pub fn new(form: Form) -> Argument {
-        Argument { form, length: None, present: None }
+        Argument { form, parameter: None, present: None }
     }
 
     /// The operands of a call of a device procedure.
@@ -65,7 +65,7 @@ impl Argument {
                 [view.base].into_iter().chain(shape).collect()
             }
         };
-        operands.extend(self.length);
+        operands.extend(self.parameter);
         operands
     }
 }
@@ -85,7 +85,12 @@ pub fn returned_in_register(data: &Variable) -> Option<ir::Type> {
     register_type(data).filter(|_| !matches!(data.ty, Type::Complex(_)))
 }
 
-pub fn has_assumed_length(data: &Variable) -> bool {
+/// Whether a device procedure receives an [`Argument::parameter`] for this dummy.
+pub fn has_parameter(data: &Variable) -> bool {
+    has_assumed_length(data) || (data.ty.is_polymorphic() && !has_descriptor(data))
+}
+
+fn has_assumed_length(data: &Variable) -> bool {
     matches!(data.ty, Type::Character { length: None, .. }) && data.length.is_none()
 }
 
@@ -128,7 +133,7 @@ impl<'a> FunctionLowerer<'a> {
             }
             _ => Form::Address(self.parameter(name, Ptr, facts(data))),
         };
-        Ok(Argument { form, length: has_assumed_length(data).then(|| integer("length")), present: None })
+        Ok(Argument { form, parameter: has_parameter(data).then(|| integer("parameter")), present: None })
     }
 
     /// Adds the parameters of a kernel or loop body for one dummy.
@@ -143,13 +148,20 @@ impl<'a> FunctionLowerer<'a> {
             }
         };
         let flag = (passing == Passing::OptionalValue).then(|| self.parameter("present", I32, Facts::NONE));
-        let length = has_assumed_length(data).then(|| self.parameter("length", I64, Facts::NONE));
-        if let (Form::Array(view), Type::Character { length: None, .. }) = (&mut form, data.ty) {
-            let Some(length) = length else { return self.unsupported("an array of characters of this length") };
-            view.element.bytes = length;
-            view.dimensions.iter_mut().for_each(|dimension| dimension.stride = self.e.mul(dimension.stride, length));
+        let mut length = has_assumed_length(data).then(|| self.parameter("length", I64, Facts::NONE));
+        if data.ty.is_polymorphic() {
+            length = self.element(data.ty, None)?.dynamic;
         }
-        Ok(Argument { form, length, present: flag.map(|flag| self.e.test(Ne, flag)) })
+        if let (Form::Array(view), Type::Character { length: None, .. } | Type::Class(_) | Type::Unlimited) =
+            (&mut form, data.ty)
+        {
+            let Some(length) = length else { return self.unsupported("an array of characters of this length") };
+            view.element = self.element(data.ty, Some(length))?;
+            view.dimensions
+                .iter_mut()
+                .for_each(|dimension| dimension.stride = self.e.mul(dimension.stride, view.element.bytes));
+        }
+        Ok(Argument { form, parameter: length, present: flag.map(|flag| self.e.test(Ne, flag)) })
     }
 
     fn receive_value(&self, name: &str, data: &Variable) -> Result<Form> {

@@ -1,12 +1,12 @@
 //! Allocatables and pointers: reading and writing their descriptors, which have gfortran's layout.
 
-use cufc_abi::descriptor::{self, word};
+use cufc_abi::descriptor::word;
 use cufc_ir::{Access, Facts};
 use cufc_sema::{DataAttribute, Range};
 
 use super::prelude::*;
 
-const WORD: u64 = 8;
+pub const WORD: u64 = 8;
 /// The word that holds the rank and the type code, after a version of 4 bytes.
 const FORM_WORD: usize = 3;
 
@@ -63,7 +63,11 @@ impl<'a> FunctionLowerer<'a> {
     /// reads one word in place of all lower bounds.
     pub fn origin(&self, slot: &DescriptorSlot) -> Option<Operand> {
         let in_elements = (slot.data.allocatable || slot.data.contiguous) && slot.element.scale_and_stride().1 == ONE;
-        if in_elements && slot.data.rank() > 0 { self.word(slot, word::OFFSET, I64, Facts::NONE) } else { None }
+        if in_elements && slot.data.rank() > 0 && !slot.data.ty.is_polymorphic() {
+            self.word(slot, word::OFFSET, I64, Facts::NONE)
+        } else {
+            None
+        }
     }
 
     fn decode(&self, slot: &DescriptorSlot) -> View {
@@ -72,13 +76,16 @@ impl<'a> FunctionLowerer<'a> {
         let integer = |index| read(index, I64, Facts::NONE);
         let exclusive = data.allocatable && !data.target && !data.volatile;
         let base = read(word::BASE, Ptr, if exclusive { Facts::NO_ALIAS } else { Facts::NONE });
-        let mut view = View::scalar(base, slot.element);
+        let element = if data.ty.is_polymorphic() { self.stored_element(slot, base, integer) } else { slot.element };
+        let mut view = View::scalar(base, element);
         view.contiguous = data.allocatable || data.contiguous || data.rank() == 0;
         view.aligned = data.allocatable;
-        let mut unit = slot.element.scale_and_stride().1;
+        let mut unit = element.scale_and_stride().1;
         if !view.contiguous {
             let span = integer(word::SPAN);
-            (view.scale, unit) = (1, e.select(e.test(Eq, span), slot.element.bytes, span));
+            // gfortran counts a polymorphic array's strides in elements, whatever its span says; we count them in bytes.
+            let has_span = if data.ty.is_polymorphic() { e.compare(Eq, span, ONE) } else { e.test(Ne, span) };
+            (view.scale, unit) = (1, e.select(has_span, span, element.bytes));
         }
         for axis in 0..data.rank() {
             let stride = if axis == 0 && view.contiguous { ONE } else { integer(word::stride(axis)) };
@@ -89,24 +96,28 @@ impl<'a> FunctionLowerer<'a> {
         view
     }
 
-    /// Makes the descriptor at `at` describe `view`.
-    pub fn describe(&self, at: Operand, view: &View) {
+    /// Makes the descriptor at `at`, which `data` declares, describe `view`.
+    fn describe(&self, at: Operand, data: &Variable, view: &View) -> Result<()> {
+        let view = self.as_declared(view.clone(), data.ty)?;
         self.e.store(at, view.base);
-        self.describe_shape(at, view);
+        self.describe_shape(at, data, &view);
+        self.describe_type(at, data, view.element)
     }
 
-    /// Writes all of a descriptor but the address.
-    pub fn describe_shape(&self, at: Operand, view: &View) {
+    /// Writes all of a descriptor but the address and the dynamic type.
+    pub fn describe_shape(&self, at: Operand, data: &Variable, view: &View) {
         if view.dimensions.is_empty() {
             return;
         }
         let e = self.e;
         let put = |index: usize, value| e.store(e.field(at, index as u64 * WORD), value);
         // Contiguous data is described in whole elements, since readers of it do not look at the span.
-        let span = if view.contiguous { view.element.bytes } else { Operand::i64(view.scale) };
+        let scale = if data.ty.is_polymorphic() { 1 } else { view.scale };
+        let span = if view.contiguous { view.element.bytes } else { Operand::i64(scale) };
         let (mut offset, mut dense_stride) = (ZERO, ONE);
         for (axis, dimension) in view.dimensions.iter().enumerate() {
-            let stride = if view.contiguous { dense_stride } else { dimension.stride };
+            let stride =
+                if view.contiguous { dense_stride } else { e.mul(dimension.stride, Operand::i64(view.scale / scale)) };
             put(word::stride(axis), stride);
             put(word::lower(axis), dimension.lower);
             put(word::upper(axis), e.upper_bound(dimension));
@@ -122,19 +133,22 @@ impl<'a> FunctionLowerer<'a> {
         put(word::SPAN, span);
     }
 
-    /// A descriptor of this rank on the stack, which stands for nothing yet.
-    pub fn empty_descriptor(&self, rank: usize) -> Operand {
-        let bytes = descriptor::bytes(rank) as u64;
-        let at = self.e.builder().stack_slot("descriptor", bytes, WORD as u32);
+    /// The size of an allocatable's or pointer's descriptor.
+    pub fn descriptor_bytes(&self, data: &Variable) -> u64 {
+        self.program.storage_layout(data).map_or(0, |(bytes, _)| bytes)
+    }
+
+    /// A descriptor on the stack, as `data` declares it, which stands for nothing yet.
+    pub fn empty_descriptor(&self, data: &Variable) -> Operand {
+        let at = self.e.builder().stack_slot("descriptor", self.descriptor_bytes(data), WORD as u32);
         self.e.store(at, Operand::Null);
         at
     }
 
     /// A descriptor on the stack for `view`.
-    pub fn descriptor_of(&self, view: &View) -> Operand {
-        let at = self.empty_descriptor(view.dimensions.len());
-        self.describe(at, view);
-        at
+    pub fn descriptor_of(&self, data: &Variable, view: &View) -> Result<Operand> {
+        let at = self.empty_descriptor(data);
+        self.describe(at, data, view).map(|()| at)
     }
 
     /// The address of a descriptor that device code may change.
@@ -181,9 +195,9 @@ impl<'a> FunctionLowerer<'a> {
         if view.dimensions.len() != slot.data.rank() || view.has_vector() {
             return self.invalid(format!("the pointer `{}` cannot point to this target", slot.name));
         }
+        view = self.as_declared(view, slot.data.ty)?;
         view.contiguous |= slot.data.contiguous;
-        self.describe(self.changeable(slot)?, &view);
-        Ok(())
+        self.describe(self.changeable(slot)?, slot.data, &view)
     }
 
     /// What a pointer may point to.

@@ -98,7 +98,8 @@ impl<'a> FunctionLowerer<'a> {
                 let last = self.index_or(last.as_ref(), view.element.bytes)?;
                 self.check_substring(label, view.element.bytes, first, last);
                 let bytes = e.trips(first, last, ONE);
-                let element = Element { ty: Type::Character { kind: 1, length: bytes.as_int() }, bytes, align: 1 };
+                let element =
+                    Element { ty: Type::Character { kind: 1, length: bytes.as_int() }, bytes, align: 1, dynamic: None };
                 part(e.offset(view.base, e.sub(first, ONE), 1), element)
             }
             SelectorKind::RealPart | SelectorKind::ImaginaryPart => {

@@ -117,7 +117,7 @@ impl<'a> FunctionLowerer<'a> {
         let shapes = arrays.iter().flatten().map(|array| &array.extents).filter(|extents| !extents.is_empty());
         let extents = shapes.min_by_key(|extents| extents.iter().filter(|e| e.as_int().is_none()).count());
         arrays.iter().flatten().for_each(|array| self.check_shapes(extents.map_or(&[], Vec::as_slice), &array.extents));
-        let mut lengths = arrays.iter().flatten().filter_map(|array| array.element.length());
+        let mut lengths = arrays.iter().flatten().filter_map(|array| array.element.parameter());
         let length = match expr.kind {
             ExprKind::Binary(BinaryOp::Concat, ..) => lengths.reduce(|left, right| self.e.add(left, right)),
             _ => lengths.next(),
@@ -135,8 +135,8 @@ impl<'a> FunctionLowerer<'a> {
         match (&expr.kind, operands) {
             (ExprKind::Intrinsic(intrinsic, _), _) => self.elemental_intrinsic(intrinsic.name, expr.ty, operands),
             (ExprKind::Convert(_), &[Some(value)]) => self.convert(value, expr.ty),
-            (ExprKind::Parenthesized(_), &[Some(value @ (Value::Text(..) | Value::Record(_)))]) => {
-                let copy = self.spill(expr.ty, value)?;
+            (ExprKind::Parenthesized(_), &[Some(value @ (Value::Text(..) | Value::Record(..)))]) => {
+                let copy = self.materialise(&self.uniform(expr.ty, value)?)?;
                 self.load(&copy, &[])
             }
             (ExprKind::Parenthesized(_), &[Some(value)]) => Ok(value),
@@ -155,8 +155,9 @@ impl<'a> FunctionLowerer<'a> {
                 let fitted = self.spill(ty, value)?;
                 self.load(&fitted, &[])?
             }
-            (Value::Text(..), Type::Character { .. }) | (Value::Record(_), Type::Derived(_) | Type::Class(_)) => value,
-            (Value::Text(..) | Value::Record(_), _) => return self.invalid("these types do not convert"),
+            (Value::Text(..), Type::Character { .. }) | (Value::Record(..), Type::Class(_) | Type::Unlimited) => value,
+            (Value::Record(address, _), Type::Derived(_)) => Value::Record(address, None),
+            (Value::Text(..) | Value::Record(..), _) => return self.invalid("these types do not convert"),
             (Value::Simple(number), Type::Logical(_)) if number.ty() != I1 => Value::Simple(e.test(Ne, number)),
             (_, Type::Logical(_)) => value,
             (_, Type::Complex(_)) => {

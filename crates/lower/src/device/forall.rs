@@ -78,6 +78,9 @@ impl<'a> FunctionLowerer<'a> {
     /// Lists each value with the address that it is for, and then stores them all.
     fn buffered_assignment(&mut self, tuples: &Tuples, target: &'a Expr, value: &'a Expr) -> Result<()> {
         let e = self.e;
+        if target.ty.is_polymorphic() {
+            return self.unsupported("a FORALL that reads the polymorphic data that it assigns");
+        }
         let element = self.element(target.ty, None)?;
         let (total, filled) = (e.variable(ZERO), e.variable(ZERO));
         self.each_tuple(Some(tuples), &mut |this| {

@@ -19,6 +19,7 @@ mod constructor;
 mod context;
 mod control;
 mod convention;
+mod copy;
 mod data;
 mod descriptor;
 mod designator;
@@ -29,10 +30,12 @@ mod intrinsic;
 mod label;
 mod loops;
 mod overlap;
+mod polymorphism;
 mod print;
 mod procedure;
 mod record;
 mod text;
+mod type_tables;
 mod value;
 mod variables;
 mod view;
@@ -73,6 +76,7 @@ pub(crate) fn lower(program: &Program, sources: &Sources) -> Result<ir::Module, 
             }
         }
     }
+    type_tables::describe(program, sources, &mut module);
     if errors.is_empty() { Ok(module) } else { Err(errors) }
 }
 

@@ -1,7 +1,7 @@
 //! Decides whether an assignment may store each element as soon as it has computed it.
 
 use cufc_sema::intrinsic::Class;
-use cufc_sema::{Call, Designator, Range, SelectorKind, StmtKind, Subscript, walk_expressions, walk_statements};
+use cufc_sema::{Call, Designator, Range, Route, SelectorKind, StmtKind, Subscript, walk_expressions, walk_statements};
 
 use super::prelude::*;
 use super::value::machine_type;
@@ -18,9 +18,11 @@ enum Relation {
 /// Whether storing an element of `target` may change an element of `value` that is still to be computed.
 pub fn needs_temporary(program: &Program, target: &Expr, value: &Expr) -> bool {
     match target.designator() {
-        // Reallocation frees the old value first.
+        // Reallocation frees the old value first, and a polymorphic component may hold a value of its owner's type.
         Some(designator) if target.rank == 0 => {
-            program.whole(target).is_some_and(|data| data.allocatable) && reads(program, value, designator)
+            let may_hold_value = program.has_component(target.ty, &|part| part.allocatable && part.ty.is_polymorphic());
+            (may_hold_value || program.whole(target).is_some_and(|data| data.allocatable))
+                && reads(program, value, designator)
         }
         Some(designator) => disturbs(program, designator, value, true),
         None => target.rank > 0,
@@ -77,12 +79,13 @@ pub fn reads(program: &Program, expr: &Expr, variable: &Designator) -> bool {
 /// Whether a procedure may read a variable other than through its arguments.
 fn may_read_unseen(program: &Program, call: &Call, variable: &Designator) -> bool {
     let Some(scope) = program.procedure(call.procedure).and_then(|procedure| procedure.interface) else { return true };
+    let dispatches = matches!(&call.route, Route::Binding { object, .. } if object.ty.is_polymorphic());
     let visible = program.is_module_data(variable.base) || super::is_inlined(program, scope);
     if !visible && !is_aliased(program, variable) {
         return false;
     }
     let body = &program[scope].body;
-    let mut suspect = body.is_empty();
+    let mut suspect = body.is_empty() || dispatches;
     walk_statements(body, &mut |statement| suspect |= matches!(statement.kind, StmtKind::Call(_)));
     walk_expressions(body, &mut |expr| match &expr.kind {
         ExprKind::Variable(source) => suspect |= may_share_storage(program, variable, source),

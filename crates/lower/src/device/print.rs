@@ -66,7 +66,7 @@ impl<'a> FunctionLowerer<'a> {
             self.flush(line);
         }
         let value = array.get(self, at)?;
-        line.after_text &= matches!(value, Value::Text(..) | Value::Record(_));
+        line.after_text &= matches!(value, Value::Text(..) | Value::Record(..));
         match value {
             Value::Simple(value) => line.items.push(PrintItem::Value(value)),
             Value::Complex(real, imaginary) => {
@@ -75,7 +75,8 @@ impl<'a> FunctionLowerer<'a> {
                 line.items.extend([text(" ("), part(real), text(","), part(imaginary), text(")")]);
             }
             Value::Text(address, length) => line.text(PrintItem::Characters { address, length }),
-            Value::Record(address) => {
+            Value::Record(_, Some(_)) => return self.invalid("a polymorphic value cannot be printed whole"),
+            Value::Record(address, None) => {
                 let record = View::scalar(address, array.element);
                 for component in array.element.ty.derived().into_iter().flat_map(|id| &self.program[id].components) {
                     let Object::Memory(part) = self.component(&record, component)? else {

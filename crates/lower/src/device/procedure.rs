@@ -145,7 +145,7 @@ impl<'a> FunctionLowerer<'a> {
             let present = self.presence.get(&symbol).copied().unwrap_or(Operand::bool(true));
             match self.object(symbol)? {
                 Object::DescriptorSlot(slot) if data.allocatable => self.discard(&slot)?,
-                Object::Memory(view) if data.ty.derived().is_some() && !view.assumed_size => {
+                Object::Memory(view) if data.ty.kind().is_none() && !view.assumed_size => {
                     self.when(present, |this| {
                         if !is_result {
                             this.release_components(&view)?;

@@ -80,7 +80,11 @@ impl Emitter {
 
 impl FunctionLowerer<'_> {
     fn buffer(&mut self, length: Operand) -> Operand {
-        self.temporary(Element { ty: Type::Character { kind: 1, length: None }, bytes: length, align: 1 }, &[]).base
+        self.temporary(
+            Element { ty: Type::Character { kind: 1, length: None }, bytes: length, align: 1, dynamic: None },
+            &[],
+        )
+        .base
     }
 
     pub fn concatenate(&mut self, left: Text, right: Text) -> Value {

@@ -12,8 +12,8 @@ pub enum Value {
     Complex(Operand, Operand),
     /// The address of characters, and how many there are.
     Text(Operand, Operand),
-    /// The address of a value of derived type.
-    Record(Operand),
+    /// The address of a value of derived type, or of a polymorphic one with its dynamic type.
+    Record(Operand, Option<Operand>),
 }
 
 /// What a designator stands for.
@@ -35,7 +35,9 @@ impl Value {
             Value::Simple(a) => Value::Simple(combine(a, first)),
             Value::Complex(a, b) => Value::Complex(combine(a, first), combine(b, second)),
             Value::Text(a, b) => Value::Text(combine(a, first), combine(b, second)),
-            Value::Record(a) => Value::Record(combine(a, first)),
+            Value::Record(a, b) => {
+                Value::Record(combine(a, first), b.map(|b| combine(b, other.parts().1.unwrap_or(b))))
+            }
         }
     }
 
@@ -45,7 +47,8 @@ impl Value {
 
     pub fn parts(self) -> (Operand, Option<Operand>) {
         match self {
-            Value::Simple(a) | Value::Record(a) => (a, None),
+            Value::Simple(a) => (a, None),
+            Value::Record(a, b) => (a, b),
             Value::Complex(a, b) | Value::Text(a, b) => (a, Some(b)),
         }
     }
@@ -147,7 +150,7 @@ impl<'a> FunctionLowerer<'a> {
         let View { base: address, label, .. } = self.element_of(view, at)?;
         match ty {
             Type::Character { .. } => Ok(Value::Text(address, view.element.bytes)),
-            Type::Derived(_) | Type::Class(_) => Ok(Value::Record(address)),
+            Type::Derived(_) | Type::Class(_) | Type::Unlimited => Ok(Value::Record(address, view.element.dynamic)),
             _ => {
                 let part = self.machine(ty)?;
                 let load = |address, access| {
@@ -168,7 +171,7 @@ impl<'a> FunctionLowerer<'a> {
         self.announce(&label);
         match value {
             Value::Text(from, length) => e.copy_text((address, element.bytes), (from, length)),
-            Value::Record(from) => e.copy(address, from, element.bytes, element.align),
+            Value::Record(from, _) => e.copy(address, from, element.bytes, element.align),
             Value::Simple(first) | Value::Complex(first, _) => {
                 let part = self.machine(element.ty)?;
                 e.effect(Op::Store { address, value: e.convert(part, first), access: first_access(view) });
@@ -183,8 +186,7 @@ impl<'a> FunctionLowerer<'a> {
 
     /// A copy of a value in a temporary.
     pub fn spill(&mut self, ty: Type, value: Value) -> Result<View> {
-        let length = if let Value::Text(_, length) = value { Some(length) } else { None };
-        let copy = self.temporary(self.element(ty, length)?, &[]);
+        let copy = self.temporary(self.element(ty, value.parts().1)?, &[]);
         self.store(&copy, &[], value)?;
         Ok(copy)
     }

@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use cufc_abi::descriptor;
 use cufc_ir::{Access, SlotKind};
-use cufc_sema::{Bounds, DataAttribute, ScopeId, ScopeKind, Shape};
+use cufc_sema::{Bounds, DataAttribute, Intent, ScopeId, ScopeKind, Shape};
 
 use super::convention::{Argument, Form};
 use super::data;
 use super::descriptor::{Descriptor, DescriptorSlot, has_descriptor};
 use super::prelude::*;
+use super::record::Care;
 use super::value::machine_type;
 use super::view::ARRAY_ALIGNMENT;
 
@@ -81,7 +81,7 @@ impl<'a> FunctionLowerer<'a> {
         let element = self.declared_element(data, None)?;
         let attribute = data::attribute(data.memory);
         if has_descriptor(data) {
-            let at = self.reserve(name, attribute, Operand::i64(descriptor::bytes(data.rank()) as i64), 8);
+            let at = self.reserve(name, attribute, Operand::i64(self.descriptor_bytes(data) as i64), 8);
             self.e.store(at, Operand::Null);
             let slot = DescriptorSlot { name, data, element, descriptor: Descriptor::Memory(at) };
             self.cleanups.extend(data.allocatable.then(|| Cleanup::Deallocate(slot.clone())));
@@ -132,7 +132,7 @@ impl<'a> FunctionLowerer<'a> {
             _ => Operand::bool(true),
         });
         self.presence.insert(symbol, present);
-        let element = self.declared_element(data, argument.length)?;
+        let element = self.declared_element(data, argument.parameter)?;
         let slot = |descriptor| Object::DescriptorSlot(DescriptorSlot { name, data, element, descriptor });
         Ok(match argument.form {
             Form::Value(first, second) => {
@@ -143,17 +143,24 @@ impl<'a> FunctionLowerer<'a> {
             Form::Address(address) if data.value => {
                 let source = self.explicit_view(address, data, element)?;
                 let bytes = e.byte_size(&source);
-                let base = self.reserve(name, ir::DataAttribute::Default, bytes, element.align);
+                let base = self.reserve(name, ir::DataAttribute::Default, bytes, element.storage_align());
                 e.copy(base, address, e.select(present, bytes, ZERO), element.align);
-                Object::Memory(View { base, ..source })
+                let copy = View { base, ..source };
+                if data.intent != Some(Intent::In) && Care::Duplicate.is_needed(self.program, data.ty) {
+                    // An absent dummy is an array of none.
+                    let copies = e.dense(base, element, &[(ONE, e.select(present, e.product(&copy.extents()), ZERO))]);
+                    self.duplicate_components(&copies)?;
+                    self.own_components(&copies);
+                }
+                Object::Memory(copy)
             }
             // Reading the descriptor of an absent dummy must do no harm, since it may be passed on.
             Form::Descriptor(at) if data.optional => {
-                slot(Descriptor::Memory(e.select(present, at, self.empty_descriptor(data.rank()))))
+                slot(Descriptor::Memory(e.select(present, at, self.empty_descriptor(data))))
             }
             Form::Descriptor(at) => slot(Descriptor::Memory(at)),
             Form::Array(view) if has_descriptor(data) && self.addressed.contains(&symbol) => {
-                slot(Descriptor::Memory(self.descriptor_of(&view)))
+                slot(Descriptor::Memory(self.descriptor_of(data, &view)?))
             }
             Form::Array(view) if has_descriptor(data) => slot(Descriptor::Passed(view)),
             Form::Array(view) => Object::Memory(self.with_declared_bounds(View { element, ..view }, data)?),
@@ -174,15 +181,13 @@ impl<'a> FunctionLowerer<'a> {
         self.scoped(|this| this.index(expr))
     }
 
-    /// The element of a variable. `passed` is an assumed length.
+    /// The element of a variable. `passed` is an assumed length or a dynamic type.
     pub fn declared_element(&mut self, data: &'a Variable, passed: Option<Operand>) -> Result<Element> {
         let length = match &data.length {
             Some(length) => Some(self.e.max(self.specification_value(length)?, ZERO)),
             None => passed,
         };
-        if data.ty.is_polymorphic() && has_descriptor(data) {
-            return self.unsupported("a polymorphic allocatable or pointer");
-        }
+
         self.element(data.ty, length)
     }
 

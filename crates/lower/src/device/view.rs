@@ -11,12 +11,15 @@ use super::value::machine_type;
 /// The alignment of the arrays that we place ourselves, which allows the widest loads.
 pub const ARRAY_ALIGNMENT: u32 = 16;
 
-/// A type with its size, which only for characters may be unknown until run time.
+/// A type with its size, which for characters and polymorphic data may be unknown until run time.
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
     pub ty: Type,
     pub bytes: Operand,
+    /// What all values are sure to have. See [`Element::storage_align`].
     pub align: u32,
+    /// The word for the dynamic type, exactly if `ty` is polymorphic.
+    pub dynamic: Option<Operand>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +66,16 @@ impl Element {
     /// The length, for characters.
     pub fn length(self) -> Option<Operand> {
         matches!(self.ty, Type::Character { .. }).then_some(self.bytes)
+    }
+
+    /// What the type leaves open: the length or the dynamic type.
+    pub fn parameter(self) -> Option<Operand> {
+        self.length().or(self.dynamic)
+    }
+
+    /// The alignment that new storage needs.
+    pub fn storage_align(self) -> u32 {
+        if self.dynamic.is_some() { ARRAY_ALIGNMENT } else { self.align }
     }
 }
 
@@ -132,19 +145,17 @@ impl Emitter {
 }
 
 impl FunctionLowerer<'_> {
-    /// `length` counts only for characters whose type does not state theirs.
-    pub fn element(&self, ty: Type, length: Option<Operand>) -> Result<Element> {
+    /// `parameter` is as in [`Element::parameter`], and counts only where the type leaves something open.
+    pub fn element(&self, ty: Type, parameter: Option<Operand>) -> Result<Element> {
         let supported = machine_type(ty).is_some() || ty.derived().is_some();
-        match (ty, self.program.layout(ty), length) {
-            (Type::Character { kind: 1, length: Some(bytes) }, ..) => {
-                Ok(Element { ty, bytes: Operand::i64(bytes.max(0)), align: 1 })
-            }
-            (Type::Character { kind: 1, .. }, _, Some(bytes)) => Ok(Element { ty, bytes, align: 1 }),
+        let element = |bytes, align| Ok(Element { ty, bytes, align, dynamic: None });
+        match (ty, self.program.layout(ty), parameter) {
+            (Type::Class(_) | Type::Unlimited, ..) => self.polymorphic_element(ty, parameter),
+            (Type::Character { kind: 1, length: Some(bytes) }, ..) => element(Operand::i64(bytes.max(0)), 1),
+            (Type::Character { kind: 1, .. }, _, Some(bytes)) => element(bytes, 1),
             (Type::Character { kind: 1, .. }, _, None) => self.unsupported("a character value of deferred length"),
-            (Type::Assumed, ..) => Ok(Element { ty, bytes: ONE, align: 1 }),
-            (_, Some((bytes, align)), _) if supported => {
-                Ok(Element { ty, bytes: Operand::i64(bytes as i64), align: align as u32 })
-            }
+            (Type::Assumed, ..) => element(ONE, 1),
+            (_, Some((bytes, align)), _) if supported => element(Operand::i64(bytes as i64), align as u32),
             _ => self.unsupported(self.program.type_name(ty)),
         }
     }
@@ -176,8 +187,8 @@ impl FunctionLowerer<'_> {
         let view = self.e.dense(Operand::Null, element, &bounds);
         let bytes = self.e.byte_size(&view);
         let base = match bytes.as_int() {
-            Some(bytes) => self.e.builder().stack_slot("temporary", bytes.max(1) as u64, element.align),
-            None => self.reserve("temporary", ir::DataAttribute::Default, bytes, element.align),
+            Some(bytes) => self.e.builder().stack_slot("temporary", bytes.max(1) as u64, element.storage_align()),
+            None => self.reserve("temporary", ir::DataAttribute::Default, bytes, element.storage_align()),
         };
         View { base, ..view }
     }

@@ -146,7 +146,7 @@ pub(super) static CUDA: &[Intrinsic] = table! { true;
     Elemental REAL4, "x": __sinf __cosf __tanf __expf __exp10f __logf __log2f __log10f __saturatef __int_as_float;
     Elemental REAL4, "x y": __powf __fdividef;
     Elemental INT4, "x": __float_as_int __double2hiint __double2loint __clz __clzll __ffs __ffsll __popc __popcll __brev;
-    Elemental INT8, "x": __double_as_longlong __brevll;
+    Elemental INT8, "x": __double_as_longlong __brevll cufc_ordinal;
     Elemental REAL8, "x": __longlong_as_double;
     Elemental REAL8, "x y": __hiloint2double;
     Elemental INT4, "x y": __mul24 __umul24 __mulhi __umulhi;

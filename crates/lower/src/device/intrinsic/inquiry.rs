@@ -14,7 +14,7 @@ impl Emitter {
 
 impl<'a> FunctionLowerer<'a> {
     /// The bounds and element of any expression. The address is meaningful only for a variable in memory.
-    fn layout_of(&mut self, expr: &'a Expr) -> Result<View> {
+    pub fn layout_of(&mut self, expr: &'a Expr) -> Result<View> {
         let (element, extents) = match self.variable(expr)? {
             Some(Object::Memory(view)) if expr.designator().is_some() => return Ok(view),
             Some(object) => self.array_of(&object).map(|array| (array.element, array.extents))?,
@@ -81,6 +81,9 @@ impl<'a> FunctionLowerer<'a> {
             "len" => self.layout_of(subject)?.element.bytes,
             "storage_size" => e.mul(self.layout_of(subject)?.element.bytes, Operand::i64(8)),
             "sizeof" | "c_sizeof" => e.byte_size(&self.layout_of(subject).and_then(|view| self.sized(view))?),
+            "same_type_as" | "extends_type_of" => {
+                self.test_type(name == "same_type_as", subject, self.required(reference, 1)?)?
+            }
             "rank" => Operand::i64(subject.rank as i64),
             "is_contiguous" => e.is_contiguous(&self.layout_of(subject)?),
             "present" => self.optional_presence(subject).map_or_else(|| self.unsuitable(name), Ok)?,
@@ -93,7 +96,7 @@ impl<'a> FunctionLowerer<'a> {
             "c_loc" | "c_devloc" => {
                 let pointer = self.temporary(self.element(reference.ty, None)?, &[]);
                 e.store(pointer.base, self.target(subject)?.base);
-                return Ok(Value::Record(pointer.base));
+                return Ok(Value::Record(pointer.base, None));
             }
             "c_associated" => {
                 let own = self.c_address(subject)?;

@@ -158,7 +158,7 @@ impl<'a> FunctionLowerer<'a> {
     /// The address in a `c_ptr` or `c_devptr`.
     fn c_address(&mut self, expr: &'a Expr) -> Result<Operand> {
         match self.scalar(expr)? {
-            Value::Record(at) => Ok(self.e.load(Ptr, at)),
+            Value::Record(at, _) => Ok(self.e.load(Ptr, at)),
             _ => self.invalid("this needs a `c_ptr` or a `c_devptr`"),
         }
     }

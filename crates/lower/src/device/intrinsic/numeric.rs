@@ -59,11 +59,21 @@ fn of_real(e: &Emitter, name: &str, x: Operand, rest: &[Operand]) -> Option<Oper
         ("erfinv", []) => inverse_erf(e, x),
         ("erfcinv", []) => inverse_erfc(e, x),
         ("normcdfinv", []) => e.mul(inverse_erfc(e, e.add(x, x)), Operand::float(ty, -SQRT_2)),
+        ("cufc_ordinal", []) => ordinal(e, x),
         ("isnan" | "ieee_is_nan", []) => e.compare(Ne, x, x),
         ("ieee_is_finite", []) => e.compare(Lt, e.abs(x), Operand::float(ty, f64::INFINITY)),
         // What follows the first argument of these is a kind.
         _ => e.math(function(name)?, &[x]),
     })
+}
+
+/// An integer of the same size that orders reals as `maxval` does: `-huge` for a NaN, and above that the numbers.
+/// For those it is their bits, with all but the sign inverted if that is set.
+fn ordinal(e: &Emitter, x: Operand) -> Operand {
+    let ty = if x.ty() == F32 { I32 } else { I64 };
+    let (bits, huge) = (e.bits(ty, x), Operand::int(ty, i64::MAX >> (64 - ty.bits())));
+    let sign = e.binary(ir::BinaryOp::ArithmeticShiftRight, bits, like(bits, i64::from(ty.bits()) - 1));
+    e.select(e.compare(Ne, x, x), e.negate(huge), e.xor(bits, e.and(sign, huge)))
 }
 
 /// Improves an estimate of where `erf` or `erfc` equals `wanted` by Halley's method, which triples the correct digits.

@@ -94,8 +94,18 @@ impl Lowerer<'_> {
         let logical = matches!(ty, Type::Logical(_));
         let (op, start, terms) = match name {
             "product" => (ReductionOp::Product, "1", vec![element]),
-            "maxval" if matches!(ty, Type::Integer(_)) => (ReductionOp::Max, "-huge(r1) - 1", vec![element]),
-            "maxval" => (ReductionOp::Max, "-huge(r1)", vec![element]),
+            // No real start tells an empty array from one of NaNs or of infinities, so these reduce ordinals.
+            "maxval" | "minval" if matches!(ty, Type::Real(_)) => {
+                let kind = ty.kind().unwrap_or_default();
+                let negated = Expr { kind: ExprKind::Negate(Box::new(element.clone())), ..element.clone() };
+                let value = if name == "maxval" { element } else { negated };
+                (
+                    ReductionOp::Max,
+                    "-huge(r1) - 1",
+                    vec![intrinsic("cufc_ordinal", vec![value], Type::Integer(kind), span)],
+                )
+            }
+            "maxval" => (ReductionOp::Max, "-huge(r1) - 1", vec![element]),
             "minval" => (ReductionOp::Min, "huge(r1)", vec![element]),
             "all" | "iall" => (ReductionOp::And, if logical { ".true." } else { "-1" }, vec![element]),
             "any" | "iany" => (ReductionOp::Or, if logical { ".false." } else { "0" }, vec![element]),
@@ -123,6 +133,11 @@ impl Lowerer<'_> {
                 "cufc_result = sqrt(r1)".to_owned(),
                 format!("if (r1 > huge(r1)) cufc_result = scale(sqrt(r2), {NORM_SCALE})"),
                 format!("if (r1 < scale(1d0, -{NORM_SCALE})) cufc_result = scale(sqrt(r3), -{NORM_SCALE})"),
+            ],
+            ("maxval" | "minval", _) if matches!(ty, Type::Real(_)) => vec![
+                "cufc_result = transfer(merge(ieor(r1, huge(r1)), r1, r1 < 0), cufc_result)".to_owned(),
+                "if (r1 < -huge(r1)) cufc_result = -huge(cufc_result)".to_owned(),
+                format!("cufc_result = {}cufc_result", if name == "minval" { "-" } else { "" }),
             ],
             _ => vec!["cufc_result = r1".to_owned()],
         };
