@@ -30,12 +30,14 @@ pub struct Callback {
     pub data: *mut c_void,
 }
 
-/// A result is a `cudaError_t`. The names of calls must live as long as the program. Fields are only ever added.
+/// A result is a `cudaError_t`. The names of calls must live as long as the program.
 #[repr(C)]
 #[derive(Debug)]
 pub struct Services {
     /// Starts the device if need be, and on a GPU makes its context current.
     pub is_gpu: extern "C" fn() -> bool,
+    /// The newest CUDA that the driver supports, such as 12040.
+    pub driver_version: extern "C" fn() -> i32,
     pub is_strict: extern "C" fn() -> bool,
     pub current_device: extern "C" fn() -> usize,
     /// The index of the allocator whose kind of memory holds an address.
@@ -49,8 +51,11 @@ pub struct Services {
     pub wait: extern "C" fn(stream: usize) -> i32,
     /// Copies rows of bytes between any two memories, as `cudaMemcpy2D` does, or its `Async` form if there is a stream.
     pub copy_rows: unsafe extern "C" fn(rows: &Rows, stream: Option<&usize>) -> i32,
-    /// Both add the line of the program's call.
-    pub warn: unsafe extern "C" fn(Text),
+    /// Makes a call once each array has an address that the library can use. It calls back just once.
+    pub with_arrays: unsafe extern "C" fn(name: Text, arrays: *mut Array, count: usize, call: Callback),
+    /// Says that a call has failed, unless that has been said of its line. The reason follows the call's name.
+    pub report_failure: unsafe extern "C" fn(name: Text, reason: Text),
+    /// Ends the program with the line of its call.
     pub fail: unsafe extern "C" fn(Text) -> !,
 }
 
@@ -61,4 +66,17 @@ pub struct Rows {
     pub sides: [[usize; 2]; 2],
     pub width: usize,
     pub height: usize,
+}
+
+/// An array that a library's function is given.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Array {
+    pub address: usize,
+    /// What the address must be a multiple of.
+    pub alignment: usize,
+    /// The function uses no more than this. It may reach past the end of the array.
+    pub most_bytes: usize,
+    /// Whether the library keeps the address for later calls.
+    pub is_kept: bool,
 }

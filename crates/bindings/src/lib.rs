@@ -3,6 +3,7 @@
 //! One line of a table gives a function's Fortran interfaces ([`fortran`]), and the code ([`rust`]) that calls NVIDIA's
 //! library on the GPU and ours on the CPU. [`table`] describes the format.
 
+mod arrays;
 pub mod fortran;
 pub mod rust;
 pub mod table;

@@ -9,13 +9,18 @@
 
 use std::fmt::Write;
 
+use crate::arrays;
 use crate::table::{Argument, Blas, Form, Function, Library, Role, Type};
 
 const EXPORT: &str = "#[unsafe(no_mangle)]\npub unsafe extern \"C\" fn";
 
 pub fn exports(library: &Library) -> String {
-    let (constant, Library { title, files, .. }) = (library.name.to_uppercase(), library);
-    let mut text = format!("pub static {constant}: Library = Library::new({title:?}, &{files:?});\n");
+    let Library { title, files, version_function, first_of_cuda_13, statuses, .. } = library;
+    let constant = library.name.to_uppercase();
+    let mut text = format!(
+        "pub static {constant}: Library = Library::new(Description {{ title: {title:?}, files: &{files:?},
+    version_function: {version_function:?}, first_of_cuda_13: {first_of_cuda_13:?}, statuses: &{statuses:?} }});\n"
+    );
     if let Some([getter, setter]) = &library.pointer_mode {
         let fields = format!("get: cufc_c_{getter}, set: cufc_c_{setter}");
         let _ = writeln!(text, "const {constant}_MODE: PointerMode = PointerMode {{ {fields} }};");
@@ -83,14 +88,40 @@ fn c_function(library: &Library, function: &Function, constant: &str) -> String 
     };
     let shown = own.trim_end_matches("_v2");
     let aligned: String = function.arguments.iter().filter_map(|each| aligned(function, each, constant)).collect();
+    let body = with_arrays(library, function, shown, &format!("on_device_{own}({names})"));
     format!(
-        "{EXPORT} cufc_c_{own}({parameters}) -> i32 {{
+        "unsafe fn on_device_{own}({parameters}) -> i32 {{
     if !device::is_gpu() {{ return device::on_cpu({shown:?}, || {on_cpu}); }}
-    static REAL: OnceLock<usize> = OnceLock::new();
-    let real_function: unsafe extern \"C\" fn({parameters}) -> i32 = transmute(*REAL.get_or_init(|| {constant}.find({own:?})));
-    {aligned}{constant}.call({shown:?}, {owner}, Effect::{effect}, &mut || real_function({names}))
+    static NVIDIA: OnceLock<usize> = OnceLock::new();
+    let nvidia_function: unsafe extern \"C\" fn({parameters}) -> i32 = transmute(*NVIDIA.get_or_init(|| {constant}.find({own:?})));
+    {constant}.call({shown:?}, {owner}, Effect::{effect}, &mut || nvidia_function({names}))
+}}
+{EXPORT} cufc_c_{own}({parameters}) -> i32 {{
+    {aligned}{constant}.reported({shown:?}, {body})
 }}\n"
     )
+}
+
+/// An expression that makes `call`, with the names of the device's arrays standing for addresses that suit the library.
+fn with_arrays(library: &Library, function: &Function, shown: &str, call: &str) -> String {
+    let (mut before, mut arrays, mut within) = (String::new(), Vec::new(), String::new());
+    for (place, argument) in function.arguments.iter().enumerate() {
+        let (own, suited) = (name(argument), format!("suited[{}].address", arrays.len()));
+        let holder = library.values.iter().find(|[descriptor, ..]| argument.ty == Type::Handle(descriptor.clone()));
+        if let Some([_, getter, setter]) = holder.filter(|_| function.runs) {
+            before += &format!("let mut values{place} = Values::of({own}, on_device_{getter}, on_device_{setter}); ");
+            arrays.push(format!("aligned::array(values{place}.own, data_type::bytes(computeType), usize::MAX)"));
+            within += &format!("values{place}.replace({suited}); ");
+        } else if let Some(array) = arrays::describe(function, place) {
+            arrays.push(array);
+            within += &format!("let {own} = Ptr::at({suited}); ");
+        }
+    }
+    if arrays.is_empty() {
+        return call.to_owned();
+    }
+    let arrays = arrays.join(", ");
+    format!("{{ {before}device::with_arrays({shown:?}, &mut [{arrays}], &mut |suited| {{ {within}{call} }}) }}")
 }
 
 /// Statements after which the name of a scalar that may be complex stands for an address that suits NVIDIA's library.

@@ -2,6 +2,9 @@
 //!
 //! ```text
 //! library cuSOLVER cusolverDn libcusolver.so.12 libcusolver.so.11     # title, prefix, and files to look for
+//! cuda_13 cusolverGetProperty 12 0                                    # what tells its version, and CUDA 13's first
+//! statuses CUSOLVER_STATUS_ 1=NOT_INITIALIZED 2=ALLOC_FAILED          # the failures
+//! values DESCRIPTOR GETTER SETTER                                     # for each type that holds an array's address
 //! pointer_mode GETTER SETTER                                          # if it has `?` arguments
 //! cusolverDn{S,D,C,Z}potrf(handle: cusolverDnHandle, n: int, a: *T, ...) runs
 //! ```
@@ -24,6 +27,7 @@
 //! | `runs` | it gives the device work |
 //! | `as NAME` | the function for the CPU device; by default the name in snake case, without prefix and braces |
 //! | `in NAME` | a further generic name in Fortran, where `{}` stands for the function's own |
+//! | `complex_aligned` | its real arrays must be aligned as complex ones |
 //! | `c_only` | it has no Fortran interface of its own |
 //!
 //! A line that starts with `blas` stands for a routine's three spellings. It has neither the handle nor the result among
@@ -44,6 +48,10 @@ pub struct Library {
     pub title: String,
     pub prefix: String,
     pub files: Vec<String>,
+    pub version_function: String,
+    pub first_of_cuda_13: [i32; 2],
+    pub statuses: Vec<(i32, String)>,
+    pub values: Vec<[String; 3]>,
     pub pointer_mode: Option<[String; 2]>,
     pub functions: Vec<Function>,
 }
@@ -58,6 +66,7 @@ pub struct Function {
     pub on_cpu: Option<String>,
     pub generics: Vec<String>,
     pub is_c_only: bool,
+    pub is_complex_aligned: bool,
     pub blas: Option<Blas>,
 }
 
@@ -158,15 +167,30 @@ pub fn parse(name: &str, text: &str) -> Result<Library, String> {
     let uncommented: Vec<&str> = text.lines().map(|line| line.split('#').next().unwrap_or(line)).collect();
     for line in uncommented.join("\n").replace("\n ", " ").lines() {
         let words: Vec<String> = line.split_whitespace().map(str::to_owned).collect();
+        let unreadable = || format!("cannot read `{line}`");
+        let number = |text: &str| text.parse().map_err(|_| unreadable());
         match words.as_slice() {
             [] => {}
             [first, title, prefix, files @ ..] if first == "library" => {
                 (library.title, library.prefix, library.files) = (title.clone(), prefix.clone(), files.to_vec());
             }
+            [first, function, major, minor] if first == "cuda_13" => {
+                (library.version_function, library.first_of_cuda_13) =
+                    (function.clone(), [number(major)?, number(minor)?]);
+            }
+            [first, prefix, statuses @ ..] if first == "statuses" => {
+                for status in statuses {
+                    let (value, name) = status.split_once('=').ok_or_else(unreadable)?;
+                    library.statuses.push((number(value)?, format!("{prefix}{name}")));
+                }
+            }
+            [first, descriptor, getter, setter] if first == "values" => {
+                library.values.push([descriptor, getter, setter].map(String::clone));
+            }
             [first, getter, setter] if first == "pointer_mode" => {
                 library.pointer_mode = Some([getter.clone(), setter.clone()]);
             }
-            _ => library.functions.extend(functions(line, &library.prefix).ok_or(format!("cannot read `{line}`"))?),
+            _ => library.functions.extend(functions(line, &library.prefix).ok_or_else(unreadable)?),
         }
     }
     Ok(library)
@@ -207,6 +231,7 @@ fn read_words(function: &mut Function, words: &str, precision: &Precision) -> Op
     while let Some(word) = words.next() {
         match word {
             "runs" => function.runs = true,
+            "complex_aligned" => function.is_complex_aligned = true,
             "c_only" => function.is_c_only = true,
             "as" => function.on_cpu = Some(words.next()?.to_owned()),
             "in" => function.generics.push(words.next()?.replace("{}", &function.name)),

@@ -1,7 +1,60 @@
-//! CUDA's complex numbers are aligned to their whole size, and cuBLAS faults on a host scalar that is not. Fortran and
-//! Rust align one only as its parts.
+//! CUDA's complex numbers are aligned to their whole size, and NVIDIA's libraries fault on one that is not. Fortran and
+//! Rust align one only as its parts. A host scalar is copied here, and device data by the runtime.
 
-use crate::Ptr;
+use cufc_abi::library::Array;
+
+use crate::{Handle, Ptr};
+
+/// An array whose elements have this alignment, and of which a call uses at most `elements`.
+pub fn array(address: usize, alignment: usize, elements: usize) -> Array {
+    Array { address, alignment, most_bytes: elements.saturating_mul(alignment), is_kept: false }
+}
+
+pub fn kept(address: usize) -> Array {
+    Array { is_kept: true, ..array(address, 1, 0) }
+}
+
+/// The most elements of a matrix with this leading dimension, or a vector with this step, in a call with these sizes.
+pub fn reach(step: i64, sizes: &[i64]) -> usize {
+    let longest = sizes.iter().copied().fold(0, i64::max);
+    step.unsigned_abs().max(1).saturating_mul(longest.unsigned_abs()) as usize
+}
+
+/// The address of the values that a descriptor of cuSPARSE's holds, which may be another for one call.
+pub struct Values {
+    descriptor: Handle,
+    set: Setter,
+    pub own: usize,
+    is_replaced: bool,
+}
+
+type Getter = unsafe fn(Handle, Ptr<usize>) -> i32;
+type Setter = unsafe fn(Handle, Ptr<u8>) -> i32;
+
+impl Values {
+    pub fn of(descriptor: Handle, get: Getter, set: Setter) -> Self {
+        let mut own = 0;
+        // SAFETY: the library checks the descriptor as it would in any other call.
+        unsafe { get(descriptor, Ptr::of_mut(&mut own)) };
+        Self { descriptor, set, own, is_replaced: false }
+    }
+
+    pub fn replace(&mut self, address: usize) {
+        if address != self.own {
+            // SAFETY: the descriptor has given an address, so it is valid.
+            self.is_replaced = unsafe { (self.set)(self.descriptor, Ptr::at(address)) } == 0;
+        }
+    }
+}
+
+impl Drop for Values {
+    fn drop(&mut self) {
+        if self.is_replaced {
+            // SAFETY: as in `replace`.
+            unsafe { (self.set)(self.descriptor, Ptr::at(self.own)) };
+        }
+    }
+}
 
 #[repr(C, align(16))]
 struct Room([u8; 16]);
@@ -19,7 +72,8 @@ impl<T> Aligned<T> {
     pub fn new(own: Ptr<T>, bytes: usize, is_written: bool, is_hosts: &dyn Fn() -> bool) -> Self {
         let copy = (!own.0.is_multiple_of(bytes) && is_hosts()).then(|| {
             let mut room = Room([0; 16]);
-            room.0[..bytes].copy_from_slice(own.cast().slice(bytes));
+            // SAFETY: it is the program's scalar, in memory that the host can read.
+            room.0[..bytes].copy_from_slice(unsafe { own.cast().slice(bytes) });
             room
         });
         Self { own, bytes, copy, is_written }
@@ -33,7 +87,8 @@ impl<T> Aligned<T> {
 impl<T> Drop for Aligned<T> {
     fn drop(&mut self) {
         if let Some(room) = self.copy.as_ref().filter(|_| self.is_written) {
-            self.own.cast().slice(self.bytes).copy_from_slice(&room.0[..self.bytes]);
+            // SAFETY: as in `new`.
+            unsafe { self.own.cast().slice(self.bytes) }.copy_from_slice(&room.0[..self.bytes]);
         }
     }
 }
@@ -50,9 +105,11 @@ mod tests {
             let own = Ptr::of_mut(&mut numbers).cast::<f64>().add(start).cast::<[f64; 2]>();
             let mut scalar = Aligned::new(own, 16, is_written, &|| true);
             let address = scalar.address();
-            assert_eq!((address.0 % 16, address.read()), (0, own.read()));
+            // SAFETY: both are within `numbers` or its copy.
+            unsafe { assert_eq!((address.0 % 16, address.read()), (0, own.read())) };
             assert_eq!(Aligned::new(own, 16, is_written, &|| false).address().0, own.0);
-            address.write([-1.0; 2]);
+            // SAFETY: likewise.
+            unsafe { address.write([-1.0; 2]) };
             drop(scalar);
             if is_written || address.0 == own.0 {
                 expected[start..start + 2].fill(-1.0);

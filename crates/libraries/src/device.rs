@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 
 use cufc_abi::Allocator;
-use cufc_abi::library::{Callback, Rows, Services};
+use cufc_abi::library::{Array, Callback, Rows, Services};
 
 use crate::Status;
 
@@ -36,6 +36,10 @@ pub fn is_gpu() -> bool {
     (services().is_gpu)()
 }
 
+pub fn driver_version() -> i32 {
+    (services().driver_version)()
+}
+
 pub fn is_strict() -> bool {
     (services().is_strict)()
 }
@@ -56,14 +60,19 @@ pub fn on_cpu(name: &'static str, body: impl FnOnce() -> Status) -> i32 {
     status.err().unwrap_or(0)
 }
 
-/// Makes a call of NVIDIA's library that puts work on a stream.
-pub fn on_stream(name: &'static str, stream: Stream, mut call: &mut dyn FnMut()) {
+/// Valid for as long as the closure is borrowed.
+fn callback(closure: &mut &mut dyn FnMut()) -> Callback {
     unsafe extern "C" fn function(data: *mut c_void, _: usize) {
-        // SAFETY: the data is the closure below.
+        // SAFETY: the data is the closure.
         unsafe { (*data.cast::<&mut dyn FnMut()>())() }
     }
+    Callback { function, data: std::ptr::from_mut(closure).cast() }
+}
+
+/// Makes a call of NVIDIA's library that puts work on a stream.
+pub fn on_stream(name: &'static str, stream: Stream, mut call: &mut dyn FnMut()) {
     // SAFETY: the name is static, and the closure outlives the call.
-    unsafe { (services().on_stream)(name.into(), stream.0, Callback { function, data: (&raw mut call).cast() }) }
+    unsafe { (services().on_stream)(name.into(), stream.0, callback(&mut call)) }
 }
 
 /// Queues work for the CPU device. It fails if there is no such stream, or a kernel has faulted.
@@ -102,9 +111,25 @@ pub fn copy_rows(rows: &Rows, stream: Option<Stream>) -> Result<(), Failed> {
     outcome(unsafe { (services().copy_rows)(rows, stream.map(|stream| stream.0).as_ref()) })
 }
 
-pub fn warn(message: &str) {
-    // SAFETY: the text outlives the call.
-    unsafe { (services().warn)(message.into()) }
+/// Makes a call with addresses that suit the library in place of those of the arrays.
+pub fn with_arrays(name: &str, arrays: &mut [Array], call: &mut dyn FnMut(&[Array]) -> i32) -> i32 {
+    let (start, count, mut status) = (arrays.as_mut_ptr(), arrays.len(), 0);
+    // SAFETY: these are the arrays, which the runtime leaves alone during the call.
+    let mut body: &mut dyn FnMut() = &mut || status = call(unsafe { std::slice::from_raw_parts(start, count) });
+    // SAFETY: the name and the closure outlive the call.
+    unsafe { (services().with_arrays)(name.into(), start, count, callback(&mut body)) };
+    status
+}
+
+/// Says that a call has failed, once for each line of the program. The reason follows the name.
+pub fn report_failure(name: &str, reason: &str) {
+    // SAFETY: the texts outlive the call.
+    unsafe { (services().report_failure)(name.into(), reason.into()) }
+}
+
+/// Gives the reason why the CPU device's running function fails, where its status would not be clear.
+pub fn explain(reason: &str) {
+    report_failure(CALL.get(), &format!("failed: {reason}"));
 }
 
 pub fn fail(message: &str) -> ! {

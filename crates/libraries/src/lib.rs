@@ -33,10 +33,10 @@ mod exports {
 
     use num_complex::{Complex32, Complex64};
 
-    use crate::aligned::Aligned;
+    use crate::aligned::{self, Aligned, Values};
     use crate::cublas::blas::{Operand, pick};
     use crate::cublas::{INVALID_VALUE, legacy};
-    use crate::nvidia::{Effect, Library};
+    use crate::nvidia::{Description, Effect, Library};
     use crate::pointer_mode::PointerMode;
     use crate::{Handle, Ptr, Stream, data_type, device};
 

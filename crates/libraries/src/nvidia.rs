@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_void};
+use std::mem::transmute;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
@@ -14,7 +15,9 @@ use crate::handles::lock;
 const ROOTS: [(&str, &str); 3] = [("CUDA_HOME", "lib64"), ("CUDA_PATH", "lib64"), ("NVHPC_ROOT", "math_libs/lib64")];
 const USUAL_FOLDER: &str = "/usr/local/cuda/lib64";
 
-/// A shared library that is open for good.
+const CUDA_13: i32 = 13_000;
+
+/// A shared library that is open.
 #[derive(Clone, Copy)]
 pub struct Loaded(usize);
 
@@ -50,52 +53,103 @@ pub enum Effect {
     Destroys,
 }
 
-pub struct Library {
-    title: &'static str,
+/// What a table says of a library.
+pub struct Description {
+    pub title: &'static str,
     /// The newest first.
-    files: &'static [&'static str],
+    pub files: &'static [&'static str],
+    /// The function that gives the parts of its version.
+    pub version_function: &'static str,
+    /// The major and minor version that came with CUDA 13.
+    pub first_of_cuda_13: [i32; 2],
+    pub statuses: &'static [(i32, &'static str)],
+}
+
+pub struct Library {
+    about: Description,
     loaded: OnceLock<Loaded>,
     /// The stream of each handle or plan that was given one, on which the profile times its work.
     streams: Mutex<BTreeMap<usize, Stream>>,
 }
 
+impl Description {
+    /// Opens a file, unless it is a release that the driver cannot run. The reason is empty if there is no such file.
+    fn open(&self, path: &Path, driver_version: i32) -> Result<Loaded, String> {
+        let is_too_new = |version| driver_version < CUDA_13 && version >= self.first_of_cuda_13;
+        let too_new = || format!("it is for CUDA 13, but the driver supports only CUDA {}", driver_version / 1000);
+        // Opening it would also load the libraries that it needs, which are as new. So the name is asked first.
+        let major = path.extension().and_then(|major| major.to_str()?.parse().ok());
+        if major.is_some_and(|major| is_too_new([major, 0])) {
+            return Err(if path.exists() { too_new() } else { String::new() });
+        }
+        let absent = format!("{}: cannot open", path.display());
+        let loaded = Loaded::open(path, 0).map_err(|why| if why.starts_with(&absent) { String::new() } else { why })?;
+        if self.version(loaded).is_some_and(is_too_new) {
+            // SAFETY: nothing of the library is in use.
+            unsafe { libc::dlclose(loaded.0 as *mut c_void) };
+            return Err(too_new());
+        }
+        Ok(loaded)
+    }
+
+    fn version(&self, loaded: Loaded) -> Option<[i32; 2]> {
+        // SAFETY: this is the function's type in each library.
+        let ask =
+            unsafe { transmute::<usize, extern "C" fn(i32, &mut i32) -> i32>(loaded.symbol(self.version_function)?) };
+        let [mut major, mut minor] = [0; 2];
+        (ask(0, &mut major) == 0 && ask(1, &mut minor) == 0).then_some([major, minor])
+    }
+}
+
 impl Library {
-    pub const fn new(title: &'static str, files: &'static [&'static str]) -> Self {
-        Self { title, files, loaded: OnceLock::new(), streams: Mutex::new(BTreeMap::new()) }
+    pub const fn new(about: Description) -> Self {
+        Self { about, loaded: OnceLock::new(), streams: Mutex::new(BTreeMap::new()) }
+    }
+
+    /// Passes on a function's status, and shows it if it is a failure.
+    pub fn reported(&self, name: &str, status: i32) -> i32 {
+        if status != 0 {
+            let known = self.about.statuses.iter().find(|(number, _)| *number == status);
+            let spelling = known.map_or("an unknown status", |(_, spelling)| spelling);
+            device::report_failure(name, &format!("failed with {spelling} ({status})"));
+        }
+        status
     }
 
     /// The address of a function. It ends the program if there is none.
     pub fn find(&self, name: &str) -> usize {
         let library = self.loaded.get_or_init(|| self.load());
-        library.symbol(name).unwrap_or_else(|| device::fail(&format!("the installed {} has no {name}", self.title)))
+        library
+            .symbol(name)
+            .unwrap_or_else(|| device::fail(&format!("the installed {} has no {name}", self.about.title)))
     }
 
     /// A copy that the program has linked comes first, since handles must not pass between two.
     fn load(&self) -> Loaded {
-        if let Some(linked) = self.files.iter().find_map(|file| Loaded::open(Path::new(file), libc::RTLD_NOLOAD).ok()) {
+        if let Some(linked) =
+            self.about.files.iter().find_map(|file| Loaded::open(Path::new(file), libc::RTLD_NOLOAD).ok())
+        {
             return linked;
         }
         let roots =
             ROOTS.iter().filter_map(|(variable, below)| Some(Path::new(&std::env::var_os(variable)?).join(below)));
         let folders: Vec<PathBuf> = [PathBuf::new()].into_iter().chain(roots).chain([USUAL_FOLDER.into()]).collect();
         let mut problems = String::new();
-        for path in folders.iter().flat_map(|folder| self.files.iter().map(|file| folder.join(file))) {
-            match Loaded::open(&path, 0) {
+        for path in folders.iter().flat_map(|folder| self.about.files.iter().map(|file| folder.join(file))) {
+            match self.about.open(&path, device::driver_version()) {
                 Ok(loaded) => return loaded,
-                // A file that is there but lacks something else is worth a word.
-                Err(reason) if !reason.starts_with(&format!("{}: cannot open", path.display())) => {
-                    problems += &format!("\n  {}: {reason}", path.display());
-                }
-                Err(_) => {}
+                Err(reason) if reason.is_empty() => {}
+                Err(reason) => problems += &format!("\n  {}: {reason}", path.display()),
             }
         }
         let folders: Vec<String> = folders[1..].iter().map(|folder| folder.display().to_string()).collect();
         device::fail(&format!(
-            "cannot load NVIDIA's {}: there is no usable {}\n  \
+            "cannot load NVIDIA's {}: there is no {} that a driver for CUDA {} can use\n  \
              looked in LD_LIBRARY_PATH, the system's folders and {}{problems}\n  \
              hint: install it, or set CUDA_HOME; with CUFC_DEVICE=cpu the program needs none of NVIDIA's libraries",
-            self.title,
-            self.files.join(" or "),
+            self.about.title,
+            self.about.files.join(" or "),
+            device::driver_version() / 1000,
             folders.join(", ")
         ))
     }

@@ -4,9 +4,10 @@ use std::marker::PhantomData;
 
 use crate::Status;
 
-/// An address in any memory. The program vouches for it, as in C, so each use is only as safe as the library's call.
+/// An address in any memory, which may go to any thread. As with a raw pointer, making one is safe and using it is not.
 ///
-/// Device memory may be touched only within [`crate::device::enqueue`].
+/// It is *valid* if it stands for live memory that this thread may touch. The program vouches for the arguments of its
+/// call, as in C, but device memory may be touched only within [`crate::device::enqueue`].
 #[repr(transparent)]
 #[derive(Debug)]
 pub struct Ptr<T>(pub usize, PhantomData<fn() -> T>);
@@ -47,28 +48,37 @@ impl<T> Ptr<T> {
         Self::at(self.0.wrapping_add(elements.wrapping_mul(size_of::<T>())))
     }
 
-    pub fn read(self) -> T {
-        // SAFETY: the program's promise.
+    /// # Safety
+    /// It is valid.
+    pub unsafe fn read(self) -> T {
+        // SAFETY: the caller's promise.
         unsafe { (self.0 as *const T).read_unaligned() }
     }
 
-    pub fn write(self, value: T) {
-        // SAFETY: the program's promise.
+    /// # Safety
+    /// It is valid.
+    pub unsafe fn write(self, value: T) {
+        // SAFETY: the caller's promise.
         unsafe { (self.0 as *mut T).write_unaligned(value) }
     }
 
     /// Stores a function's result. If this is null, it makes no value, and gives the library's status for that.
-    pub fn answer(self, if_null: i32, value: impl FnOnce() -> T) -> Status {
+    ///
+    /// # Safety
+    /// It is null or valid.
+    pub unsafe fn answer(self, if_null: i32, value: impl FnOnce() -> T) -> Status {
         if self.is_null() {
             return Err(if_null);
         }
-        self.write(value());
+        // SAFETY: the caller's promise.
+        unsafe { self.write(value()) };
         Ok(())
     }
 
-    /// The slice must not be in use together with another that overlaps it.
-    pub fn slice<'a>(self, length: usize) -> &'a mut [T] {
-        // SAFETY: the program's promise, and the caller's.
+    /// # Safety
+    /// It is aligned and valid for so many elements, which nothing else uses while the slice lives.
+    pub unsafe fn slice<'a>(self, length: usize) -> &'a mut [T] {
+        // SAFETY: the caller's promise.
         if length == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.0 as *mut T, length) } }
     }
 }

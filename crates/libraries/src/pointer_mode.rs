@@ -9,8 +9,10 @@ pub const DEVICE: i32 = 1;
 
 /// What gives the value of a scalar within queued work. One of the host's is read at once.
 pub fn deferred<T: Copy + Send>(mode: i32, place: Ptr<T>) -> impl Fn() -> T + Send + use<T> {
-    let early = (mode == HOST).then(|| place.read());
-    move || early.unwrap_or_else(|| place.read())
+    // SAFETY: the program's scalar lies where the mode says, and one of the device's is read within queued work.
+    let read = move || unsafe { place.read() };
+    let early = (mode == HOST).then(read);
+    move || early.unwrap_or_else(read)
 }
 
 pub struct PointerMode {

@@ -197,7 +197,7 @@ impl<'a> Linker<'a> {
         let takes_heap = is_program && !self.options.has_host_flag("-fsanitize") && !has_own("free");
         let takes_mpi = self.needs(|name| name.starts_with("mpi_")) && !has_own("PMPI_Send");
         for name in contents::stand_ins(bundled::RUNTIME.bytes) {
-            let is_taken = if name.starts_with("PMPI_") { takes_mpi } else { takes_heap };
+            let is_taken = if name.contains("MPI_") { takes_mpi && !has_own(name) } else { takes_heap };
             if is_taken {
                 command.arg(format!("-Wl,--undefined={STAND_IN}{name},--defsym={name}={STAND_IN}{name}"));
             }

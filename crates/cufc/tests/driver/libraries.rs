@@ -53,7 +53,7 @@ const DOT: &str = "use cublas
 fn a_blas_routine_has_its_line_in_warnings_and_in_the_profile() {
     let (_, output, errors) = Project::new(&[("a.cuf", DOT)]).shell("cufc a.cuf -o a && CUFC_PROFILE=1 ./a");
     assert_eq!(output.trim(), "12.0");
-    assert!(errors.contains("a.cuf:4: warning: dgemv was not done"), "{errors}");
+    assert!(errors.contains("a.cuf:4: warning: dgemv failed with CUBLAS_STATUS_INVALID_VALUE"), "{errors}");
     assert!(errors.lines().any(|line| line.contains("cublasDdot") && line.contains("a.cuf:5")), "{errors}");
 }
 

@@ -90,11 +90,20 @@ fn c_sources_and_nvidias_libraries_need_no_toolkit() {
 }
 
 #[test]
+fn a_receive_into_a_copy_that_will_be_gone_says_so() {
+    let main = "include 'mpif.h'\nreal, device :: a(4)\ncall MPI_Init(i)
+                call MPI_Irecv(a(1:4:2), 2, MPI_REAL, 0, 0, MPI_COMM_WORLD, j, i)\nend";
+    Project::new(&[("main.cuf", main)]).refuses("OMPI_FC=cufc mpif90 main.cuf; ./a.out", "copy of a strided section");
+}
+
+#[test]
 fn an_mpi_call_that_cannot_be_staged_says_so() {
     let main = "include 'mpif.h'\nreal, device :: a(4)\ncall MPI_Init(i)
-                call MPI_Send_init(a, 4, MPI_REAL, 0, 0, MPI_COMM_WORLD, j, i)\nend";
-    Project::new(&[("main.cuf", main)])
-        .refuses("OMPI_FC=cufc mpif90 main.cuf; ./a.out", "MPI_Send_init cannot use its buffer");
+                call MPI_Win_create(a, 16_8, 4, MPI_INFO_NULL, MPI_COMM_WORLD, j, i)\nend";
+    let project = Project::new(&[("main.cuf", main)]);
+    for wrapper in ["OMPI_FC=cufc mpif90", "MPICH_FC=cufc mpif90.mpich"] {
+        project.refuses(&format!("{wrapper} main.cuf; ./a.out"), "MPI_Win_create cannot use its buffer");
+    }
 }
 
 #[test]

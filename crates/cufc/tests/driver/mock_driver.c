@@ -12,6 +12,7 @@ static int new_handle(size_t *handle) { static size_t last = 0x1000; *handle = l
 
 int cuInit(void) { return number("MOCK_INIT", 0); }
 int cuDriverGetVersion(int *version) { *version = number("MOCK_VERSION", 12040); return 0; }
+int cuDevicePrimaryCtxRetain(void) { return number("MOCK_CONTEXT", 0); }
 int cuDeviceGetCount(int *count) { *count = 1; return 0; }
 int cuDeviceGetAttribute(int *value) { *value = 9; return 0; }
 int cuDeviceTotalMem_v2(size_t *bytes) { *bytes = 1 << 30; return 0; }

@@ -103,6 +103,17 @@ impl Case {
         twin
     }
 
+    /// The same program, built and started with MPICH in place of Open MPI.
+    pub fn mpich_twin(&self) -> Case {
+        let mut twin = Case { name: format!("mpich/{}", self.name), ..self.clone() };
+        twin.marks.push(Mark { key: "mpich", text: String::new(), place: String::new() });
+        twin
+    }
+
+    pub fn uses_mpich(&self) -> bool {
+        self.marks("mpich").next().is_some()
+    }
+
     pub fn runs_on(&self, device: &str) -> bool {
         !self.is_refused() && self.words("only").all(|only| only == device)
     }

@@ -37,7 +37,8 @@ fn main() -> Result<std::process::ExitCode, Box<dyn std::error::Error>> {
     let cases = case::find(&sources.canonicalize()?)?;
     let wants_twins = matches!(plan, Plan::BuildAndRun) && device == "cpu";
     let twins = cases.iter().filter(|case| wants_twins && case.has_checked_twin()).map(Case::checked_twin);
-    let trials = cases.iter().cloned().chain(twins).map(|case| {
+    let with_ranks = cases.iter().filter(|case| wants_twins && case.marks("ranks").next().is_some());
+    let trials = cases.iter().cloned().chain(twins).chain(with_ranks.map(Case::mpich_twin)).map(|case| {
         let is_skipped = match &plan {
             Plan::BuildAndRun => !case.runs_on(&device) && !case.is_refused(),
             Plan::Export(_) => !case.runs_on(&device),

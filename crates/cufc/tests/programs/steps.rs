@@ -15,9 +15,11 @@ const CHECKER_PHRASES: &[&str] =
 
 fn cufc(case: &Case, folder: &Path) -> Command {
     let path = env::var_os("CUFC_TEST_COMPILER").unwrap_or(env!("CARGO_BIN_EXE_cufc").into());
+    let wrapper = if case.uses_mpich() { "mpif90.mpich" } else { "mpif90" };
     let mut command =
-        process::command(if case.words("ranks").next().is_some() { "mpif90".into() } else { path.clone() }, folder);
-    command.env("OMPI_FC", path).args(env::var("CUFC_TEST_FLAGS").unwrap_or("-O2".into()).split_whitespace());
+        process::command(if case.words("ranks").next().is_some() { wrapper.into() } else { path.clone() }, folder);
+    command.envs([("OMPI_FC", &path), ("MPICH_FC", &path)]);
+    command.args(env::var("CUFC_TEST_FLAGS").unwrap_or("-O2".into()).split_whitespace());
     command.args(case.words("flags"));
     command
 }
@@ -55,9 +57,14 @@ pub fn expect_refusal(case: &Case, folder: &Path) -> Outcome {
 
 pub fn run(case: &Case, program: &Path, folder: &Path, device: &str) -> Outcome {
     let ranks = case.words("ranks").next();
-    let mut command = process::command(ranks.map_or(program, |_| Path::new("mpirun")), folder);
+    let (launcher, flags) = if case.uses_mpich() {
+        ("mpirun.mpich", &[][..])
+    } else {
+        ("mpirun", &["--allow-run-as-root", "--oversubscribe"][..])
+    };
+    let mut command = process::command(ranks.map_or(program, |_| Path::new(launcher)), folder);
     if let Some(ranks) = ranks {
-        command.args(["--allow-run-as-root", "--oversubscribe", "-n", ranks]).arg(program);
+        command.args(flags).args(["-n", ranks]).arg(program);
     }
     command
         .envs([("CUFC_DEVICE", device), ("CUFC_STRICT", "1")])

@@ -22,7 +22,8 @@ impl Batch {
 
     fn at(self, index: usize) -> usize {
         match self {
-            Self::Listed(list) => list.add(index).read(),
+            // SAFETY: the list has an address for each matrix, and this is queued work.
+            Self::Listed(list) => unsafe { list.add(index).read() },
             Self::Strided(first, stride) => first.wrapping_add_signed(index as isize * stride),
         }
     }
@@ -95,7 +96,7 @@ pub fn trsm_batched<T: Number>(
 /// LAPACK has no factorisation without pivots, which null `pivots` would ask for.
 fn require_pivots(pivots: Ptr<i32>) -> Status {
     if pivots.is_null() {
-        device::warn("the CPU device has no batched LU factorisation without pivoting");
+        device::explain("the CPU device has no batched LU factorisation without pivoting");
         return Err(NOT_SUPPORTED);
     }
     Ok(())
@@ -124,7 +125,8 @@ pub fn getrs_batched<T: Number>(
 ) -> Status {
     require_pivots(pivots)?;
     let problems = [(!(0..3).contains(&trans), 1), (n < 0, 2), (columns < 0, 3), (lda < n.max(1), 5), (ldb < n.max(1), 8)];
-    info.write(problems.iter().find(|(is_wrong, _)| *is_wrong).map_or(0, |(_, position)| -position));
+// SAFETY: the program passes a host variable.
+    unsafe { info.write(problems.iter().find(|(is_wrong, _)| *is_wrong).map_or(0, |(_, position)| -position)) };
     let sizes = [Operand::Choice(trans, b"NTC"), Operand::AtLeast(n, 0), Operand::AtLeast(columns, 0)];
     let rest = [MATRIX, leading(lda, n), MATRIX, MATRIX, leading(ldb, n), Operand::Kept([0; 2])];
     let batches = vec![Batch::Listed(a), Batch::strided(pivots, n.into()), Batch::Listed(b)];
@@ -142,7 +144,8 @@ pub fn getri_batched<T: Number>(
         let (size, room) = (n as usize, n.max(1));
         let mut work = vec![T::default(); room as usize];
         for index in 0..count as usize {
-            let [from, to] = [a, c].map(|list| Ptr::<T>::at(list.add(index).read()));
+// SAFETY: each list has `count` addresses.
+            let [from, to] = [a, c].map(|list| unsafe { Ptr::<T>::at(list.add(index).read()) });
             super::copy_matrix((to, ldc), (from, lda), [n, n]);
             let [n, ldc, room] = [&n, &ldc, &room].map(|number| Ptr::of(number).0);
             invert.call(&[n, to.0, ldc, pivots.add(index * size).0, work.as_mut_ptr() as usize, room, info.add(index).0]);

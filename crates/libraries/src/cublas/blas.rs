@@ -36,7 +36,10 @@ impl Operand {
     }
 
     pub fn result<T>(place: Ptr<T>) -> Self {
-        Self::Result(place.cast(), |routine, arguments, place| place.cast::<T>().write(routine.evaluate(arguments)))
+        // SAFETY: it is the program's variable for the result, and is written within queued work.
+        Self::Result(place.cast(), |routine, arguments, place| unsafe {
+            place.cast::<T>().write(routine.evaluate(arguments))
+        })
     }
 
     fn is_valid(self) -> bool {
@@ -74,7 +77,8 @@ impl Call {
         let keep = |&operand: &Operand| match operand {
             Operand::Scalar(place, bytes) if context.pointer_mode == HOST => {
                 let mut word = Word::default();
-                Ptr::of_mut(&mut word).cast::<u8>().slice(bytes).copy_from_slice(place.slice(bytes));
+                // SAFETY: in this mode the scalar is the host's, and a word has room for any.
+                unsafe { Ptr::of_mut(&mut word).cast::<u8>().slice(bytes).copy_from_slice(place.slice(bytes)) };
                 Operand::Kept(word)
             }
             other => other,

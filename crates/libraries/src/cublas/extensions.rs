@@ -17,13 +17,15 @@ fn element<T>((first, leading): Matrix<T>, row: usize, column: usize) -> Ptr<T> 
 /// Sets each element of a matrix of this shape, within queued work.
 fn fill<T>(matrix: Matrix<T>, [rows, columns]: [i32; 2], value: impl Fn(usize, usize) -> T + Sync) {
     device::parallel(columns as usize, |column| {
-        (0..rows as usize).for_each(|row| element(matrix, row, column).write(value(row, column)));
+        // SAFETY: the matrix has this shape, and each column is one thread's.
+        (0..rows as usize).for_each(|row| unsafe { element(matrix, row, column).write(value(row, column)) });
     });
 }
 
 pub(super) fn copy_matrix<T>(to: Matrix<T>, from: Matrix<T>, [rows, columns]: [i32; 2]) {
     for column in (0..columns as usize).filter(|_| to.0.0 != from.0.0) {
-        (0..rows as usize).for_each(|row| element(to, row, column).write(element(from, row, column).read()));
+        // SAFETY: both matrices have this shape, and this is queued work.
+        (0..rows as usize).for_each(|row| unsafe { element(to, row, column).write(element(from, row, column).read()) });
     }
 }
 
@@ -81,11 +83,13 @@ pub fn geam<T: Number>(
     executed(device::enqueue(context.stream, move || {
         let terms = terms.map(|(op, matrix, scalar)| (op, matrix, scalar()));
         fill((c, ldc), [m, n], |row, column| {
+// SAFETY: each operand has the shape of the result once it is transposed.
+let at = |matrix, row, column| unsafe { element::<T>(matrix, row, column).read() };
             let term = |&(op, matrix, scalar): &(i32, Matrix<T>, T)| match op {
                 _ if scalar == T::default() => scalar,
-                0 => scalar * element(matrix, row, column).read(),
-                1 => scalar * element(matrix, column, row).read(),
-                _ => scalar * element(matrix, column, row).read().conjugate(),
+                0 => scalar * at(matrix, row, column),
+                1 => scalar * at(matrix, column, row),
+                _ => scalar * at(matrix, column, row).conjugate(),
             };
             term(&terms[0]) + term(&terms[1])
         });
@@ -103,7 +107,8 @@ pub fn dgmm<T: Number>(
         fill((c, ldc), [m, n], |row, column| {
             let index = if side == 0 { row } else { column };
             let index = if incx < 0 { pick(side, m, n) as usize - 1 - index } else { index };
-            element((a, lda), row, column).read() * x.add(index * incx.unsigned_abs() as usize).read()
+// SAFETY: `a` has the shape of the result, and `x` an element for each row or column.
+            unsafe { element((a, lda), row, column).read() * x.add(index * incx.unsigned_abs() as usize).read() }
         });
     }))
 }

@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::INVALID_VALUE;
-use crate::exports::{cufc_c_cublasCreate_v2, cufc_c_cublasDestroy_v2, cufc_c_cublasSetStream_v2};
+use crate::exports::{CUBLAS, cufc_c_cublasCreate_v2, cufc_c_cublasDestroy_v2, cufc_c_cublasSetStream_v2};
 use crate::handles::lock;
 use crate::{Handle, Ptr, Stream, device};
 
@@ -28,13 +27,11 @@ pub fn choice(letter: u8, letters: &[u8]) -> Option<i32> {
     letters.iter().position(|&known| known == letter.to_ascii_uppercase()).map(|index| index as i32)
 }
 
-/// A routine has no status, and few programs ask for the last one. So a failure is shown, as BLAS would do.
+/// A routine has no status, but leaves it for `cublasGetError`.
 pub fn run(name: &str, call: &mut dyn FnMut(Handle) -> i32) {
-    let status = handle().map_or_else(|status| status, call);
+    let status = CUBLAS.reported(name, handle().map_or_else(|status| status, call));
     if status != 0 {
         LAST_ERROR.set(status);
-        let reason = if status == INVALID_VALUE { "an argument is not valid" } else { "cuBLAS failed" };
-        device::warn(&format!("{name} was not done, since {reason} (status {status})"));
     }
 }
 

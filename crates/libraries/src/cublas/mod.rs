@@ -50,11 +50,13 @@ fn change(handle: Handle, is_valid: bool, change: impl FnOnce(&mut Context)) -> 
 
 fn answer<T>(handle: Handle, place: Ptr<T>, value: impl FnOnce(Context) -> T) -> Status {
     let context = context(handle)?;
-    place.answer(INVALID_VALUE, || value(context))
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { place.answer(INVALID_VALUE, || value(context)) }
 }
 
 pub fn create(handle: Ptr<Handle>) -> Status {
-    handle.answer(INVALID_VALUE, || CONTEXTS.insert(Context::default()))
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { handle.answer(INVALID_VALUE, || CONTEXTS.insert(Context::default())) }
 }
 
 pub fn destroy(handle: Handle) -> Status {
@@ -62,7 +64,8 @@ pub fn destroy(handle: Handle) -> Status {
 }
 
 pub fn get_version(_handle: Handle, version: Ptr<i32>) -> Status {
-    version.answer(INVALID_VALUE, || VERSION)
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { version.answer(INVALID_VALUE, || VERSION) }
 }
 
 pub fn set_stream(handle: Handle, stream: Stream) -> Status {

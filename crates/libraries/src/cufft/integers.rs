@@ -12,8 +12,10 @@ extern "C" fn cufc_fft_integers_(given: Ptr<Header>, count: i32, room: &mut [i64
     let Some((values, Sequence { start, step, bytes })) = found else { return 0 };
     for (index, value) in values.iter_mut().enumerate() {
         let address = start.wrapping_add_signed(index as isize * step);
-        *value =
-            if bytes == size_of::<i64>() { Ptr::at(address).read() } else { Ptr::<i32>::at(address).read().into() };
+        // SAFETY: the program gives an integer of this size for each dimension.
+        *value = unsafe {
+            if bytes == size_of::<i64>() { Ptr::at(address).read() } else { Ptr::<i32>::at(address).read().into() }
+        };
     }
     room.as_mut_ptr() as usize
 }
@@ -25,19 +27,22 @@ struct Sequence {
 }
 
 fn sequence(descriptor: Ptr<Header>) -> Option<Sequence> {
-    let header = (!descriptor.is_null()).then(|| descriptor.read());
+    // SAFETY: gfortran passes a descriptor, or null for an absent argument.
+    let header = (!descriptor.is_null()).then(|| unsafe { descriptor.read() });
     let header = header.filter(|own| !own.base.is_null() && own.type_code == type_code::INTEGER)?;
     let (start, bytes) = (header.base as usize, header.element_bytes);
     let step = if header.rank == 0 {
         bytes as i64
     } else {
-        descriptor.add(1).cast::<Dimension>().read().stride * header.span.max(bytes as i64)
+        // SAFETY: an array's descriptor has its first dimension after the header.
+        unsafe { descriptor.add(1).cast::<Dimension>().read() }.stride * header.span.max(bytes as i64)
     };
     match bytes {
         4 | 8 => Some(Sequence { start, step: step as isize, bytes }),
         // This is how cufc passes a `c_ptr`.
         _ if bytes == usize::from(ADDRESS_KIND) => {
-            Some(Sequence { start: Ptr::at(start).read(), step: 4, bytes: 4 }).filter(|ints| ints.start != 0)
+            // SAFETY: the scalar holds the address.
+            Some(Sequence { start: unsafe { Ptr::at(start).read() }, step: 4, bytes: 4 }).filter(|ints| ints.start != 0)
         }
         _ => None,
     }

@@ -39,7 +39,8 @@ fn with_plan<T>(handle: i32, action: impl FnOnce(&mut Plan) -> Result<T, i32>) -
 }
 
 fn store<T>(place: Ptr<T>, value: T) -> Status {
-    place.answer(INVALID_VALUE, || value)
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { place.answer(INVALID_VALUE, || value) }
 }
 
 pub fn get_version(version: Ptr<i32>) -> Status {
@@ -79,7 +80,8 @@ fn plan(handle: Ptr<i32>, request: Result<Request, i32>) -> Status {
     store(handle, 0)?;
     request?;
     create(handle)?;
-    make(handle.read(), request, Ptr::of_mut(&mut 0))
+    // SAFETY: `create` has just stored it.
+    make(unsafe { handle.read() }, request, Ptr::of_mut(&mut 0))
 }
 
 fn make(handle: i32, request: Result<Request, i32>, bytes: Ptr<usize>) -> Status {
@@ -123,7 +125,7 @@ fn execute<T>(handle: i32, kind: Kind, addresses: [usize; 2], direction: Directi
     let precision = if size_of::<T>() == size_of::<[f32; 2]>() { Precision::Single } else { Precision::Double };
     if request.shape != (Shape { precision, kind, ..request.shape }) {
         // cuFFT does not check this, so the program may well not look at the status.
-        device::warn("this plan was made for another type of transform");
+        device::explain("this plan was made for another type of transform");
         return Err(INVALID_TYPE);
     }
     if addresses.iter().any(|&address| address == 0 || address % size_of::<T>() != 0) {

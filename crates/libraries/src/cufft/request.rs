@@ -79,7 +79,8 @@ impl Request {
 }
 
 fn read<Int>(array: Ptr<Int>, count: usize) -> Vec<Int> {
-    (0..count).map(|index| array.add(index).read()).collect()
+    // SAFETY: the program's array has an element for each dimension.
+    (0..count).map(|index| unsafe { array.add(index).read() }).collect()
 }
 
 fn positive(number: impl Into<i64>, failure: i32) -> Result<usize, i32> {

@@ -116,7 +116,8 @@ impl<D: Distribution> Order<D> {
             for start in (share * SHARE * width..end).step_by(self.settings.sequences() * width) {
                 for (engine, place) in engines.iter_mut().zip((start..end).step_by(width)) {
                     if place >= first && place + width <= end {
-                        self.distribution.draw(engine, self.array.add(place - first).slice(width));
+                        // SAFETY: these places lie within the order, and belong to this engine alone.
+                        self.distribution.draw(engine, unsafe { self.array.add(place - first).slice(width) });
                     } else if place + width > first {
                         self.take_part(engine, first.saturating_sub(place), place.saturating_sub(first));
                     }
@@ -130,7 +131,8 @@ impl<D: Distribution> Order<D> {
         let (mut values, mut moved) = ([D::Value::default(); Philox::BLOCK], engine.clone());
         self.distribution.draw(&mut moved, &mut values);
         let taken = (values.len() - used).min(self.count - filled);
-        self.array.add(filled).slice(taken).copy_from_slice(&values[used..used + taken]);
+        // SAFETY: as in `deal`.
+        unsafe { self.array.add(filled).slice(taken) }.copy_from_slice(&values[used..used + taken]);
         if used + taken == values.len() {
             *engine = moved;
         }

@@ -57,7 +57,8 @@ fn create(handle: Ptr<Handle>, kind: i32, is_on_host: bool) -> Status {
     };
     let settings = Settings { algorithm, seed: 0, is_legacy: false, offset: 0 };
     let generator = Generator { kind, is_on_host, stream: Stream::default(), settings, dealer: Arc::default() };
-    handle.answer(NOT_INITIALIZED, || GENERATORS.insert(generator))
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { handle.answer(NOT_INITIALIZED, || GENERATORS.insert(generator)) }
 }
 
 pub fn create_generator(handle: Ptr<Handle>, kind: i32) -> Status {
@@ -73,7 +74,8 @@ pub fn destroy_generator(handle: Handle) -> Status {
 }
 
 pub fn get_version(version: Ptr<i32>) -> Status {
-    version.answer(NOT_INITIALIZED, || VERSION)
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { version.answer(NOT_INITIALIZED, || VERSION) }
 }
 
 pub fn set_stream(handle: Handle, stream: Stream) -> Status {

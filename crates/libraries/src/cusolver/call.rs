@@ -24,7 +24,8 @@ impl Call {
     /// The work gives the value for `info`.
     pub fn run(&self, work: impl FnOnce() -> i32 + Send + 'static) -> Status {
         let info = self.info;
-        device::enqueue(self.stream, move || info.write(work())).map_err(|_| EXECUTION_FAILED)
+        // SAFETY: it is not null, and this is queued work.
+        device::enqueue(self.stream, move || unsafe { info.write(work()) }).map_err(|_| EXECUTION_FAILED)
     }
 }
 

@@ -109,9 +109,11 @@ impl<T: Number<Real: PartialOrd>> Problem<T> {
 
     /// Moves the wanted eigenvalues and their vectors to the front.
     fn keep(&self, wanted: Range<usize>, values: &[T::Real]) {
-        self.w.slice(wanted.len()).copy_from_slice(&values[wanted.clone()]);
+        // SAFETY: `w` has room for all `n` eigenvalues, and this is queued work.
+        unsafe { self.w.slice(wanted.len()) }.copy_from_slice(&values[wanted.clone()]);
         if self.jobz == b'V' && wanted.start > 0 {
-            let column = |index: usize| self.a.from(0, index as i32).0.slice(self.n as usize);
+            // SAFETY: `a` is `n` by `n`, and the two columns of each copy differ.
+            let column = |index: usize| unsafe { self.a.from(0, index as i32).0.slice(self.n as usize) };
             wanted.enumerate().for_each(|(to, from)| column(to).copy_from_slice(column(from)));
         }
     }
@@ -136,7 +138,8 @@ impl<T: Number<Real: PartialOrd>> Problem<T> {
             info
         })?;
         let found = device::wait(call.stream).ok().and_then(|()| found.try_recv().ok());
-        found.map(|found| count.write(found)).ok_or(EXECUTION_FAILED)
+        // SAFETY: the program passes a host variable.
+        found.map(|found| unsafe { count.write(found) }).ok_or(EXECUTION_FAILED)
     }
 }
 

@@ -94,7 +94,8 @@ pub(super) fn factor_lu<T: Number, P: Pivot>(
     call.run(move || {
         let mut rows = vec![0; m.min(n) as usize];
         let info = info_of(routine, &[&m, &n, &a, &start_of(&mut rows)]);
-        rows.into_iter().enumerate().for_each(|(index, row): (_, i32)| pivots.add(index).write(row.into()));
+        // SAFETY: the array has room for each pivot, and this is queued work.
+        rows.into_iter().enumerate().for_each(|(index, row): (_, i32)| unsafe { pivots.add(index).write(row.into()) });
         info
     })
 }
@@ -106,7 +107,8 @@ fn elimination<T: Number>(m: i32, n: i32, a: Matrix<T>) -> impl FnOnce() -> i32 
         let factors = [T::ONE, T::default() - T::ONE];
         let [one, minus_one] = factors.each_ref().map(Ptr::of);
         for k in 0..m.min(n) {
-            if a.from(k, k).0.read() == T::default() {
+            // SAFETY: the diagonal lies within the matrix.
+            if unsafe { a.from(k, k).0.read() } == T::default() {
                 return k + 1;
             }
             let (below, right, column, rest) = (m - k - 1, n - k - 1, a.from(k + 1, k), a.from(k + 1, k + 1));
@@ -138,7 +140,10 @@ pub fn getrs<T: Number>(
         const PLACE_OF_PIVOTS: i32 = 6;
         let pivot = |row: i32| match pivots.is_null() {
             true => Some(row),
-            false => pivots.add(row as usize - 1).read().try_into().ok().filter(|other| (1..=n).contains(other)),
+            false => {
+                // SAFETY: there is a pivot for each row.
+                unsafe { pivots.add(row as usize - 1).read() }.try_into().ok().filter(|other| (1..=n).contains(other))
+            }
         };
         let rows: Option<Vec<i32>> = (1..=n).map(pivot).collect();
         rows.map_or(-PLACE_OF_PIVOTS, |mut rows| info_of(routine, &[&trans, &n, &nrhs, &a, &start_of(&mut rows), &b]))

@@ -36,7 +36,8 @@ fn require(condition: bool) -> Status {
 }
 
 fn answer<T>(place: Ptr<T>, value: impl FnOnce() -> T) -> Status {
-    place.answer(INVALID_VALUE, value)
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { place.answer(INVALID_VALUE, value) }
 }
 
 pub fn create(handle: Ptr<Handle>) -> Status {

@@ -36,11 +36,13 @@ fn require(condition: bool) -> Status {
 }
 
 fn answer<T>(place: Ptr<T>, value: T) -> Status {
-    place.answer(INVALID_VALUE, || value)
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { place.answer(INVALID_VALUE, || value) }
 }
 
 fn register<T>(objects: &Handles<T>, place: Ptr<Handle>, object: T) -> Status {
-    place.answer(INVALID_VALUE, || objects.insert(object))
+    // SAFETY: the program passes null, or a place for the result.
+    unsafe { place.answer(INVALID_VALUE, || objects.insert(object)) }
 }
 
 pub fn create(handle: Ptr<Handle>) -> Status {

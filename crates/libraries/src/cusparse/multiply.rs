@@ -37,17 +37,20 @@ impl Operands {
             let sum =
                 self.row_of_a(row).fold(T::default(), |sum, (place, a): (_, T)| sum + a * self.of_b(place, column));
             let c = element(&self.c, row, column);
-            c.write(alpha * sum + scaled(beta, c));
+            // SAFETY: the element lies within C, in a row that is this thread's.
+            unsafe { c.write(alpha * sum + scaled(beta, c)) };
         }
     }
 
     fn scatter<T: Number>(&self, column: i64, alpha: T, beta: T) {
-        (0..self.c.rows).map(|row| element(&self.c, row, column)).for_each(|c| c.write(scaled(beta, c)));
+        // SAFETY: the elements lie within C, in a column that is this thread's.
+        (0..self.c.rows).map(|row| element(&self.c, row, column)).for_each(|c| unsafe { c.write(scaled(beta, c)) });
         for row in 0..self.a.rows {
             let factor = alpha * self.of_b(row, column);
             for (place, a) in self.row_of_a::<T>(row) {
                 let c = element::<T>(&self.c, place, column);
-                c.write(c.read() + a * factor);
+                // SAFETY: likewise, since `index` has checked the place.
+                unsafe { c.write(c.read() + a * factor) };
             }
         }
     }
@@ -57,7 +60,8 @@ impl Operands {
         let a = &self.a;
         let [start, end] = [row, row + 1].map(|at| index(a, a.offsets, at, a.entries + 1, "row offset"));
         (start..end).map(move |entry| {
-            let value = a.values.cast::<T>().add(entry as usize).read();
+            // SAFETY: `index` has found the offsets to lie within the entries.
+            let value = unsafe { a.values.cast::<T>().add(entry as usize).read() };
             (
                 index(a, a.places, entry, a.columns, "column index"),
                 if self.conjugates_a { value.conjugate() } else { value },
@@ -66,14 +70,16 @@ impl Operands {
     }
 
     fn of_b<T: Number>(&self, row: i64, column: i64) -> T {
-        let value = element::<T>(&self.b, row, column).read();
+        // SAFETY: the shapes agree, so the element lies within B.
+        let value = unsafe { element::<T>(&self.b, row, column).read() };
         if self.conjugates_b { value.conjugate() } else { value }
     }
 }
 
 /// With a factor of 0 the old value is not read, since it may be anything.
 fn scaled<T: Number>(factor: T, place: Ptr<T>) -> T {
-    if factor == T::default() { factor } else { factor * place.read() }
+    // SAFETY: it is an element of C.
+    if factor == T::default() { factor } else { factor * unsafe { place.read() } }
 }
 
 fn element<T>(matrix: &Dense, row: i64, column: i64) -> Ptr<T> {
@@ -83,9 +89,12 @@ fn element<T>(matrix: &Dense, row: i64, column: i64) -> Ptr<T> {
 
 /// Counted from 0. One that is not below `limit` would reach other memory, and ends the program.
 fn index(matrix: &Csr, indices: Indices, at: i64, limit: i64, role: &str) -> i64 {
-    let given = match indices.ty {
-        INDEX_64I => indices.address.cast::<i64>().add(at as usize).read(),
-        _ => indices.address.cast::<i32>().add(at as usize).read().into(),
+    // SAFETY: the callers ask only for rows and entries that the matrix has.
+    let given = unsafe {
+        match indices.ty {
+            INDEX_64I => indices.address.cast::<i64>().add(at as usize).read(),
+            _ => indices.address.cast::<i32>().add(at as usize).read().into(),
+        }
     };
     let base = i64::from(matrix.base);
     if !(base..limit + base).contains(&given) {

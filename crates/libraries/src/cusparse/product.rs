@@ -49,7 +49,7 @@ impl Product {
         let shape = if transposes_a { (a.columns, a.rows) } else { (a.rows, a.columns) };
         require(shape == (c.rows, b.rows) && b.columns == c.columns)?;
         if [a.ty, b.ty, c.ty] != [ty; 3] {
-            device::warn("on the CPU device, cuSPARSE's operands and compute type must all have one type");
+            device::explain("on the CPU device, cuSPARSE's operands and compute type must all have one type");
             return Err(NOT_SUPPORTED);
         }
         Ok(Product { context, operands: Operands { a, b, c, transposes_a, conjugates_a, conjugates_b } })

@@ -5,6 +5,7 @@ pub mod launch;
 pub mod memory;
 pub mod migrate;
 pub mod order;
+pub mod resources;
 pub mod status;
 pub mod transfer;
 mod unreported_errors;

@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
-use crate::core::fault;
+use crate::core::{fault, resources};
 use crate::device::backend::Stream;
 use crate::device::{backend, on_device, profile};
 use crate::support::error::Result;
@@ -41,6 +41,7 @@ pub fn set_default_stream(stream: Stream) {
 /// Queues work, which `host_can_see` if it touches anything but device memory.
 pub fn submit(stream: Stream, host_can_see: bool, queue: impl FnOnce() -> Result) -> Result {
     fault::check()?;
+    resources::check_stream(stream)?;
     let result = fault::note(queue());
     note_current_device();
     if host_can_see || can_be_overtaken(stream) {
@@ -72,7 +73,7 @@ pub fn waiting<T>(wait: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 pub fn wait_for_stream(stream: Stream) -> Result {
-    waiting(|| backend().wait_for_stream(stream))
+    waiting(|| backend().wait_for_stream(resources::check_stream(stream)?))
 }
 
 pub fn synchronise() -> Result {

@@ -1,12 +1,15 @@
 //! How a failure reaches the program: the last error, and `stat=` and `errmsg=`.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use crate::core::{fault, unreported_errors};
 use crate::support::error::{Code, Error, Result};
 use crate::support::fortran::Site;
 use crate::support::report::{fatal_at, note};
 use crate::support::statement;
+use crate::support::system::lock;
 use crate::support::trace::trace;
 
 thread_local! {
@@ -51,9 +54,20 @@ pub fn record(result: Result) -> Code {
     // These only say that there was nothing to do.
     let is_harmless = [Code::PEER_ALREADY_ENABLED, Code::ALREADY_REGISTERED].contains(&error.code);
     if !error.code.is_sticky() && !is_harmless {
-        unreported_errors::add(site, &error, false, || format!("{} failed", function_name(site)));
+        report_failed_call(site, &format!("{} failed with {}", function_name(site), error.after_code()));
     }
     show(&error)
+}
+
+/// Few programs look at the status of every call, so a failure is shown when it happens, once for each line.
+pub fn report_failed_call(site: Site, message: &str) {
+    static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    // Calls from C have no line. They are told apart by what failed and its code, since the details may vary.
+    let key =
+        if site == Site::NONE { message.split(':').next().unwrap_or_default().to_owned() } else { site.to_string() };
+    if lock(&REPORTED).insert(key) {
+        note(format_args!("{site}: warning: {message}"));
+    }
 }
 
 /// Leaves a launch's failure for `cudaGetLastError`. An empty grid, which CUDA refuses too, has no work to lose.
@@ -80,12 +94,17 @@ pub fn last_error(clear: bool) -> Code {
     fault::check().map_or_else(|fault| show(&fault), |()| last)
 }
 
+/// The refused launches are still reported at exit, since the program has not seen them.
+pub fn clear_last_error() {
+    LAST_ERROR.take();
+}
+
 /// The code that the program is to get. That of a fault says nothing of its cause, so the first comes with a message.
 fn show(error: &Error) -> Code {
     if error.code.is_sticky() && fault::show() {
         let site = statement::current();
         let subject = statement::function(site).unwrap_or_else(|| "the statement".to_owned());
-        note(format_args!("{site}: warning: {subject} returns {}, because {error}", error.code.name()));
+        note(format_args!("{site}: warning: {subject} returns {}, because {error}", error.code));
     }
     error.code
 }

@@ -1,4 +1,4 @@
-//! The errors that wait for `cudaGetLastError`, so that those which the program never asks for are reported at exit.
+//! The refused launches that wait for `cudaGetLastError`, so that those which the program never asks for are reported at exit.
 
 use std::sync::Mutex;
 use std::thread::ThreadId;
@@ -31,7 +31,7 @@ pub fn add(site: Site, error: &Error, loses_work: bool, subject: impl FnOnce() -
     if let Some(known) = all.iter_mut().find(is_same) {
         known.count += 1;
     } else if all.len() < MOST_SITES || (loses_work && !all.iter().any(|known| known.loses_work)) {
-        let message = format!("{} with {}: {error}", subject(), error.code.name());
+        let message = format!("{} with {}", subject(), error.after_code());
         all.push(Failure { thread, site, message, count: 1, loses_work });
     }
 }

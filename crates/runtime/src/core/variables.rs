@@ -1,7 +1,9 @@
 //! Module data: one instance of each static variable for each device, and the words of it that kernels capture.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use cufc_abi::Allocator;
 use cufc_abi::descriptor::Form;
@@ -14,6 +16,7 @@ use crate::device::backend::Stream;
 use crate::device::image::{self, Capture, Kernel, Static};
 use crate::support::error::{Code, Result};
 use crate::support::fortran::{Bounds, Object, Site};
+use crate::support::instances;
 use crate::support::section::Section;
 use crate::support::system::lock;
 use crate::support::trace::trace;
@@ -22,6 +25,18 @@ static DESCRIPTORS: Mutex<BTreeMap<String, Object>> = Mutex::new(BTreeMap::new()
 static STATICS: Mutex<BTreeMap<String, &'static Static>> = Mutex::new(BTreeMap::new());
 /// The host's descriptors of static variables, which follow the current device.
 static BOUND: Mutex<Vec<(Object, &'static Static)>> = Mutex::new(Vec::new());
+/// How many threads have pointed those descriptors at their own device's instances.
+static BINDING_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static HAS_BOUND: Cell<bool> = const { Cell::new(false) };
+}
+
+fn note_binding_thread() {
+    if !HAS_BOUND.replace(true) {
+        BINDING_THREADS.fetch_add(1, SeqCst);
+    }
+}
 
 pub fn register(object: Object, site: Site) {
     let name = site.name(0).unwrap_or_default();
@@ -33,6 +48,7 @@ pub fn register(object: Object, site: Site) {
 pub fn bind(object: Object, form: &Form, bounds: &Bounds, site: Site) -> Result {
     let variable = find(&site.name(0).unwrap_or_default())?;
     let address = variable.address(site)?;
+    note_binding_thread();
     let mut bound = lock(&BOUND);
     if object.base() == 0 {
         object.describe(form, bounds, address);
@@ -43,9 +59,36 @@ pub fn bind(object: Object, form: &Form, bounds: &Bounds, site: Site) -> Result 
 
 /// Follows a change of the current device.
 pub fn rebind() -> Result {
+    if backend().device_count() == 1 {
+        return Ok(());
+    }
+    note_binding_thread();
+    instances::translate_with(in_current_instance);
     lock(&BOUND)
         .iter()
         .try_for_each(|(object, variable)| variable.address(Site::NONE).map(|base| object.set_base(base)))
+}
+
+/// Makes up for descriptors that another thread has bound. While only this one has, they follow its device, and an
+/// address in another device's instance is one that the program has kept on purpose.
+fn in_current_instance(address: usize) -> usize {
+    if HAS_BOUND.get() && BINDING_THREADS.load(SeqCst) == 1 {
+        return address;
+    }
+    let found = lock(&BOUND).iter().find_map(|&(_, variable)| Some((variable, variable.offset_of(address)?)));
+    // If there is no instance to be had, the device has failed, which whatever uses the address will find too.
+    found.and_then(|(variable, offset)| Some(variable.address(Site::NONE).ok()? + offset)).unwrap_or(address)
+}
+
+/// Gives the current device's instances their initial values again.
+pub fn restore() -> Result {
+    let (device, variables): (_, Vec<_>) = (backend().device(), lock(&STATICS).values().copied().collect());
+    for variable in variables {
+        for address in variable.addresses().filter(|&address| memory::locate(address).place.device == device) {
+            variable.initialise(address)?;
+        }
+    }
+    Ok(())
 }
 
 /// Appends the words of module data that a kernel uses, as they stand now.
@@ -99,6 +142,15 @@ impl Static {
         self.instances[device].get_or_init(|| self.instantiate(site)).clone()
     }
 
+    /// Those of the instances that exist.
+    fn addresses(&self) -> impl Iterator<Item = usize> {
+        self.instances.iter().filter_map(|instance| instance.get()?.as_ref().ok().copied())
+    }
+
+    fn offset_of(&self, address: usize) -> Option<usize> {
+        self.addresses().map(|start| address.wrapping_sub(start)).find(|&offset| offset < self.code.bytes as usize)
+    }
+
     fn instantiate(&self, site: Site) -> Result<usize> {
         let bytes = self.code.bytes as usize;
         let is_managed = self.code.memory == VariableMemory::Managed;
@@ -108,6 +160,11 @@ impl Static {
         }
         let allocator = if is_managed { Allocator::Managed } else { Allocator::Device };
         let address = memory::allocate(allocator, bytes, Role::Static, site)?;
+        self.initialise(address).map(|()| address)
+    }
+
+    fn initialise(&self, address: usize) -> Result {
+        let bytes = self.code.bytes as usize;
         let mut value = image::items(&self.code.initial).to_vec();
         value.resize(bytes, 0);
         transfer::copy(
@@ -115,6 +172,6 @@ impl Static {
             &Section::flat(value.as_ptr() as usize, bytes),
             Stream::DEFAULT,
         )?;
-        order::wait_for_stream(Stream::DEFAULT).map(|()| address)
+        order::wait_for_stream(Stream::DEFAULT)
     }
 }

@@ -1,7 +1,8 @@
 //! The choice between the GPU and the CPU.
 
 use super::backend::{Backend, CHOSEN};
-use super::{cpu, gpu, image, profile};
+use super::gpu::{Gpu, Unavailable};
+use super::{cpu, image, profile};
 use crate::support::error::Result;
 use crate::support::settings::{DeviceChoice, settings};
 use crate::support::{exit, report};
@@ -19,10 +20,15 @@ pub fn backend() -> &'static dyn Backend {
 fn choose() -> &'static dyn Backend {
     let choice = settings().device;
     if choice != DeviceChoice::Cpu {
-        match image::missing_gpu_code().map_or_else(gpu::Gpu::open, Err) {
+        match image::missing_gpu_code().map_or_else(Gpu::open, |reason| Err(Unavailable::Absent(reason))) {
             Ok(gpu) => return Box::leak(Box::new(gpu)),
-            Err(reason) if choice == DeviceChoice::Gpu => report::fatal(format!("CUFC_DEVICE is gpu, but {reason}")),
-            Err(reason) => {
+            Err(Unavailable::Absent(reason) | Unavailable::Broken(reason)) if choice == DeviceChoice::Gpu => {
+                report::fatal(format!("CUFC_DEVICE is gpu, but {reason}"))
+            }
+            Err(Unavailable::Broken(reason)) => report::fatal(format!(
+                "cannot use the GPU, since {reason}\n  hint: CUFC_DEVICE=cpu runs the program on the CPU"
+            )),
+            Err(Unavailable::Absent(reason)) => {
                 report::note(format!("using the CPU device, since {reason} (CUFC_DEVICE=cpu omits this line)"))
             }
         }

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use crate::support::output;
+use crate::support::units;
 
 /// In the order in which they run.
 #[derive(Clone, Copy)]
@@ -53,8 +53,9 @@ extern "C" fn finish(given: c_int, process: *mut c_void) {
     for handler in HANDLERS.iter().filter_map(OnceLock::get) {
         handler(&mut status);
     }
+    units::finish();
     if status != given {
-        output::flush_everything();
+        units::flush_everything();
         // SAFETY: `exit` cannot be called twice, and all output is written.
         unsafe { libc::_exit(status) };
     }

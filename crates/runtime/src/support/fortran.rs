@@ -10,6 +10,7 @@ use cufc_abi::descriptor::{Dimension, Form, Header, MAX_RANK};
 use cufc_abi::{Allocator, site};
 
 use crate::support::error::{Code, Result};
+use crate::support::instances;
 use crate::support::section::{Axis, Section};
 
 /// The file, line and names of a statement. It may be null, for work that no statement asked for.
@@ -86,7 +87,7 @@ impl View {
 
     /// The address of the first element, or 0.
     pub fn base(self) -> usize {
-        self.header().map_or(0, |header| header.base as usize)
+        self.header().map_or(0, |header| instances::current(header.base as usize))
     }
 
     pub fn element_bytes(self) -> usize {

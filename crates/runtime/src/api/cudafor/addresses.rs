@@ -4,6 +4,7 @@ use cufc_abi::Allocator;
 
 use super::streams::chosen;
 use super::{Buffer, call, locate_range, query};
+use crate::core::resources::{self, Resource};
 use crate::core::{memory, order};
 use crate::device::backend::Stream;
 use crate::device::{backend, registry};
@@ -12,16 +13,22 @@ use crate::support::fortran::View;
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_host_register_(host: View, count: i64, flags: u32) -> Code {
-    call(|| Buffer::new(host).and_then(|buffer| backend().pin(buffer.address, buffer.bytes(count)?, flags)))
+    call(|| Buffer::new(host)?.span(count).and_then(|span| register(span.start, span.len(), flags)))
+}
+
+pub fn register(address: usize, bytes: usize, flags: u32) -> Result {
+    backend().pin(address, bytes, flags).map(|()| resources::add(Resource::Registration(address)))
 }
 
 pub fn unregister(address: usize) -> Result {
-    order::synchronise().and_then(|()| backend().unpin(address))
+    order::synchronise()
+        .and_then(|()| backend().unpin(address))
+        .map(|()| resources::remove(Resource::Registration(address)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_host_unregister_(host: View) -> Code {
-    call(|| unregister(Buffer::new(host)?.address))
+    call(|| unregister(Buffer::new(host)?.span(0)?.start))
 }
 
 /// The address by which kernels reach pinned memory.
@@ -38,7 +45,7 @@ extern "C" fn cufc_host_device_pointer_(device_address: &mut usize, host: View, 
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_advise_(data: View, count: i64, advice: i32, device: i32) -> Code {
-    call(|| Buffer::new(data).and_then(|buffer| backend().advise(buffer.address, buffer.bytes(count)?, advice, device)))
+    call(|| Buffer::new(data)?.span(count).and_then(|span| backend().advise(span.start, span.len(), advice, device)))
 }
 
 pub fn prefetch(address: usize, bytes: usize, device: i32, stream: Stream) -> Result {
@@ -49,8 +56,8 @@ pub fn prefetch(address: usize, bytes: usize, device: i32, stream: Stream) -> Re
 #[unsafe(no_mangle)]
 extern "C" fn cufc_prefetch_(data: View, count: i64, device: i32, stream: Stream, has_stream: bool) -> Code {
     call(|| {
-        let buffer = Buffer::new(data)?;
-        prefetch(buffer.address, buffer.bytes(count)?, device, chosen(stream, has_stream))
+        let span = Buffer::new(data)?.span(count)?;
+        prefetch(span.start, span.len(), device, chosen(stream, has_stream))
     })
 }
 

@@ -15,8 +15,12 @@ use crate::support::statement;
 /// The alignment of the columns of a pitched allocation.
 const PITCH_ALIGNMENT: usize = 512;
 
+fn allocate(allocator: Allocator, bytes: usize, role: Role) -> Result<usize> {
+    fault::check().and_then(|()| memory::allocate(allocator, bytes, role, statement::current()))
+}
+
 fn allocate_bytes(allocator: Allocator, bytes: usize) -> Result<usize> {
-    fault::check().and_then(|()| memory::allocate(allocator, bytes, Role::Program, statement::current()))
+    allocate(allocator, bytes, Role::Address)
 }
 
 /// Allocates an allocatable or pointer from its own allocator. Dimensions past those given have one element.
@@ -24,7 +28,7 @@ fn allocate_object(object: Object, form: &Form, extents: &[usize]) -> Result {
     Code::INVALID_VALUE.unless(extents.iter().skip(form.rank()).all(|&extent| extent == 1))?;
     let bounds = Bounds::from_extents(extents.iter().copied().chain(std::iter::repeat(1)).take(form.rank()), None);
     let allocator = if form.allocator() == Allocator::Default { Allocator::Device } else { form.allocator() };
-    object.describe(form, &bounds, allocate_bytes(allocator, bounds.bytes(form.element_bytes())?)?);
+    object.describe(form, &bounds, allocate(allocator, bounds.bytes(form.element_bytes())?, Role::Program)?);
     Ok(())
 }
 

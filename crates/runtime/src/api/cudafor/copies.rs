@@ -23,11 +23,27 @@ pub fn check_direction(direction: i32) -> Result {
     Code::INVALID_DIRECTION.unless((0..=LAST_DIRECTION).contains(&direction))
 }
 
-/// The two sides of a copy, and the bytes that its counts are in: those of whichever side has a type.
-fn sides(destination: View, source: View, direction: i32) -> Result<(usize, usize, usize)> {
-    check_direction(direction)?;
-    let (to, from) = (Buffer::new(destination)?, Buffer::new(source)?);
-    Ok((to.address, from.address, to.element_bytes.or(from.element_bytes).unwrap_or(1)))
+/// The destination and the source of a copy.
+struct Sides([Buffer; 2]);
+
+impl Sides {
+    fn new(destination: View, source: View, direction: i32) -> Result<Self> {
+        check_direction(direction)?;
+        Ok(Self([Buffer::new(destination)?, Buffer::new(source)?]))
+    }
+
+    /// The bytes that counts are in: those of an element of whichever side has a type.
+    fn unit(&self) -> usize {
+        self.0.iter().find_map(|side| side.element_bytes).unwrap_or(1)
+    }
+
+    /// The base of each shape is an offset from the start of its side.
+    fn copy(&self, to: Section, from: Section, timing: Timing) -> Result {
+        fault::check()?;
+        let (to, from) = (self.0[0].part(to, timing.stream)?, self.0[1].part(from, timing.stream)?);
+        copy(&to.section, &from.section, to.timing(from.timing(timing)))?;
+        to.store(timing.stream)
+    }
 }
 
 /// Copies between sections of bytes whose strides are positive.
@@ -64,9 +80,9 @@ pub fn copy(to: &Section, from: &Section, timing: Timing) -> Result {
 }
 
 fn copy_line(destination: View, source: View, count: i64, direction: i32, timing: Timing) -> Result {
-    let (to, from, unit) = sides(destination, source, direction)?;
-    let bytes = scale(count, unit)?;
-    copy(&Section::flat(to, bytes), &Section::flat(from, bytes), timing)
+    let sides = Sides::new(destination, source, direction)?;
+    let line = Section::flat(0, scale(count, sides.unit())?);
+    sides.copy(line.clone(), line, timing)
 }
 
 #[unsafe(no_mangle)]
@@ -124,8 +140,9 @@ extern "C" fn cufc_memcpy_peer_async_(
 }
 
 fn copy_rows(views: [View; 2], pitches: [i64; 2], [width, height]: [i64; 2], direction: i32, timing: Timing) -> Result {
-    let (to, from, unit) = sides(views[0], views[1], direction)?;
-    copy(&rows(to, unit, pitches[0], width, height)?, &rows(from, unit, pitches[1], width, height)?, timing)
+    let sides = Sides::new(views[0], views[1], direction)?;
+    let [to, from] = pitches.map(|pitch| rows(0, sides.unit(), pitch, width, height));
+    sides.copy(to?, from?, timing)
 }
 
 #[unsafe(no_mangle)]
@@ -207,21 +224,27 @@ extern "C" fn cufc_memcpy_3d_async(parameters: &BoxCopy, stream: Stream) -> Code
     call(|| copy_box(parameters, Timing::queued(stream)))
 }
 
-/// The part of a module variable that a copy names, and the other side. The count and the offset are in its elements.
-fn symbol_sides(variable: View, other: View, count: i64, offset: i64, direction: i32) -> Result<(Section, Section)> {
-    let (start, capacity) = symbol(variable)?;
-    let (_, other, unit) = sides(variable, other, direction)?;
-    let (bytes, skipped) = (scale(count, unit)?, scale(offset, unit)?);
+/// The part of a module variable that a copy names, and that of the other side. The count and offset are in elements.
+fn symbol_shapes(variable: View, count: i64, offset: i64) -> Result<(Section, Section)> {
+    let (_, capacity) = symbol(variable)?;
+    let (bytes, skipped) = (scale(count, variable.element_bytes())?, scale(offset, variable.element_bytes())?);
     Code::INVALID_VALUE.unless(skipped + bytes <= capacity)?;
-    Ok((Section::flat(start + skipped, bytes), Section::flat(other, bytes)))
+    Ok((Section::flat(skipped, bytes), Section::flat(0, bytes)))
+}
+
+fn copy_to_symbol(variable: View, source: View, [count, offset]: [i64; 2], direction: i32, timing: Timing) -> Result {
+    let (to, from) = symbol_shapes(variable, count, offset)?;
+    Sides::new(variable, source, direction)?.copy(to, from, timing)
+}
+
+fn copy_from_symbol(target: View, variable: View, [count, offset]: [i64; 2], direction: i32, timing: Timing) -> Result {
+    let (from, to) = symbol_shapes(variable, count, offset)?;
+    Sides::new(target, variable, direction)?.copy(to, from, timing)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_memcpy_to_symbol_(variable: View, source: View, count: i64, offset: i64, direction: i32) -> Code {
-    call(|| {
-        symbol_sides(variable, source, count, offset, direction)
-            .and_then(|(to, from)| copy(&to, &from, Timing::at_once()))
-    })
+    call(|| copy_to_symbol(variable, source, [count, offset], direction, Timing::at_once()))
 }
 
 #[unsafe(no_mangle)]
@@ -232,10 +255,7 @@ extern "C" fn cufc_memcpy_from_symbol_(
     offset: i64,
     direction: i32,
 ) -> Code {
-    call(|| {
-        symbol_sides(variable, destination, count, offset, direction)
-            .and_then(|(from, to)| copy(&to, &from, Timing::at_once()))
-    })
+    call(|| copy_from_symbol(destination, variable, [count, offset], direction, Timing::at_once()))
 }
 
 #[unsafe(no_mangle)]
@@ -247,10 +267,7 @@ extern "C" fn cufc_memcpy_to_symbol_async_(
     direction: i32,
     stream: Stream,
 ) -> Code {
-    call(|| {
-        symbol_sides(variable, source, count, offset, direction)
-            .and_then(|(to, from)| copy(&to, &from, Timing::queued(stream)))
-    })
+    call(|| copy_to_symbol(variable, source, [count, offset], direction, Timing::queued(stream)))
 }
 
 #[unsafe(no_mangle)]
@@ -262,8 +279,5 @@ extern "C" fn cufc_memcpy_from_symbol_async_(
     direction: i32,
     stream: Stream,
 ) -> Code {
-    call(|| {
-        symbol_sides(variable, destination, count, offset, direction)
-            .and_then(|(from, to)| copy(&to, &from, Timing::queued(stream)))
-    })
+    call(|| copy_from_symbol(destination, variable, [count, offset], direction, Timing::queued(stream)))
 }

@@ -1,7 +1,7 @@
 //! Choosing devices, asking about them, and their settings.
 
-use super::{call, ordinal, query, size, wait};
-use crate::core::{memory, order, variables};
+use super::{call, ordinal, query, size, streams, wait};
+use crate::core::{memory, order, resources, status, variables};
 use crate::device::backend;
 use crate::device::backend::Setting;
 use crate::support::error::{Code, Result};
@@ -93,10 +93,16 @@ pub extern "C" fn cufc_device_synchronize() -> Code {
     wait(order::synchronise)
 }
 
-/// Allocatables stay valid: unlike CUDA's reset, this one keeps the context, which Fortran's own clean-up still needs.
+/// The context stays, since Fortran's variables outlive the reset and their clean-up needs it.
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_device_reset() -> Code {
-    call(|| order::synchronise().map(|()| memory::empty_cache()))
+    call(|| {
+        order::synchronise()?;
+        resources::reset().into_iter().for_each(streams::forget);
+        memory::reset();
+        status::clear_last_error();
+        variables::restore()
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -118,7 +124,7 @@ pub extern "C" fn cufc_cuda_version(version: &mut i32) -> Code {
 pub extern "C" fn cufc_memory_info(free: &mut usize, total: &mut usize) -> Code {
     call(|| {
         *total = backend().total_memory(backend().device())?;
-        *free = (backend().free_memory()? + memory::cached_bytes()).min(*total);
+        *free = (backend().free_memory()? + memory::reclaimable_bytes()).min(*total);
         Ok(())
     })
 }
@@ -130,7 +136,7 @@ pub extern "C" fn cufc_get_limit(value: &mut usize, limit: i32) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_set_limit(limit: i32, value: i64) -> Code {
-    call(|| backend().change_setting(Setting::Limit(limit), size(value)?))
+    call(|| resources::change_setting(Setting::Limit(limit), size(value)?))
 }
 
 fn read(setting: Setting) -> Result<i32> {
@@ -139,7 +145,7 @@ fn read(setting: Setting) -> Result<i32> {
 
 fn change(setting: Setting, value: i32, most: i32) -> Result {
     Code::INVALID_VALUE.unless(value <= most)?;
-    backend().change_setting(setting, size(value.into())?)
+    resources::change_setting(setting, size(value.into())?)
 }
 
 #[unsafe(no_mangle)]

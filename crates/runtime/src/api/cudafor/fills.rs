@@ -2,20 +2,12 @@
 
 use super::pitched::{PitchedAddress, cuboid, rows};
 use super::streams::chosen;
-use super::{Buffer, Timing, call, locate_range};
+use super::{Buffer, Timing, call, locate_range, values};
 use crate::core::{fault, order, transfer};
 use crate::device::backend::Stream;
 use crate::support::error::{Code, Result};
 use crate::support::fortran::View;
 use crate::support::section::Section;
-
-/// Stores a value in each element. Bytes take the lowest byte of an integer; other elements need a value of their size.
-fn set(to: &Section, value: View, timing: Timing) -> Result {
-    fault::check()?;
-    let value = value.section().filter(|value| value.axes.is_empty()).ok_or(Code::INVALID_VALUE)?;
-    Code::INVALID_VALUE.unless(to.element_bytes == 1 || to.element_bytes == value.element_bytes)?;
-    set_to(to, &Section { element_bytes: to.element_bytes, ..value }, timing)
-}
 
 fn set_to(to: &Section, value: &Section, timing: Timing) -> Result {
     if to.bytes() == 0 {
@@ -30,8 +22,13 @@ fn set_to(to: &Section, value: &Section, timing: Timing) -> Result {
 
 fn set_rows(data: View, pitch: i64, value: View, [width, height]: [i64; 2], timing: Timing) -> Code {
     call(|| {
+        fault::check()?;
         let buffer = Buffer::new(data)?;
-        set(&rows(buffer.address, buffer.unit(), pitch, width, height)?, value, timing)
+        let element = if buffer.element_bytes.is_some() { values::type_of(data) } else { values::BYTE };
+        let value = values::converted(value, element)?;
+        let to = buffer.part(rows(0, buffer.unit(), pitch, width, height)?, timing.stream)?;
+        set_to(&to.section, &Section::packed(value.as_ptr() as usize, value.len(), []), to.timing(timing))?;
+        to.store(timing.stream)
     })
 }
 

@@ -7,21 +7,22 @@
 pub mod addresses;
 pub mod allocation;
 mod allocators;
+mod buffer;
 pub mod copies;
 pub mod devices;
 pub mod fills;
 mod kernels;
 pub mod pitched;
 pub mod streams;
+mod values;
 
-use cufc_abi::descriptor::{ADDRESS_KIND, type_code};
-
+use self::buffer::Buffer;
 use crate::core::memory::{self, Location};
 use crate::core::{order, status};
 use crate::device::backend::Stream;
 use crate::device::{backend, profile, registry};
 use crate::support::error::{Code, Result, invalid};
-use crate::support::fortran::{View, assign_text};
+use crate::support::fortran::assign_text;
 use crate::support::report;
 
 /// The stream of a call's work, and whether the call returns at once, having queued it.
@@ -66,36 +67,6 @@ pub fn ordinal(device: i32) -> Result<usize> {
 
 pub fn size(count: i64) -> Result<usize> {
     usize::try_from(count).map_err(|_| Code::INVALID_VALUE.into())
-}
-
-/// The memory that an argument stands for.
-#[derive(Clone, Copy)]
-struct Buffer {
-    address: usize,
-    /// The bytes of an element, or `None` for a `c_devptr` or `c_ptr`, whose counts are in bytes.
-    element_bytes: Option<usize>,
-}
-
-impl Buffer {
-    fn new(view: View) -> Result<Self> {
-        let header = view.header().ok_or_else(|| Code::INVALID_VALUE.because("an argument is not allocated"))?;
-        let is_marked =
-            (header.type_code, header.element_bytes, header.rank) == (type_code::INTEGER, ADDRESS_KIND.into(), 0);
-        if is_marked && !memory::locate(view.base()).place.is_device() {
-            // SAFETY: it is an integer of this size, in memory that the host can read.
-            let address = unsafe { header.base.cast::<u128>().read_unaligned() } as usize;
-            return Ok(Self { address, element_bytes: None });
-        }
-        Ok(Self { address: view.base(), element_bytes: Some(header.element_bytes) })
-    }
-
-    fn unit(self) -> usize {
-        self.element_bytes.unwrap_or(1)
-    }
-
-    fn bytes(self, count: i64) -> Result<usize> {
-        scale(count, self.unit())
-    }
 }
 
 fn scale(count: i64, unit: usize) -> Result<usize> {

@@ -1,6 +1,7 @@
 //! Streams and events.
 
 use super::{Buffer, call, query, wait};
+use crate::core::resources::{self, Resource, check_event, check_stream};
 use crate::core::{memory, order};
 use crate::device::backend;
 use crate::device::backend::{Event, Stream};
@@ -26,34 +27,40 @@ pub extern "C" fn cufc_stream_create_with_priority(stream: &mut Stream, flags: u
         if flags == Stream::NON_BLOCKING {
             order::add_unordered_stream()?;
         }
-        backend().create_stream(flags, priority)
+        backend().create_stream(flags, priority).inspect(|&stream| resources::add(Resource::Stream(stream)))
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_stream_destroy(stream: Stream) -> Code {
     call(|| {
-        let (flags, _) = backend().stream_options(stream)?;
+        let (flags, _) = backend().stream_options(check_stream(stream)?)?;
         backend().destroy_stream(stream)?;
         if flags == Stream::NON_BLOCKING {
             order::remove_unordered_stream();
         }
-        if order::default_stream() == stream {
-            order::set_default_stream(Stream::DEFAULT);
-        }
-        memory::forget_stream(stream);
+        resources::remove(Resource::Stream(stream));
+        forget(stream);
         Ok(())
     })
 }
 
+/// Makes the default stream take the place of one that has ended.
+pub(super) fn forget(stream: Stream) {
+    if order::default_stream() == stream {
+        order::set_default_stream(Stream::DEFAULT);
+    }
+    memory::forget_stream(stream);
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_stream_flags(stream: Stream, flags: &mut u32) -> Code {
-    query(flags, || Ok(backend().stream_options(stream)?.0))
+    query(flags, || Ok(backend().stream_options(check_stream(stream)?)?.0))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_stream_priority(stream: Stream, priority: &mut i32) -> Code {
-    query(priority, || Ok(backend().stream_options(stream)?.1))
+    query(priority, || Ok(backend().stream_options(check_stream(stream)?)?.1))
 }
 
 #[unsafe(no_mangle)]
@@ -78,25 +85,29 @@ fn ask<T>(question: impl FnOnce() -> Result<T>) -> Result<T> {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_stream_query(stream: Stream) -> Code {
-    call(|| ask(|| backend().query_stream(stream)))
+    call(|| ask(|| backend().query_stream(check_stream(stream)?)))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_stream_wait_event_(stream: Stream, event: Event, flags: u32) -> Code {
     call(|| {
         Code::INVALID_VALUE.unless(flags <= 1)?;
-        order::submit(stream, true, || backend().order_after_event(stream, event))
+        order::submit(stream, true, || backend().order_after_event(stream, check_event(event)?))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_set_default_stream_(stream: Stream) -> Code {
-    call(|| backend().stream_options(stream).map(|_| order::set_default_stream(stream)))
+    call(|| backend().stream_options(check_stream(stream)?).map(|_| order::set_default_stream(stream)))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_set_variable_stream_(variable: View, stream: Stream) -> Code {
-    call(|| backend().stream_options(stream).and_then(|_| memory::set_stream(Buffer::new(variable)?.address, stream)))
+    call(|| {
+        backend()
+            .stream_options(check_stream(stream)?)
+            .and_then(|_| memory::set_stream(Buffer::new(variable)?.address, stream))
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -112,31 +123,34 @@ extern "C" fn cufc_event_create(event: &mut Event) -> Code {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_event_create_with_flags(event: &mut Event, flags: u32) -> Code {
-    query(event, || Code::INVALID_VALUE.unless(flags <= EVENT_FLAGS).and_then(|()| backend().create_event(flags)))
+    query(event, || {
+        Code::INVALID_VALUE.unless(flags <= EVENT_FLAGS)?;
+        backend().create_event(flags).inspect(|&event| resources::add(Resource::Event(event)))
+    })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_event_destroy(event: Event) -> Code {
-    call(|| backend().destroy_event(event))
+    call(|| backend().destroy_event(check_event(event)?).map(|()| resources::remove(Resource::Event(event))))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_event_record_(event: Event, stream: Stream, has_stream: bool) -> Code {
     let stream = chosen(stream, has_stream);
-    call(|| order::submit(stream, true, || backend().record_event(event, stream)))
+    call(|| order::submit(stream, true, || backend().record_event(check_event(event)?, stream)))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_event_synchronize(event: Event) -> Code {
-    wait(|| order::waiting(|| backend().wait_for_event(event)))
+    wait(|| order::waiting(|| backend().wait_for_event(check_event(event)?)))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_event_query(event: Event) -> Code {
-    call(|| order::waiting(|| backend().query_event(event)))
+    call(|| order::waiting(|| backend().query_event(check_event(event)?)))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cufc_event_elapsed_time(milliseconds: &mut f32, start: Event, end: Event) -> Code {
-    query(milliseconds, || order::waiting(|| backend().milliseconds_between(start, end)))
+    query(milliseconds, || order::waiting(|| backend().milliseconds_between(check_event(start)?, check_event(end)?)))
 }

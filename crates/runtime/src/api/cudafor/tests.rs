@@ -7,7 +7,7 @@ const MODULE: &str = include_str!("../../../../../modules/cudafor.cuf");
 
 #[test]
 fn error_codes_have_the_same_numbers() {
-    for (number, name, _) in CODES {
+    for (number, name, _) in CODES.iter().filter(|(_, name, _)| name.starts_with("cuda")) {
         assert!([',', '\n'].iter().any(|end| MODULE.contains(&format!(" {name} = {number}{end}"))), "{name}");
     }
 }

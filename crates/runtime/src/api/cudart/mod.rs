@@ -83,7 +83,7 @@ define! {
     cudaFree(address: usize) = allocation::cufc_free_address_(&address);
     cudaFreeAsync(address: usize, _stream: Stream) = allocation::cufc_free_address_(&address);
     cudaFreeHost(address: usize) = allocation::cufc_free_host(address);
-    cudaHostRegister(address: usize, bytes: usize, flags: u32) = call(|| backend().pin(address, bytes, flags));
+    cudaHostRegister(address: usize, bytes: usize, flags: u32) = call(|| addresses::register(address, bytes, flags));
     cudaHostUnregister(address: usize) = call(|| addresses::unregister(address));
     cudaHostGetDevicePointer(mapped: Out<usize>, address: usize, flags: i32) =
         query(mapped?, || addresses::map(address, flags));

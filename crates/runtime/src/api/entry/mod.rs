@@ -14,7 +14,7 @@ use cufc_abi::entry::argument;
 
 use crate::device::image;
 use crate::support::fortran::{Numbers, Object, Site, View};
-use crate::support::statement;
+use crate::support::{instances, statement};
 
 mod handlers {
     pub use super::allocation::*;
@@ -45,7 +45,7 @@ macro_rules! receive {
 receive! {
     Number => i64: |number| number;
     Number => usize: |number| number.max(0) as usize;
-    Address => usize: |address| address as usize;
+    Address => usize: |address| instances::current(address as usize);
     Address => Site: |text| Site::new(text);
     View => View: |descriptor| View::new(descriptor);
     Object => Object: |descriptor| Object::new(descriptor);

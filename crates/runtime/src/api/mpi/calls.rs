@@ -1,49 +1,85 @@
 //! The stand-ins for MPI's functions, each with what it does to its buffers.
 
-use super::Access::{self, Read, Update, Write};
-use super::Counts::{Each, One, Own, Sum, Varied};
-use super::library::{IN_PLACE, Word, int, pmpi};
-use super::{Call, layout, requests};
+use super::group::Group::{Local, Peers, Sources, Targets};
+use super::group::Party::{Members, MembersButRoot, Root};
+use super::layout;
+use super::library::{Word, abi, address_of, call_at, int};
+use super::mirror::Access::{self, Read, Update, Write};
+use super::requests::{self, State};
+use super::staging::Call;
+use super::staging::Contents::{Bytes, Each, ManyBytes, Mixed, One, Own, Sum, Varied};
 
-/// Defines the stand-in for one function. Its caller makes the promises that MPI asks for.
+/// Defines the stand-ins for `MPI_name` and `PMPI_name`, with each of the suffixes. Their caller makes the promises
+/// that MPI asks for. In the body, `$next` is the address of the hidden function.
 macro_rules! stand_in {
-    ($name:ident($($argument:ident),*) $body:block) => {
+    ($name:ident [$($suffix:literal),*] $arguments:tt |$next:ident, $is_large:pat_param| $body:block) => {
         const _: () = {
-            #[unsafe(export_name = concat!("cufc_interposed_PMPI_", stringify!($name)))]
-            #[allow(unused_mut, clippy::too_many_arguments)]
-            unsafe extern "C" fn stand_in($(mut $argument: Word),*) -> i32 $body
+            stand_in!(@body $arguments $next $is_large, $body);
+            $(stand_in!(@export "MPI_" $name $suffix $arguments);)*
+            $(stand_in!(@export "PMPI_" $name $suffix $arguments);)*
+        };
+    };
+    (@body ($($argument:ident),*) $next:ident $is_large:pat_param, $body:block) => {
+        #[allow(unused_mut, clippy::too_many_arguments)]
+        unsafe fn body($next: usize, $is_large: bool, $(mut $argument: Word),*) -> i32 $body
+    };
+    (@export $prefix:literal $name:ident $suffix:literal ($($argument:ident),*)) => {
+        const _: () = {
+            #[unsafe(export_name = concat!("cufc_interposed_", $prefix, stringify!($name), $suffix))]
+            unsafe extern "C" fn stand_in($($argument: Word),*) -> i32 {
+                let next = address_of!($prefix, stringify!($name), $suffix);
+                // SAFETY: the caller's promises.
+                let status = unsafe { body(next, !$suffix.is_empty(), $($argument),*) };
+                requests::finish_orphans();
+                status
+            }
         };
     };
 }
 
-/// Each rule is `[Blocking / Nonblocking, ...] (arguments) { staging }`, where `$call` names the [`Call`].
+/// Each rule is `[form Name, ...] (arguments) { staging }`, where `$call` names the [`Call`]. The form says what
+/// arguments follow these, and when the mirrors are loaded and stored.
 macro_rules! staged {
-    ($call:ident: $([$($blocking:ident $(/ $nonblocking:ident)?),+] $arguments:tt $staging:block)*) => {
-        $($(
-            staged!(@blocking $call $blocking $arguments $staging);
-            staged!(@nonblocking $call [$($nonblocking)?] $arguments $staging);
-        )+)*
+    ($call:ident: $([$($form:ident $name:ident),+] $arguments:tt $staging:block)*) => {
+        $($(staged!(@$form $call $name $arguments $staging);)+)*
+    };
+    (@with_status $call:ident $name:ident ($($argument:ident),*) $staging:block) => {
+        staged!(@blocking $call $name ($($argument,)* status) $staging);
+    };
+    (@nonblocking $call:ident $name:ident ($($argument:ident),*) $staging:block) => {
+        staged!(@request Once $call $name ($($argument),*) $staging);
+    };
+    (@persistent $call:ident $name:ident ($($argument:ident),*) $staging:block) => {
+        staged!(@request Inactive $call $name ($($argument),*) $staging);
+    };
+    (@with_info $call:ident $name:ident ($($argument:ident),*) $staging:block) => {
+        staged!(@request Inactive $call $name ($($argument,)* info) $staging);
     };
     (@blocking $call:ident $name:ident ($($argument:ident),*) $staging:block) => {
-        stand_in!($name($($argument),*) {
-            let mut $call = Call::new(stringify!($name));
+        stand_in!($name ["", "_c"] ($($argument),*) |next, is_large| {
+            let mut $call = Call::new(stringify!($name), is_large);
             $staging
+            $call.load();
             // SAFETY: the arguments are the caller's, with mirrors of the same layout in place of buffers.
-            let status = unsafe { pmpi!($name($($argument),*)) };
-            $call.finish();
+            let status = unsafe { call_at!(next, $($argument),*) };
+            $call.store(status == 0);
             status
         });
     };
-    (@nonblocking $call:ident [] $arguments:tt $staging:block) => {};
-    (@nonblocking $call:ident [$name:ident] ($($argument:ident),*) $staging:block) => {
-        stand_in!($name($($argument,)* request) {
-            let mut $call = Call::new(stringify!($name));
+    (@request $state:ident $call:ident $name:ident ($($argument:ident),*) $staging:block) => {
+        stand_in!($name ["", "_c"] ($($argument,)* request) |next, is_large| {
+            let mut $call = Call::new(stringify!($name), is_large);
             $staging
-            // SAFETY: as for a blocking call, and the mirrors are kept until the request completes.
+            let starts_now = State::$state == State::Once;
+            $call.require_lasting_buffers(starts_now);
+            if starts_now {
+                $call.load();
+            }
+            // SAFETY: as for a blocking call, and the mirrors are kept for as long as the request needs them.
             unsafe {
-                let status = pmpi!($name($($argument,)* request));
+                let status = call_at!(next, $($argument,)* request);
                 if status == 0 {
-                    requests::keep($call, request);
+                    requests::keep($call, request, State::$state);
                 }
                 status
             }
@@ -51,200 +87,292 @@ macro_rules! staged {
     };
 }
 
+fn is_in_place(input: Word) -> bool {
+    abi().is_some_and(|abi| input == abi.in_place)
+}
+
 /// What a collective call does to its result buffer, which in place is its input too.
 fn result(input: Word) -> Access {
-    if input == IN_PLACE { Update } else { Write }
+    if is_in_place(input) { Update } else { Write }
 }
 
+fn is_no_one(peer: Word) -> bool {
+    abi().is_some_and(|abi| int(peer) == abi.proc_null)
+}
+
+// Messages
 staged! { call:
-    [Send / Isend, Ssend / Issend, Rsend / Irsend, Bsend / Ibsend] (buffer, count, datatype, peer, tag, comm) {
-        call.stage(&mut buffer, datatype, One(count), Read);
+    [blocking Send, blocking Ssend, blocking Rsend, blocking Bsend,
+     nonblocking Isend, nonblocking Issend, nonblocking Irsend, nonblocking Ibsend,
+     persistent Send_init, persistent Ssend_init, persistent Rsend_init, persistent Bsend_init]
+    (buffer, count, datatype, peer, tag, comm) {
+        call.stage_for(peer, &mut buffer, One(count, datatype), Read);
     }
-    [Recv] (buffer, count, datatype, peer, tag, comm, status) {
-        call.stage(&mut buffer, datatype, One(count), Update);
+    [with_status Recv, nonblocking Irecv, persistent Recv_init] (buffer, count, datatype, peer, tag, comm) {
+        call.stage_for(peer, &mut buffer, One(count, datatype), Update);
     }
-    [Mrecv] (buffer, count, datatype, message, status) {
-        call.stage(&mut buffer, datatype, One(count), Update);
+    [with_status Mrecv, nonblocking Imrecv] (buffer, count, datatype, message) {
+        // SAFETY: the argument is the address of a message.
+        let has_sender = |abi: &super::library::Abi| unsafe { abi.handle_at(message, 0) } != abi.message_no_proc;
+        call.stage_if(has_sender, &mut buffer, One(count, datatype), Update);
     }
-    [Sendrecv] (from, from_count, from_type, target, from_tag, to, to_count, to_type, source, to_tag, comm, status) {
-        call.stage(&mut from, from_type, One(from_count), Read);
-        call.stage(&mut to, to_type, One(to_count), Update);
+    [with_status Sendrecv, nonblocking Isendrecv]
+    (from, from_count, from_type, target, from_tag, to, to_count, to_type, source, to_tag, comm) {
+        call.stage_for(target, &mut from, One(from_count, from_type), Read);
+        call.stage_for(source, &mut to, One(to_count, to_type), Update);
     }
-    [Sendrecv_replace] (buffer, count, datatype, target, from_tag, source, to_tag, comm, status) {
-        call.stage(&mut buffer, datatype, One(count), Update);
-    }
-    [Bcast / Ibcast] (buffer, count, datatype, root, comm) {
-        call.group = Some(comm);
-        call.stage_at(root, &mut buffer, datatype, One(count), Read);
-        call.stage(&mut buffer, datatype, One(count), Write);
-    }
-    [Reduce / Ireduce] (from, to, count, datatype, operation, root, comm) {
-        call.group = Some(comm);
-        call.stage_at(root, &mut to, datatype, One(count), result(from));
-        call.stage(&mut from, datatype, One(count), Read);
-    }
-    // MPI_Exscan leaves the result of rank 0 as it was.
-    [Allreduce / Iallreduce, Scan / Iscan, Exscan / Iexscan] (from, to, count, datatype, operation, comm) {
-        call.stage(&mut to, datatype, One(count), if call.name.ends_with("xscan") { Update } else { result(from) });
-        call.stage(&mut from, datatype, One(count), Read);
-    }
-    [Reduce_local] (from, to, count, datatype, operation) {
-        call.stage(&mut to, datatype, One(count), Update);
-        call.stage(&mut from, datatype, One(count), Read);
-    }
-    [Reduce_scatter / Ireduce_scatter] (from, to, counts, datatype, operation, comm) {
-        call.group = Some(comm);
-        call.stage(&mut to, datatype, if from == IN_PLACE { Sum(counts) } else { Own(counts) }, result(from));
-        call.stage(&mut from, datatype, Sum(counts), Read);
-    }
-    [Reduce_scatter_block / Ireduce_scatter_block] (from, to, count, datatype, operation, comm) {
-        call.group = Some(comm);
-        call.stage(&mut to, datatype, if from == IN_PLACE { Each(count) } else { One(count) }, result(from));
-        call.stage(&mut from, datatype, Each(count), Read);
-    }
-    [Gather / Igather] (from, from_count, from_type, to, to_count, to_type, root, comm) {
-        call.group = Some(comm);
-        call.stage_at(root, &mut to, to_type, Each(to_count), result(from));
-        call.stage(&mut from, from_type, One(from_count), Read);
-    }
-    [Gatherv / Igatherv] (from, from_count, from_type, to, to_counts, to_places, to_type, root, comm) {
-        call.group = Some(comm);
-        call.stage_at(root, &mut to, to_type, Varied(to_counts, to_places), result(from));
-        call.stage(&mut from, from_type, One(from_count), Read);
-    }
-    [Scatter / Iscatter] (from, from_count, from_type, to, to_count, to_type, root, comm) {
-        call.group = Some(comm);
-        call.stage_at(root, &mut from, from_type, Each(from_count), Read);
-        call.stage(&mut to, to_type, One(to_count), Write);
-    }
-    [Scatterv / Iscatterv] (from, from_counts, from_places, from_type, to, to_count, to_type, root, comm) {
-        call.group = Some(comm);
-        call.stage_at(root, &mut from, from_type, Varied(from_counts, from_places), Read);
-        call.stage(&mut to, to_type, One(to_count), Write);
-    }
-    [Allgather / Iallgather] (from, from_count, from_type, to, to_count, to_type, comm) {
-        call.group = Some(comm);
-        call.stage(&mut to, to_type, Each(to_count), result(from));
-        call.stage(&mut from, from_type, One(from_count), Read);
-    }
-    [Allgatherv / Iallgatherv] (from, from_count, from_type, to, to_counts, to_places, to_type, comm) {
-        call.group = Some(comm);
-        call.stage(&mut to, to_type, Varied(to_counts, to_places), result(from));
-        call.stage(&mut from, from_type, One(from_count), Read);
-    }
-    [Alltoall / Ialltoall] (from, from_count, from_type, to, to_count, to_type, comm) {
-        call.group = Some(comm);
-        call.stage(&mut to, to_type, Each(to_count), result(from));
-        call.stage(&mut from, from_type, Each(from_count), Read);
-    }
-    [Alltoallv / Ialltoallv] (from, from_counts, from_places, from_type, to, to_counts, to_places, to_type, comm) {
-        call.group = Some(comm);
-        call.stage(&mut to, to_type, Varied(to_counts, to_places), result(from));
-        call.stage(&mut from, from_type, Varied(from_counts, from_places), Read);
-    }
-    [Pack] (from, count, datatype, to, size, position, comm) {
-        call.refuse(to);
-        call.stage(&mut from, datatype, One(count), Read);
-    }
-    [Unpack] (from, size, position, to, count, datatype, comm) {
-        call.refuse(from);
-        call.stage(&mut to, datatype, One(count), Write);
-    }
-    [File_write, File_write_all, File_write_shared, File_write_ordered] (file, buffer, count, datatype, status) {
-        call.stage(&mut buffer, datatype, One(count), Read);
-    }
-    [File_read, File_read_all, File_read_shared, File_read_ordered] (file, buffer, count, datatype, status) {
-        call.stage(&mut buffer, datatype, One(count), Update);
-    }
-    [File_write_at, File_write_at_all] (file, offset, buffer, count, datatype, status) {
-        call.stage(&mut buffer, datatype, One(count), Read);
-    }
-    [File_read_at, File_read_at_all] (file, offset, buffer, count, datatype, status) {
-        call.stage(&mut buffer, datatype, One(count), Update);
+    [with_status Sendrecv_replace, nonblocking Isendrecv_replace]
+    (buffer, count, datatype, target, from_tag, source, to_tag, comm) {
+        // The library copies the buffer even if there is no one to send it to.
+        call.stage(&mut buffer, One(count, datatype), if is_no_one(source) { Read } else { Update });
     }
 }
 
-staged!(@nonblocking call [Irecv] (buffer, count, datatype, peer, tag, comm) {
-    call.stage(&mut buffer, datatype, One(count), Update);
-});
-staged!(@nonblocking call [Imrecv] (buffer, count, datatype, message) {
-    call.stage(&mut buffer, datatype, One(count), Update);
-});
-
-// The calls that cufc cannot stage. Only their buffers have names here.
+// Collective calls
 staged! { call:
-    [Send_init, Ssend_init, Rsend_init, Bsend_init, Recv_init] (buffer, b, c, d, e, f, g) { call.refuse(buffer); }
-    [Win_create] (buffer, b, c, d, e, f) { call.refuse(buffer); }
-    [Win_attach] (a, buffer, c) { call.refuse(buffer); }
-    [Put / Rput, Get / Rget] (buffer, b, c, d, e, f, g, h) { call.refuse(buffer); }
-    [Accumulate / Raccumulate] (buffer, b, c, d, e, f, g, h, i) { call.refuse(buffer); }
-    [Get_accumulate / Rget_accumulate] (from, b, c, to, e, f, g, h, i, j, k, l) { call.refuse(from); call.refuse(to); }
-    [Fetch_and_op] (from, to, c, d, e, f, g) { call.refuse(from); call.refuse(to); }
-    [Compare_and_swap] (from, other, to, d, e, f, g) { call.refuse(from); call.refuse(other); call.refuse(to); }
-    [Neighbor_allgather / Ineighbor_allgather, Neighbor_alltoall / Ineighbor_alltoall] (from, b, c, to, e, f, g) {
-        call.refuse(from);
-        call.refuse(to);
+    [blocking Bcast, nonblocking Ibcast, with_info Bcast_init] (buffer, count, datatype, root, comm) {
+        call.stage_at((Root, root, comm), &mut buffer, One(count, datatype), Read);
+        call.stage_at((MembersButRoot, root, comm), &mut buffer, One(count, datatype), Write);
     }
-    [Neighbor_allgatherv / Ineighbor_allgatherv] (from, b, c, to, e, f, g, h) { call.refuse(from); call.refuse(to); }
-    [Alltoallw / Ialltoallw, Neighbor_alltoallv / Ineighbor_alltoallv, Neighbor_alltoallw / Ineighbor_alltoallw]
-    (from, b, c, d, to, f, g, h, i) {
-        call.refuse(from);
-        call.refuse(to);
+    [blocking Reduce, nonblocking Ireduce, with_info Reduce_init] (from, to, count, datatype, operation, root, comm) {
+        call.stage_at((Root, root, comm), &mut to, One(count, datatype), result(from));
+        call.stage_at((Members, root, comm), &mut from, One(count, datatype), Read);
     }
-    [File_iread, File_iread_all, File_iread_shared, File_iwrite, File_iwrite_all, File_iwrite_shared]
-    (a, buffer, c, d, e) { call.refuse(buffer); }
-    [File_iread_at, File_iread_at_all, File_iwrite_at, File_iwrite_at_all] (a, b, buffer, d, e, f) { call.refuse(buffer); }
-    [File_read_all_begin, File_read_ordered_begin, File_write_all_begin, File_write_ordered_begin]
-    (a, buffer, c, d) { call.refuse(buffer); }
-    [File_read_at_all_begin, File_write_at_all_begin] (a, b, buffer, d, e) { call.refuse(buffer); }
+    [blocking Allreduce, nonblocking Iallreduce, with_info Allreduce_init,
+     blocking Scan, nonblocking Iscan, with_info Scan_init] (from, to, count, datatype, operation, comm) {
+        call.stage(&mut to, One(count, datatype), result(from));
+        call.stage(&mut from, One(count, datatype), Read);
+    }
+    // The result of rank 0 stays as it was.
+    [blocking Exscan, nonblocking Iexscan, with_info Exscan_init] (from, to, count, datatype, operation, comm) {
+        call.stage(&mut to, One(count, datatype), Update);
+        call.stage(&mut from, One(count, datatype), Read);
+    }
+    [blocking Reduce_local] (from, to, count, datatype, operation) {
+        call.stage(&mut to, One(count, datatype), Update);
+        call.stage(&mut from, One(count, datatype), Read);
+    }
+    [blocking Reduce_scatter, nonblocking Ireduce_scatter, with_info Reduce_scatter_init]
+    (from, to, counts, datatype, operation, comm) {
+        let (all, own) = (Sum(comm, counts, datatype), Own(comm, counts, datatype));
+        call.stage(&mut to, if is_in_place(from) { all } else { own }, result(from));
+        call.stage(&mut from, all, Read);
+    }
+    [blocking Reduce_scatter_block, nonblocking Ireduce_scatter_block, with_info Reduce_scatter_block_init]
+    (from, to, count, datatype, operation, comm) {
+        let (all, own) = (Each(Local(comm), count, datatype), One(count, datatype));
+        call.stage(&mut to, if is_in_place(from) { all } else { own }, result(from));
+        call.stage(&mut from, all, Read);
+    }
+    [blocking Gather, nonblocking Igather, with_info Gather_init]
+    (from, from_count, from_type, to, to_count, to_type, root, comm) {
+        call.stage_at((Root, root, comm), &mut to, Each(Peers(comm), to_count, to_type), result(from));
+        call.stage_at((Members, root, comm), &mut from, One(from_count, from_type), Read);
+    }
+    [blocking Gatherv, nonblocking Igatherv, with_info Gatherv_init]
+    (from, from_count, from_type, to, to_counts, to_places, to_type, root, comm) {
+        call.stage_at((Root, root, comm), &mut to, Varied(Peers(comm), to_counts, to_places, to_type), result(from));
+        call.stage_at((Members, root, comm), &mut from, One(from_count, from_type), Read);
+    }
+    [blocking Scatter, nonblocking Iscatter, with_info Scatter_init]
+    (from, from_count, from_type, to, to_count, to_type, root, comm) {
+        call.stage_at((Root, root, comm), &mut from, Each(Peers(comm), from_count, from_type), Read);
+        call.stage_at((Members, root, comm), &mut to, One(to_count, to_type), Write);
+    }
+    [blocking Scatterv, nonblocking Iscatterv, with_info Scatterv_init]
+    (from, from_counts, from_places, from_type, to, to_count, to_type, root, comm) {
+        call.stage_at((Root, root, comm), &mut from, Varied(Peers(comm), from_counts, from_places, from_type), Read);
+        call.stage_at((Members, root, comm), &mut to, One(to_count, to_type), Write);
+    }
+    [blocking Allgather, nonblocking Iallgather, with_info Allgather_init]
+    (from, from_count, from_type, to, to_count, to_type, comm) {
+        call.stage(&mut to, Each(Peers(comm), to_count, to_type), result(from));
+        call.stage(&mut from, One(from_count, from_type), Read);
+    }
+    [blocking Allgatherv, nonblocking Iallgatherv, with_info Allgatherv_init]
+    (from, from_count, from_type, to, to_counts, to_places, to_type, comm) {
+        call.stage(&mut to, Varied(Peers(comm), to_counts, to_places, to_type), result(from));
+        call.stage(&mut from, One(from_count, from_type), Read);
+    }
+    [blocking Alltoall, nonblocking Ialltoall, with_info Alltoall_init]
+    (from, from_count, from_type, to, to_count, to_type, comm) {
+        call.stage(&mut to, Each(Peers(comm), to_count, to_type), result(from));
+        call.stage(&mut from, Each(Peers(comm), from_count, from_type), Read);
+    }
+    [blocking Alltoallv, nonblocking Ialltoallv, with_info Alltoallv_init]
+    (from, from_counts, from_places, from_type, to, to_counts, to_places, to_type, comm) {
+        call.stage(&mut to, Varied(Peers(comm), to_counts, to_places, to_type), result(from));
+        call.stage(&mut from, Varied(Peers(comm), from_counts, from_places, from_type), Read);
+    }
+    [blocking Alltoallw, nonblocking Ialltoallw, with_info Alltoallw_init]
+    (from, from_counts, from_places, from_types, to, to_counts, to_places, to_types, comm) {
+        call.stage(&mut to, Mixed(Peers(comm), to_counts, to_places, to_types), result(from));
+        call.stage(&mut from, Mixed(Peers(comm), from_counts, from_places, from_types), Read);
+    }
 }
 
-/// Each rule is `Name (arguments) [the requests, their number];`.
-macro_rules! completing {
-    ($($name:ident($($argument:ident),*) [$requests:expr, $count:expr];)*) => {
-        $(stand_in!($name($($argument),*) {
+// Those among neighbours
+staged! { call:
+    [blocking Neighbor_allgather, nonblocking Ineighbor_allgather, with_info Neighbor_allgather_init]
+    (from, from_count, from_type, to, to_count, to_type, comm) {
+        call.stage(&mut to, Each(Sources(comm), to_count, to_type), Write);
+        call.stage(&mut from, One(from_count, from_type), Read);
+    }
+    [blocking Neighbor_allgatherv, nonblocking Ineighbor_allgatherv, with_info Neighbor_allgatherv_init]
+    (from, from_count, from_type, to, to_counts, to_places, to_type, comm) {
+        call.stage(&mut to, Varied(Sources(comm), to_counts, to_places, to_type), Write);
+        call.stage(&mut from, One(from_count, from_type), Read);
+    }
+    [blocking Neighbor_alltoall, nonblocking Ineighbor_alltoall, with_info Neighbor_alltoall_init]
+    (from, from_count, from_type, to, to_count, to_type, comm) {
+        call.stage(&mut to, Each(Sources(comm), to_count, to_type), Write);
+        call.stage(&mut from, Each(Targets(comm), from_count, from_type), Read);
+    }
+    [blocking Neighbor_alltoallv, nonblocking Ineighbor_alltoallv, with_info Neighbor_alltoallv_init]
+    (from, from_counts, from_places, from_type, to, to_counts, to_places, to_type, comm) {
+        call.stage(&mut to, Varied(Sources(comm), to_counts, to_places, to_type), Write);
+        call.stage(&mut from, Varied(Targets(comm), from_counts, from_places, from_type), Read);
+    }
+    [blocking Neighbor_alltoallw, nonblocking Ineighbor_alltoallw, with_info Neighbor_alltoallw_init]
+    (from, from_counts, from_places, from_types, to, to_counts, to_places, to_types, comm) {
+        call.stage(&mut to, Mixed(Sources(comm), to_counts, to_places, to_types), Write);
+        call.stage(&mut from, Mixed(Targets(comm), from_counts, from_places, from_types), Read);
+    }
+}
+
+// Packing and files
+staged! { call:
+    [blocking Pack] (from, count, datatype, to, size, position, comm) {
+        call.stage(&mut to, Bytes(size), Update);
+        call.stage(&mut from, One(count, datatype), Read);
+    }
+    [blocking Unpack] (from, size, position, to, count, datatype, comm) {
+        call.stage(&mut to, One(count, datatype), Write);
+        call.stage(&mut from, Bytes(size), Read);
+    }
+    [blocking Pack_external] (representation, from, count, datatype, to, size, position) {
+        call.stage(&mut to, ManyBytes(size), Update);
+        call.stage(&mut from, One(count, datatype), Read);
+    }
+    [blocking Unpack_external] (representation, from, size, position, to, count, datatype) {
+        call.stage(&mut to, One(count, datatype), Write);
+        call.stage(&mut from, ManyBytes(size), Read);
+    }
+    [with_status File_write, with_status File_write_all, with_status File_write_shared, with_status File_write_ordered,
+     nonblocking File_iwrite, nonblocking File_iwrite_all, nonblocking File_iwrite_shared]
+    (file, buffer, count, datatype) {
+        call.stage(&mut buffer, One(count, datatype), Read);
+    }
+    [with_status File_read, with_status File_read_all, with_status File_read_shared, with_status File_read_ordered,
+     nonblocking File_iread, nonblocking File_iread_all, nonblocking File_iread_shared]
+    (file, buffer, count, datatype) {
+        call.stage(&mut buffer, One(count, datatype), Update);
+    }
+    [with_status File_write_at, with_status File_write_at_all, nonblocking File_iwrite_at, nonblocking File_iwrite_at_all]
+    (file, offset, buffer, count, datatype) {
+        call.stage(&mut buffer, One(count, datatype), Read);
+    }
+    [with_status File_read_at, with_status File_read_at_all, nonblocking File_iread_at, nonblocking File_iread_at_all]
+    (file, offset, buffer, count, datatype) {
+        call.stage(&mut buffer, One(count, datatype), Update);
+    }
+}
+
+// The calls that cufc cannot stage, since no request says when they are done with their buffers.
+staged! { call:
+    [blocking Buffer_attach] (buffer, size) { call.refuse(buffer, Bytes(size)); }
+    [blocking Comm_attach_buffer, blocking Session_attach_buffer] (owner, buffer, size) { call.refuse(buffer, Bytes(size)); }
+    [with_info Psend_init, with_info Precv_init] (buffer, partitions, count, datatype, peer, tag, comm) {
+        call.refuse(buffer, One(partitions as u32 as Word, datatype));
+    }
+    [blocking Win_create] (buffer, size, unit, info, comm, window) { call.refuse(buffer, ManyBytes(size)); }
+    [blocking Win_attach] (window, buffer, size) { call.refuse(buffer, ManyBytes(size)); }
+    [blocking Put, nonblocking Rput, blocking Get, nonblocking Rget]
+    (buffer, count, datatype, peer, place, its_count, its_type, window) {
+        if !is_no_one(peer) {
+            call.refuse(buffer, One(count, datatype));
+        }
+    }
+    [blocking Accumulate, nonblocking Raccumulate]
+    (buffer, count, datatype, peer, place, its_count, its_type, operation, window) {
+        if !is_no_one(peer) {
+            call.refuse(buffer, One(count, datatype));
+        }
+    }
+    // With MPI_NO_OP the other arguments for the origin mean nothing, so only its address is looked at.
+    [blocking Get_accumulate, nonblocking Rget_accumulate]
+    (from, from_count, from_type, to, to_count, to_type, peer, place, its_count, its_type, operation, window) {
+        call.refuse(from, Bytes(1));
+        call.refuse(to, One(to_count, to_type));
+    }
+    [blocking Fetch_and_op] (from, to, datatype, peer, place, operation, window) {
+        call.refuse(from, Bytes(1));
+        call.refuse(to, Bytes(1));
+    }
+    [blocking Compare_and_swap] (from, other, to, datatype, peer, place, window) {
+        call.refuse(from, Bytes(1));
+        call.refuse(other, Bytes(1));
+        call.refuse(to, Bytes(1));
+    }
+    [blocking File_read_all_begin, blocking File_read_ordered_begin, blocking File_write_all_begin,
+     blocking File_write_ordered_begin] (file, buffer, count, datatype) {
+        call.refuse(buffer, One(count, datatype));
+    }
+    [blocking File_read_at_all_begin, blocking File_write_at_all_begin] (file, offset, buffer, count, datatype) {
+        call.refuse(buffer, One(count, datatype));
+    }
+}
+
+/// Each rule is `Name (arguments) => function(its first arguments);`. The function's last one makes the call.
+macro_rules! around {
+    ($($name:ident($($argument:ident),*) => $function:ident($($first:expr),*);)*) => {
+        $(stand_in!($name [""] ($($argument),*) |next, _| {
             // SAFETY: the arguments are the caller's.
-            unsafe { requests::completing($requests, $count, || pmpi!($name($($argument),*))) }
+            unsafe { requests::$function($($first,)* || call_at!(next, $($argument),*)) }
         });)*
     };
 }
 
-completing! {
-    Wait(request, status) [request, 1];
-    Test(request, flag, status) [request, 1];
-    Waitall(count, list, statuses) [list, int(count)];
-    Testall(count, list, flag, statuses) [list, int(count)];
-    Waitany(count, list, index, status) [list, int(count)];
-    Testany(count, list, index, flag, status) [list, int(count)];
-    Waitsome(count, list, done, indices, statuses) [list, int(count)];
-    Testsome(count, list, done, indices, statuses) [list, int(count)];
+around! {
+    Start(request) => starting(request, 1);
+    Startall(count, list) => starting(list, int(count));
+    Wait(request, status) => completing(request, 1);
+    Test(request, flag, status) => completing(request, 1);
+    Waitall(count, list, statuses) => completing(list, int(count));
+    Testall(count, list, flag, statuses) => completing(list, int(count));
+    Waitany(count, list, index, status) => completing(list, int(count));
+    Testany(count, list, index, flag, status) => completing(list, int(count));
+    Waitsome(count, list, done, indices, statuses) => completing(list, int(count));
+    Testsome(count, list, done, indices, statuses) => completing(list, int(count));
+    Request_free(request) => freeing(request);
+    Finalize() => finalising();
+    // It has no requests of its own, but may tell the program that a freed one is complete.
+    Barrier(comm) => completing(0, 0);
 }
 
-stand_in!(Request_get_status(request, flag, status) {
-    // SAFETY: the arguments are the caller's, and a call that succeeds has set the flag.
-    unsafe {
-        let outcome = pmpi!(Request_get_status(request, flag, status));
-        if outcome == 0 && (flag as *const i32).read() != 0 {
-            requests::finish(request);
+stand_in!(
+    Request_get_status[""](request, flag, status) | next,
+    _ | {
+        // SAFETY: the arguments are the caller's, and a call that succeeds has set the flag.
+        unsafe {
+            let outcome = call_at!(next, request, flag, status);
+            if outcome == 0 && (flag as *const i32).read() != 0 {
+                requests::finish(request);
+            }
+            outcome
         }
-        outcome
     }
-});
+);
 
-stand_in!(Request_free(request) {
-    // SAFETY: the argument is the caller's.
-    unsafe {
-        requests::abandon(request);
-        pmpi!(Request_free(request))
-    }
-});
-
-stand_in!(Type_free(datatype) {
-    // SAFETY: the argument is the caller's: the address of a handle, which in Open MPI is a word.
-    unsafe {
-        if super::library::is_open_mpi() {
-            layout::forget((datatype as *const Word).read());
+stand_in!(
+    Type_free[""](datatype) | next,
+    _ | {
+        // SAFETY: the argument is the caller's: the address of a handle.
+        unsafe {
+            if let Some(abi) = abi() {
+                layout::forget(abi.handle_at(datatype, 0));
+            }
+            call_at!(next, datatype)
         }
-        pmpi!(Type_free(datatype))
     }
-});
+);

@@ -35,7 +35,7 @@ pub fn allocate(allocator: Allocator, bytes: usize, role: Role, site: Site) -> R
     let bytes = bytes.max(1);
     let mut block = Block { place, bytes, origin: Origin::Backend, role, site, stream: None };
     let mut registry = lock(&REGISTRY);
-    let custom = registry.custom[allocator as usize].filter(|_| matches!(role, Role::Program | Role::Saved));
+    let custom = registry.custom[allocator as usize].filter(|_| role.is_held() || role == Role::Saved);
     let cached = if custom.is_none() { registry.cache.take(place, bytes) } else { None };
     let address = match cached {
         Some(address) => address,
@@ -97,9 +97,9 @@ fn obtain(block: &mut Block, custom: Option<CustomAllocator>) -> Result<usize> {
         return if address == 0 { Err(Code::OUT_OF_MEMORY.because(refusal())) } else { Ok(address) };
     }
     let request = || backend().allocate(block.place.memory, cache::capacity(block.bytes));
-    let is_full = |error: &Error| error.code == Code::OUT_OF_MEMORY;
+    let is_full = |error: &Error| error.code == Code::OUT_OF_MEMORY && error.explanation.is_none();
     match request() {
-        Err(error) if is_full(&error) => empty_cache(),
+        Err(error) if is_full(&error) => reclaim(block.place),
         result => return fault::note(result),
     }
     request().map_err(|error| if is_full(&error) { exhaustion::explain(block) } else { error })
@@ -125,7 +125,7 @@ pub fn free(address: usize) {
 #[inline(never)]
 fn free_after_lookup(address: usize) {
     let mut registry = lock(&REGISTRY);
-    if registry.end_loan(|_, borrowed| borrowed == address) {
+    if registry.end_loan(|_, borrowed| borrowed == address) || registry.was_reclaimed(address) {
         return;
     }
     let block = registry.block(address);
@@ -153,6 +153,9 @@ pub fn deallocate(object: Object, site: Site) -> Result {
 /// Frees a block of ours, one that CUDA C allocated or, if `may_be_pageable`, one from `malloc`.
 pub fn free_checked(address: usize, may_be_pageable: bool, site: Site) -> Result {
     let registry = lock(&REGISTRY);
+    if registry.was_reclaimed(address) {
+        return Ok(());
+    }
     let found = registry.containing(address).map(|(start, block)| (start, *block));
     let is_cached = found.is_none() && registry.cache.holds(address);
     drop(registry);
@@ -211,7 +214,40 @@ fn give_back(blocks: &[(Place, usize)]) {
     }
 }
 
-pub fn empty_cache() {
+/// Gives up the memory of the current device, which is idle.
+///
+/// A variable stays allocated through a reset, and the host may read pinned and managed memory at any time. So these
+/// blocks count as free from now on, but stay as they are until their room is needed.
+pub fn reset() {
+    let device = backend().device();
+    let blocks = lock(&REGISTRY).select(|block| block.place.device == device && block.role.is_held());
+    for (address, block) in blocks {
+        if block.role == Role::Address && block.place.is_device() {
+            recycle(address);
+        } else {
+            let mut registry = lock(&REGISTRY);
+            if registry.remove(address).is_some() {
+                registry.insert(address, Block { role: Role::Abandoned, ..block });
+            }
+        }
+    }
+    empty_cache();
+}
+
+fn abandoned(place: Place) -> Vec<(usize, Block)> {
+    lock(&REGISTRY).select(|block| block.place == place && block.role == Role::Abandoned)
+}
+
+/// Makes as much room in a memory as there can be.
+fn reclaim(place: Place) {
+    for (address, block) in abandoned(place) {
+        lock(&REGISTRY).note_reclaimed(address);
+        release(address, block, block.site);
+    }
+    empty_cache();
+}
+
+fn empty_cache() {
     let blocks = lock(&REGISTRY).cache.drain();
     give_back(&blocks);
 }
@@ -265,9 +301,11 @@ pub fn live_allocations(allocator: Allocator) -> usize {
     lock(&REGISTRY).held[allocator as usize]
 }
 
-/// The bytes of the current device's memory that are free but for the cache.
-pub fn cached_bytes() -> usize {
-    lock(&REGISTRY).cache.bytes(Place { memory: Allocator::Device, device: backend().device() })
+/// The bytes of the current device's memory that an allocation could have back.
+pub fn reclaimable_bytes() -> usize {
+    let place = Place { memory: Allocator::Device, device: backend().device() };
+    let abandoned: usize = abandoned(place).iter().map(|(_, block)| cache::capacity(block.bytes)).sum();
+    abandoned + lock(&REGISTRY).cache.bytes(place)
 }
 
 /// Temporary storage of the runtime's own, which may be dropped while queued work still uses it.
@@ -285,10 +323,12 @@ impl Scratch {
         self.address
     }
 
-    /// Frees pinned or device storage without waiting, for a caller that has waited for the work that used it.
+    /// Frees the storage without waiting, for a caller that has waited for the work that used it.
     pub fn release_idle(self) {
-        recycle(self.address);
-        std::mem::forget(self);
+        if registry::block(self.address).is_some() {
+            recycle(self.address);
+            std::mem::forget(self);
+        }
     }
 }
 

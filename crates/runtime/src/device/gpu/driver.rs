@@ -5,7 +5,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use crate::device::backend::{Event, Stream};
-use crate::support::error::{Code, Result};
+use crate::support::error::{Code, Error, Result};
 use crate::support::system::c_text;
 
 const OLDEST_VERSION: i32 = 12_000;
@@ -66,7 +66,6 @@ macro_rules! driver {
 }
 
 driver! {
-    initialise = c"cuInit"(flags: u32);
     version = c"cuDriverGetVersion"(version: &mut i32);
     device_count = c"cuDeviceGetCount"(count: &mut i32);
     device = c"cuDeviceGet"(device: &mut i32, ordinal: i32);
@@ -167,33 +166,53 @@ unsafe fn function<Function>(
     }
 }
 
+/// Why no GPU can be used.
+pub enum Unavailable {
+    /// The machine has none.
+    Absent(String),
+    /// It may well have one, but something is wrong.
+    Broken(String),
+}
+
+impl From<Error> for Unavailable {
+    fn from(error: Error) -> Self {
+        let is_absent = [Code::NO_DEVICE, Code::STUB_LIBRARY].contains(&error.code);
+        let reason = format!("NVIDIA's driver reports: {error}");
+        if is_absent { Self::Absent(reason) } else { Self::Broken(reason) }
+    }
+}
+
 impl Driver {
-    /// The driver, or why there is none that will do.
-    pub fn load() -> std::result::Result<Self, String> {
+    /// The driver, started.
+    pub fn load() -> std::result::Result<Self, Unavailable> {
         // SAFETY: loading the driver has no preconditions.
         let library = unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW) };
         if library.is_null() {
             // SAFETY: the text stays until this thread's next call of the loader.
             let reason = unsafe { c_text(libc::dlerror()) };
             return Err(if reason.starts_with("libcuda.so.1: cannot open") {
-                "NVIDIA's driver (libcuda.so.1) is not installed".to_owned()
+                Unavailable::Absent("NVIDIA's driver (libcuda.so.1) is not installed".to_owned())
             } else {
-                format!("NVIDIA's driver cannot be loaded: {reason}")
+                Unavailable::Broken(format!("NVIDIA's driver cannot be loaded: {reason}"))
             });
         }
-        // The version comes first, since an old driver lacks functions too, and its age is the better explanation.
-        let mut version = 0;
+        let too_old = |problem: String| Unavailable::Broken(format!("NVIDIA's driver is too old: {problem}"));
+        let lacks = |name: &CStr| too_old(format!("it lacks {}", name.to_string_lossy()));
+        // These two come first: the age of a driver without a GPU does not matter, and an old one lacks functions too.
         // SAFETY: this is the function's signature in every release.
+        let start = unsafe { function::<extern "C" fn(u32) -> Code>(library, c"cuInit") }.map_err(lacks)?;
+        let code = start(0);
+        code.unless(code == Code::SUCCESS)?;
+        let mut version = 0;
+        // SAFETY: likewise.
         let ask = unsafe { function::<extern "C" fn(&mut i32) -> Code>(library, c"cuDriverGetVersion") };
         if ask.is_ok_and(|ask| ask(&mut version) == Code::SUCCESS) && version < OLDEST_VERSION {
             let [found, needed] = [version, OLDEST_VERSION].map(version_text);
-            return Err(format!(
-                "NVIDIA's driver is too old: it supports CUDA {found}, and {needed} is needed, which came with \
-                 driver {OLDEST_RELEASE}"
-            ));
+            return Err(too_old(format!(
+                "it supports CUDA {found}, and {needed} is needed, which came with driver {OLDEST_RELEASE}"
+            )));
         }
-        Self::resolve(library)
-            .map_err(|name| format!("NVIDIA's driver is too old: it lacks {}", name.to_string_lossy()))
+        Self::resolve(library).map_err(lacks)
     }
 }
 

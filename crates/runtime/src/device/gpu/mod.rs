@@ -17,6 +17,7 @@ use std::sync::OnceLock;
 
 use cufc_abi::Allocator;
 
+pub use self::driver::Unavailable;
 use self::driver::{Driver, NAME_BYTES, PitchedCopy, PitchedSide, get};
 use self::timing::timed;
 use crate::device::backend::{Backend, Direction, Event, Launch, Place, Setting, Stream, Traits};
@@ -42,7 +43,7 @@ pub struct Gpu {
 #[derive(Default)]
 struct Device {
     handle: i32,
-    context: OnceLock<Result<usize>>,
+    context: OnceLock<usize>,
     code: kernels::DeviceCode,
     strided: strided::Kernels,
     lanes: staging::Lanes,
@@ -50,16 +51,14 @@ struct Device {
 
 impl Gpu {
     /// The machine's GPUs, or why none can be used.
-    pub fn open() -> std::result::Result<Self, String> {
+    pub fn open() -> std::result::Result<Self, Unavailable> {
         let driver = Driver::load()?;
-        let describe = |error| format!("NVIDIA's driver reports: {error}");
-        driver.initialise(0).map_err(describe)?;
-        let count = get(|count| driver.device_count(count)).map_err(describe)?.min(MAX_DEVICES as i32);
+        let count = get(|count| driver.device_count(count))?.min(MAX_DEVICES as i32);
         let device =
             |ordinal| Ok(Device { handle: get(|handle| driver.device(handle, ordinal))?, ..Device::default() });
-        let devices: Vec<_> = (0..count).map(device).collect::<Result<_>>().map_err(describe)?;
+        let devices: Vec<_> = (0..count).map(device).collect::<Result<_>>()?;
         if devices.is_empty() {
-            return Err("NVIDIA's driver finds no GPU".to_owned());
+            return Err(Unavailable::Absent("NVIDIA's driver finds no GPU".to_owned()));
         }
         Ok(Self { driver: Box::leak(Box::new(driver)), devices })
     }
@@ -70,7 +69,14 @@ impl Gpu {
 
     fn context(&self, device: usize) -> Result<usize> {
         let handle = self.handle(device)?;
-        self.devices[device].context.get_or_init(|| get(|context| self.driver.retain_context(context, handle))).clone()
+        let known = &self.devices[device].context;
+        if let Some(&context) = known.get() {
+            return Ok(context);
+        }
+        // A failure is not remembered, since a GPU that is busy may become free.
+        let context = get(|context| self.driver.retain_context(context, handle))
+            .map_err(|error| error.code.because(format!("GPU {device} cannot be started: {error}")))?;
+        Ok(*known.get_or_init(|| context))
     }
 
     /// The driver's current context and its device. CUDA C may have changed them since we last looked.
@@ -195,6 +201,9 @@ impl Backend for Gpu {
 
     fn set_peer_access(&self, peer: usize, enabled: bool) -> Result {
         Code::INVALID_DEVICE.unless(peer != self.device())?;
+        // A device that has not been started is no peer, and starting it would take its memory.
+        self.handle(peer)?;
+        Code::PEER_NOT_ENABLED.unless(enabled || self.devices[peer].context.get().is_some())?;
         let peer = self.context(peer)?;
         self.with(|driver| if enabled { driver.enable_peer(peer, 0) } else { driver.disable_peer(peer) })
     }

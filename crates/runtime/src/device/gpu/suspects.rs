@@ -95,7 +95,7 @@ impl Suspects {
                 origins.push(text);
             }
         }
-        error.code.because(accusation(error.code.text(), &origins))
+        error.code.because(accusation(&Error::from(error.code).to_string(), &origins))
     }
 }
 

@@ -3,7 +3,7 @@
 pub mod cache;
 pub mod filter;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -38,13 +38,24 @@ pub enum Origin {
 /// Why a block exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// The program allocated it. Only these count as live allocations.
+    /// The program allocated it for a variable.
     Program,
+    /// The program allocated it, and has only its address.
+    Address,
+    /// It is the program's, but its device has been reset since, so it is freed as soon as its room is needed.
+    Abandoned,
     /// It stands for saved data of fixed size.
     Saved,
     /// It is module data, which is never freed.
     Static,
     Scratch,
+}
+
+impl Role {
+    /// Whether it counts as a live allocation.
+    pub fn is_held(self) -> bool {
+        matches!(self, Self::Program | Self::Address)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -69,8 +80,10 @@ pub struct Registry {
     layers: [BTreeMap<usize, Block>; 2],
     /// Allocatables that own nothing, with the address that each stands for.
     loans: Vec<(Object, usize)>,
+    /// Where abandoned blocks were, which their variables may yet free.
+    reclaimed: BTreeSet<usize>,
     has_block_streams: bool,
-    /// The blocks of each allocator that have [`Role::Program`].
+    /// The blocks of each allocator that the program holds.
     pub held: [usize; Allocator::ALL.len()],
     pub custom: [Option<CustomAllocator>; Allocator::ALL.len()],
     pub cache: Cache,
@@ -81,6 +94,7 @@ impl Registry {
         Self {
             layers: [BTreeMap::new(), BTreeMap::new()],
             loans: Vec::new(),
+            reclaimed: BTreeSet::new(),
             has_block_streams: false,
             held: [0; Allocator::ALL.len()],
             custom: [None; Allocator::ALL.len()],
@@ -90,7 +104,7 @@ impl Registry {
 
     pub fn insert(&mut self, address: usize, block: Block) {
         let index = block.place.memory as usize;
-        self.held[index] += usize::from(block.role == Role::Program);
+        self.held[index] += usize::from(block.role.is_held());
         IN_USE[index].fetch_add(1, Relaxed);
         filter::insert(address);
         self.layers[usize::from(matches!(block.origin, Origin::Backend))].insert(address, block);
@@ -99,7 +113,7 @@ impl Registry {
     pub fn remove(&mut self, address: usize) -> Option<Block> {
         let block = self.layers.iter_mut().find_map(|layer| layer.remove(&address))?;
         let index = block.place.memory as usize;
-        self.held[index] -= usize::from(block.role == Role::Program);
+        self.held[index] -= usize::from(block.role.is_held());
         IN_USE[index].fetch_sub(1, Relaxed);
         filter::remove(address);
         Some(block)
@@ -148,6 +162,23 @@ impl Registry {
                 .filter(|block| block.stream == Some(stream))
                 .for_each(|block| block.stream = None);
         }
+    }
+
+    pub fn note_reclaimed(&mut self, address: usize) {
+        if self.reclaimed.insert(address) {
+            filter::insert(address);
+        }
+    }
+
+    /// Whether freeing an address has nothing left to do.
+    pub fn was_reclaimed(&self, address: usize) -> bool {
+        self.reclaimed.contains(&address) && self.block(address).is_none()
+    }
+
+    /// The blocks that `is_wanted`, with their addresses.
+    pub fn select(&self, is_wanted: impl Fn(&Block) -> bool) -> Vec<(usize, Block)> {
+        let all = self.layers.iter().flatten();
+        all.filter(|(_, block)| is_wanted(block)).map(|(&address, &block)| (address, block)).collect()
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {

@@ -1,8 +1,10 @@
 //! What the bindings of NVIDIA's libraries may ask of the runtime. [`cufc_abi::library`] describes it.
 
+mod arrays;
+
 use std::cell::Cell;
 
-use cufc_abi::library::{Callback, Rows, Services, Text};
+use cufc_abi::library::{Array, Callback, Rows, Services, Text};
 
 use crate::api::cudafor::{Timing, copies};
 use crate::core::{memory, order, status};
@@ -12,12 +14,13 @@ use crate::device::profile::{self, Kind, Work};
 use crate::support::error::{Code, Result};
 use crate::support::fortran::Site;
 use crate::support::section::{Axis, Section};
-use crate::support::{report, statement};
+use crate::support::{instances, report, statement};
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_library_services() -> &'static Services {
     &Services {
         is_gpu,
+        driver_version,
         is_strict,
         current_device,
         memory_kind,
@@ -26,7 +29,8 @@ extern "C" fn cufc_library_services() -> &'static Services {
         parallel,
         wait,
         copy_rows,
-        warn,
+        with_arrays,
+        report_failure,
         fail,
     }
 }
@@ -43,10 +47,10 @@ unsafe fn text<'a>(text: Text) -> &'a str {
     unsafe { std::str::from_utf8_unchecked(std::slice::from_raw_parts(text.start, text.length)) }
 }
 
-/// The site of the call that is running, given its name or a message that starts with that. A BLAS routine's site is
+/// The site of the call that is running, given its name. A BLAS routine's site is
 /// left before the routine starts, and a call through the program's own interface has none.
 fn site_of(name: &str) -> Site {
-    let bare = |name: &str| name.split(' ').next().unwrap_or(name).to_lowercase().replace("cublas", "");
+    let bare = |name: &str| name.to_lowercase().replace("cublas", "");
     let is_latest = || statement::function(statement::latest()).is_some_and(|latest| bare(&latest) == bare(name));
     if statement::current() == Site::NONE && is_latest() { statement::latest() } else { statement::current() }
 }
@@ -62,6 +66,10 @@ fn code(result: Result) -> i32 {
 
 extern "C" fn is_gpu() -> bool {
     status::or_stop(backend().prepare_for_libraries(), statement::current(), || "call a library".to_owned())
+}
+
+extern "C" fn driver_version() -> i32 {
+    backend().version().unwrap_or(0)
 }
 
 extern "C" fn is_strict() -> bool {
@@ -155,16 +163,28 @@ extern "C" fn wait(stream: usize) -> i32 {
 unsafe extern "C" fn copy_rows(rows: &Rows, stream: Option<&usize>) -> i32 {
     let [to, from] = rows.sides.map(|[base, pitch]| {
         let axes = vec![Axis { extent: rows.width, stride: 1 }, Axis { extent: rows.height, stride: pitch as isize }];
-        Section { base, element_bytes: 1, axes }
+        Section { base: instances::current(base), element_bytes: 1, axes }
     });
     let timing = stream.map_or_else(Timing::at_once, |&stream| Timing::queued(Stream(stream)));
     code(copies::copy(&to, &from, timing))
 }
 
-unsafe extern "C" fn warn(message: Text) {
+unsafe extern "C" fn with_arrays(name: Text, arrays: *mut Array, count: usize, call: Callback) {
+    // SAFETY: the library's promise. The slice is done with before the call reads the arrays.
+    let (name, arrays) = unsafe { (text(name), std::slice::from_raw_parts_mut(arrays, count)) };
+    let give_up = |error| -> ! { report::fatal_at(site_of(name), format_args!("cannot call {name}: {error}")) };
+    let copies = arrays::prepare(arrays).unwrap_or_else(|error| give_up(error));
+    // SAFETY: likewise.
+    unsafe { (call.function)(call.data, 1) };
+    arrays::finish(copies).unwrap_or_else(|error| give_up(error));
+}
+
+unsafe extern "C" fn report_failure(name: Text, reason: Text) {
     // SAFETY: the library's promise.
-    let message = unsafe { text(message) };
-    report::note(format_args!("{}: warning: {message}", site_of(message)));
+    let (name, reason) = unsafe { (text(name), text(reason)) };
+    let site = site_of(name);
+    let spelling = statement::function(site).unwrap_or_else(|| name.to_owned());
+    status::report_failed_call(site, &format!("{spelling} {reason}"));
 }
 
 unsafe extern "C" fn fail(message: Text) -> ! {

@@ -1,0 +1,50 @@
+//! What can be told from a function's arguments about each array that the device uses: its alignment and its length.
+
+use crate::table::{Argument, Form, Function, Type};
+
+/// The arguments that count the rows and columns of matrices, and the elements of vectors.
+const SIZES: [&str; 4] = ["m", "n", "k", "nrhs"];
+
+/// An expression for the `Array` of the argument at a place, if the device may use that argument's memory.
+pub fn describe(function: &Function, place: usize) -> Option<String> {
+    let argument = &function.arguments[place];
+    let address = format!("r#{}.0", argument.name);
+    let elements = match argument.form {
+        Form::Value | Form::HostScalar | Form::HostArray => return None,
+        Form::EitherScalar => "1".to_owned(),
+        Form::DeviceArray | Form::AnyArray | Form::EitherArray => most_elements(function, place),
+    };
+    Some(if function.runs {
+        format!("aligned::array({address}, {}, {elements})", alignment(function, place))
+    } else if function.name.contains("Create") || function.name.contains("Set") {
+        format!("aligned::kept({address})")
+    } else {
+        return None;
+    })
+}
+
+fn alignment(function: &Function, place: usize) -> String {
+    let argument = &function.arguments[place];
+    match (&argument.ty, function.arguments[..place].last()) {
+        (Type::Complex, _) => "8".to_owned(),
+        (Type::DoubleComplex, _) => "16".to_owned(),
+        (Type::Float, _) if function.is_complex_aligned => "8".to_owned(),
+        (Type::Double, _) if function.is_complex_aligned => "16".to_owned(),
+        (Type::Any, _) if argument.form == Form::EitherScalar => "data_type::bytes(computeType)".to_owned(),
+        (Type::Any, Some(Argument { ty: Type::DataType, name, .. })) => format!("data_type::bytes({name})"),
+        _ => "1".to_owned(),
+    }
+}
+
+/// A matrix is followed by its leading dimension, and a vector by its step. Of other arrays nothing is known.
+fn most_elements(function: &Function, place: usize) -> String {
+    let is_step = |next: &&Argument| next.name.starts_with("ld") || next.name.starts_with("inc");
+    match function.arguments.get(place + 1).filter(is_step) {
+        Some(step) if !function.name.contains("Batched") => {
+            let sizes = function.arguments.iter().filter(|argument| SIZES.contains(&argument.name.as_str()));
+            let sizes: Vec<_> = sizes.map(|size| format!("{} as i64", size.name)).collect();
+            format!("aligned::reach({} as i64, &[{}])", step.name, sizes.join(", "))
+        }
+        _ => "usize::MAX".to_owned(),
+    }
+}
