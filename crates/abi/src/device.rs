@@ -36,10 +36,12 @@
 use std::ffi::c_char;
 
 mod cpu;
+mod formula;
 mod shape;
 mod types;
 
 pub use cpu::*;
+pub use formula::*;
 pub use shape::*;
 pub use types::*;
 
@@ -52,6 +54,12 @@ pub const REGISTER_IMAGE: &str = "cufc_register_image";
 
 /// The most bytes of parameters that every GPU and driver takes.
 pub const PARAMETER_LIMIT: u64 = 4096;
+
+/// The most local memory that a GPU gives a thread.
+pub const MAX_LOCAL_BYTES: u64 = 511 << 10;
+
+/// The variable under which a kernel captures the bytes of stack for its automatic arrays, as word 0. GPU only.
+pub const STACK_ROOM: &str = "#stack";
 
 pub const SCRATCH_HEADER: u64 = 16;
 
@@ -92,6 +100,8 @@ pub struct Image {
     /// The features that the CPU code needs, by LLVM's names, with commas between: `avx2,fma`. May be empty.
     /// Check them before the first CPU launch, never earlier, and pass over names that are unknown.
     pub cpu_features: *const c_char,
+    /// The start and the end of the [`TYPE_TABLES_SECTION`]; both null if there is none.
+    pub type_tables: [*const *const crate::descriptor::TypeTable; 2],
 }
 
 #[repr(C)]
@@ -143,6 +153,14 @@ pub struct Kernel {
     pub cpu_frame_bytes: u64,
     /// The local variables of one call of `cpu_entry`, recursion aside. Its stack needs this and a generous margin.
     pub cpu_stack_bytes: u64,
+    /// The local variables of fixed size that one thread may have at once, recursion aside.
+    pub local_bytes: u64,
+    /// For [`evaluate`]: the stack that a GPU thread wants for storage of other sizes. Empty if there is none.
+    pub automatic_bytes: List<Term>,
+    /// 1 if it may use the device heap, else 0.
+    pub uses_heap: u64,
+    /// 1 for a loop kernel that names `threadIdx` or its relatives, and so can tell the shape of its launch; else 0.
+    pub sees_shape: u64,
 }
 
 impl Kernel {
@@ -151,7 +169,7 @@ impl Kernel {
     }
 
     pub fn has_origin(&self) -> bool {
-        self.depth != 0 && self.reductions.length == 0
+        self.depth != 0 && self.reductions.length == 0 && self.sees_shape == 0
     }
 
     /// At least 8, even for a kernel that takes nothing.

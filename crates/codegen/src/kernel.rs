@@ -4,11 +4,14 @@
 
 use std::collections::BTreeSet;
 
-use cufc_abi::device::{Capture, PARAMETER_LIMIT};
+use cufc_abi::device::{Capture, PARAMETER_LIMIT, STACK_ROOM};
 use cufc_ir::*;
 
 use crate::analysis::calls::CallGraph;
 use crate::passes::hidden_parameters::{self, HiddenParameter};
+
+pub const MAX_THREADS: u32 = 1024;
+pub const WARP_SIZE: i32 = cufc_abi::device::WARP_SIZE as i32;
 
 #[derive(Clone, Debug)]
 pub struct Kernel {
@@ -23,6 +26,10 @@ pub struct Kernel {
     shared_offsets: Vec<(u32, u64)>,
     pub shared_bytes: u64,
     pub recursive: bool,
+    /// These three are as in [`cufc_abi::device::Kernel`].
+    pub local_bytes: u64,
+    pub uses_heap: bool,
+    pub sees_shape: bool,
     /// Where the entry gets each of the body's parameters, after a loop body's counters and cells.
     inputs: Vec<HiddenParameter>,
 }
@@ -39,6 +46,9 @@ impl Kernel {
             shared_offsets: Vec::new(),
             shared_bytes: 0,
             recursive,
+            local_bytes: calls.deepest(index, |reached| stack_bytes(&functions[reached])),
+            uses_heap: false,
+            sees_shape: false,
             inputs: Vec::new(),
         };
         match &body.kind {
@@ -50,10 +60,16 @@ impl Kernel {
         let mut captures = BTreeSet::new();
         for op in calls.operations(functions, index) {
             captures.extend(capture(op));
+            kernel.uses_heap |= matches!(op, Op::HeapAllocate(_) | Op::AutomaticAllocate(_));
+            kernel.sees_shape |= kernel.is_loop() && matches!(op, Op::Index(..));
             kernel.attributes.cooperative |= *op == Op::GridBarrier;
             if let Op::Internal(Internal::Launch(LaunchValue::Shared { id, bytes, align })) = *op {
                 kernel.add_shared(id, bytes, align);
             }
+        }
+        if kernel.sees_shape {
+            // Its block is not ours to cut down if there are too few registers.
+            kernel.attributes.max_threads = Some(MAX_THREADS);
         }
         kernel.captures = captures.into_iter().collect();
         kernel.shared_bytes = kernel.shared_bytes.next_multiple_of(16);
@@ -85,6 +101,19 @@ impl Kernel {
         self.nest.depth > 0
     }
 
+    /// Whether a loop kernel has no loops on the GPU, where each launch covers a part of the iterations.
+    pub fn has_origin(&self) -> bool {
+        self.is_loop() && self.nest.reductions.is_empty() && !self.sees_shape
+    }
+
+    pub fn inputs(&self) -> &[HiddenParameter] {
+        &self.inputs
+    }
+
+    pub fn stack_room_offset(&self) -> Option<u64> {
+        self.offset_of(&Op::AutomaticAllocate(Operand::i64(0)))
+    }
+
     /// How many counters and cells a loop body takes.
     pub fn loop_parameters(&self) -> usize {
         self.nest.depth as usize + self.nest.reductions.len()
@@ -112,7 +141,7 @@ impl Kernel {
 
     pub fn block_bytes(&self) -> u64 {
         let has_scratch = !self.nest.reductions.is_empty() || self.attributes.cooperative;
-        let last_words = if has_scratch { 1 } else { 3 * usize::from(self.is_loop()) };
+        let last_words = if has_scratch { 1 } else { 3 * usize::from(self.has_origin()) };
         self.hidden_offset(self.loop_parameters() + last_words).max(8)
     }
 
@@ -196,9 +225,16 @@ pub fn call_either_version(b: &mut Builder, body: &Function, arguments: Vec<Oper
 fn capture(op: &Op) -> Option<(String, i64)> {
     match op {
         Op::DescriptorWord { variable, word, .. } => Some((variable.clone(), i64::from(*word))),
+        Op::AutomaticAllocate(_) => Some((STACK_ROOM.to_owned(), 0)),
         Op::VariableAddress(name) => Some((name.clone(), Capture::ADDRESS)),
         _ => None,
     }
+}
+
+/// The stack that a function's own slots take.
+pub fn stack_bytes(function: &Function) -> u64 {
+    let on_stack = function.slots.iter().filter(|slot| slot.kind == SlotKind::Stack);
+    on_stack.map(|slot| slot.bytes + u64::from(slot.align)).sum()
 }
 
 /// Starts a function that belongs with `original`, at its source line.

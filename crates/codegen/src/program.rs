@@ -8,7 +8,7 @@ use cufc_ir::*;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, general_version};
 use crate::messages::{Message, Messages};
-use crate::passes::{addresses, facts, hidden_parameters, inline};
+use crate::passes::{addresses, facts, hidden_parameters, inline, warp_masks};
 use crate::{Error, Options, check};
 
 pub struct Program {
@@ -83,6 +83,7 @@ impl Program {
         facts::restrict_facts(&mut program.functions);
         program.functions[..launched].iter_mut().for_each(copy_parameters);
         program.functions.iter_mut().for_each(addresses::split_addresses);
+        program.functions.iter_mut().for_each(warp_masks::choose_masks);
         Ok(program)
     }
 

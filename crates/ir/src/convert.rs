@@ -12,7 +12,7 @@ const DEALLOCATION_FAILED: i32 = 1;
 
 /// Afterwards the function holds no `Alloc`, `Free`, `Allocate` or `Deallocate`.
 ///
-/// Storage of run-time size stays on the stack up to `small_bytes`, because the device heap is slow and small.
+/// Storage of run-time size takes a slot up to `small_bytes`, which costs nothing and can end up in registers.
 pub fn convert_cuf_operations(function: &mut Function, small_bytes: u64) {
     let heap_blocks = track_heap_blocks(function);
     Builder::rewrite(function, |b, Instruction { result, op, .. }| match (op, result) {
@@ -22,7 +22,7 @@ pub fn convert_cuf_operations(function: &mut Function, small_bytes: u64) {
                 b.assign(result, slot);
                 release(b, heap_block);
                 let large = b.compare(Comparison::Gt, bytes, Operand::i64(small_bytes as i64));
-                b.if_then(large, |b| alloc_on_heap(b, &name, bytes, result, heap_block));
+                b.if_then(large, |b| alloc_large(b, &name, bytes, result, heap_block));
             }
             None => {
                 let slot = b.stack_slot(&name, bytes.as_int().unwrap_or(0).max(0) as u64, align);
@@ -51,22 +51,21 @@ fn track_heap_blocks(function: &mut Function) -> BTreeMap<Reg, Reg> {
     for block in &mut function.blocks {
         if let Terminator::Return(_) = block.terminator {
             let free = |&address| Instruction { result: None, op: Op::Free(address), location: block.location };
-            block.instructions.extend(addresses.iter().map(free));
+            block.instructions.extend(addresses.iter().rev().map(free));
         }
     }
     blocks
 }
 
-fn alloc_on_heap(b: &mut Builder, name: &str, bytes: Operand, result: Reg, heap_block: Reg) {
-    b.push(Some(heap_block), Op::HeapAllocate(bytes));
+fn alloc_large(b: &mut Builder, name: &str, bytes: Operand, result: Reg, heap_block: Reg) {
+    b.push(Some(heap_block), Op::AutomaticAllocate(bytes));
     let full = b.compare(Comparison::Eq, heap_block, Operand::Null);
     b.if_then(full, |b| fault(b, out_of_memory(name)));
     b.assign(result, heap_block);
 }
 
 fn release(b: &mut Builder, heap_block: Reg) {
-    let held = b.compare(Comparison::Ne, heap_block, Operand::Null);
-    b.if_then(held, |b| b.effect(Op::HeapFree(heap_block.into())));
+    b.effect(Op::AutomaticFree(heap_block.into()));
     b.assign(heap_block, Operand::Null);
 }
 
@@ -90,7 +89,10 @@ fn deallocate(b: &mut Builder, name: &str, slot: Operand, status: Option<Reg>) {
     let address = b.load(Type::Ptr, slot);
     let unallocated = b.compare(Comparison::Eq, address, Operand::Null);
     outcome.fail_if(b, unallocated, format!("`{name}` is not allocated, so it cannot be deallocated"));
-    b.effect(Op::HeapFree(address));
+    let is_freed = b.value(Type::I1, Op::HeapFree(address));
+    let is_foreign = b.unary(UnaryOp::Not, is_freed);
+    let message = format!("device code cannot deallocate `{name}` or change its shape, because host code allocated it");
+    outcome.fail_if(b, is_foreign, message);
     b.store(slot, Operand::Null);
     outcome.succeed(b);
 }

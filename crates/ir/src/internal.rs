@@ -18,6 +18,8 @@ pub enum Callee {
     Named(String),
     /// The function whose address is the first operand.
     Indirect,
+    /// Takes as many bytes of stack as the operand says, aligned to 16, and gives their address.
+    StackAllocate,
     /// One PTX instruction, where `$0` is the result if there is one. `pure` lets it be moved or dropped.
     Assembly { template: String, pure: bool },
 }

@@ -86,7 +86,7 @@ pub enum Op {
 
     /// CUF operation: the storage of a variable or temporary, `bytes` (`I64`, not negative) long, until the matching
     /// `Free`. Gives its address, in a register that nothing else assigns. A constant size becomes a stack slot.
-    /// Any other takes the stack when it is small and the device heap when not, and stops the kernel if that is full.
+    /// Any other takes a slot when it is small, and else what the device provides; it stops the kernel if that fails.
     Alloc {
         name: String,
         attribute: DataAttribute,
@@ -107,8 +107,8 @@ pub enum Op {
         bytes: Operand,
         pointer: bool,
     },
-    /// CUF operation: DEALLOCATE. Nulls the slot. An unallocated object is an error, handled as for `Allocate`:
-    /// so automatic deallocation takes a result and ignores it.
+    /// CUF operation: DEALLOCATE. Nulls the slot. An object that is unallocated, or that the host allocated, is an
+    /// error, handled as for `Allocate`.
     Deallocate {
         name: String,
         attribute: DataAttribute,
@@ -116,7 +116,12 @@ pub enum Op {
     },
     /// What the CUF operations become. Takes `I64` bytes, and gives null when the heap is full.
     HeapAllocate(Operand),
+    /// Gives `I1`: false, having done nothing, if the block is not the heap's.
     HeapFree(Operand),
+    /// Storage for a large `Alloc`, of `I64` bytes; null if there is none to be had. The latest is freed first.
+    AutomaticAllocate(Operand),
+    /// Does nothing for null.
+    AutomaticFree(Operand),
 
     /// Gives `I32`.
     Index(Index, Axis),
@@ -143,6 +148,8 @@ pub enum Op {
     },
     /// The lanes of the warp that are here together, as `I32`.
     ActiveMask,
+    /// The mask, as `I32`, of a shuffle or vote for which the source gives none. Code generation chooses it.
+    ImpliedMask,
     /// Waits for the lanes of an `I32` mask.
     WarpBarrier(Operand),
     /// `mask` is `I32` and `condition` is `I1`. Gives `I1`, or `I32` for `Ballot`.

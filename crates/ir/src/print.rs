@@ -102,8 +102,12 @@ impl Op {
             Op::Deallocate { name, attribute, .. } => format!("cuf.deallocate {name:?} {}", word(attribute)),
             Op::HeapAllocate(_) => "heap_allocate".to_owned(),
             Op::HeapFree(_) => "heap_free".to_owned(),
+            Op::AutomaticAllocate(_) => "automatic_allocate".to_owned(),
+            Op::AutomaticFree(_) => "automatic_free".to_owned(),
             Op::Index(index, axis) => format!("{}.{}", word(index), word(axis)),
-            Op::DynamicShared | Op::Clock | Op::Barrier | Op::GridBarrier | Op::ActiveMask => word(self),
+            Op::DynamicShared | Op::Clock | Op::Barrier | Op::GridBarrier | Op::ActiveMask | Op::ImpliedMask => {
+                word(self)
+            }
             Op::BarrierVote(op, _) => format!("barrier.{}", word(op)),
             Op::Fence(scope) => format!("fence.{}", word(scope)),
             Op::Atomic { op, .. } => format!("atomic.{}", word(op)),

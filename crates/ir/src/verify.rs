@@ -167,9 +167,10 @@ fn is_well_typed(instruction: &Instruction) -> bool {
         | (Op::DescriptorWord { .. }, [], Some(I64 | Ptr))
         | (Op::Allocate { .. }, [Ptr, I64], None | Some(I32))
         | (Op::Deallocate { .. }, [Ptr], None | Some(I32))
-        | (Op::HeapAllocate(_), [I64], Some(Ptr))
-        | (Op::HeapFree(_), [Ptr], None)
-        | (Op::Index(..) | Op::ActiveMask, [], Some(I32))
+        | (Op::HeapAllocate(_) | Op::AutomaticAllocate(_), [I64], Some(Ptr))
+        | (Op::HeapFree(_), [Ptr], Some(I1))
+        | (Op::AutomaticFree(_), [Ptr], None)
+        | (Op::Index(..) | Op::ActiveMask | Op::ImpliedMask, [], Some(I32))
         | (Op::Clock, [], Some(I64))
         | (Op::WarpBarrier(_), [I32], None)
         | (Op::Free(_) | Op::Barrier | Op::GridBarrier | Op::Fence(_), [], None) => true,

@@ -16,6 +16,7 @@ macro_rules! visit_operands {
             | Op::GridBarrier
             | Op::Fence(_)
             | Op::ActiveMask
+            | Op::ImpliedMask
             | Op::Check(Check::Unset)
             | Op::Internal(Internal::Launch(_) | Internal::LoopHint(_)) => {}
             Op::Copy(a)
@@ -26,6 +27,8 @@ macro_rules! visit_operands {
             | Op::Deallocate { slot: a, .. }
             | Op::HeapAllocate(a)
             | Op::HeapFree(a)
+            | Op::AutomaticAllocate(a)
+            | Op::AutomaticFree(a)
             | Op::Check(Check::IsSet(a, _))
             | Op::BarrierVote(_, a)
             | Op::WarpBarrier(a) => $visit(a),

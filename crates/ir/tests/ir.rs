@@ -53,9 +53,9 @@ fn an_alloc_of_constant_size_becomes_a_slot_with_no_free() {
 }
 
 #[test]
-fn an_alloc_of_run_time_size_may_take_the_heap() {
+fn an_alloc_of_run_time_size_may_take_automatic_storage() {
     let text = converted(allocating(|b| b.parameter("bytes", Type::I64, Facts::NONE).into()));
-    assert!(text.contains("heap_allocate") && text.contains("heap_free") && !text.contains("cuf."), "{text}");
+    assert!(text.contains("automatic_allocate") && text.contains("automatic_free") && !text.contains("cuf."), "{text}");
 }
 
 #[test]

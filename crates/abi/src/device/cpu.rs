@@ -4,7 +4,7 @@
 
 use std::ffi::c_void;
 
-use super::Report;
+use super::{Report, WARP_SIZE};
 
 /// What one call of a kernel's entry does.
 #[repr(u64)]
@@ -17,7 +17,8 @@ pub enum CpuMode {
     /// one system thread. If the kernel is cooperative, all threads of the grid must be alive at once.
     Thread = 1,
     /// It runs the iterations `first..first + count` of a loop kernel, numbered with the innermost loop varying
-    /// fastest; `count` is at least 1. It calls none of the waiting hooks. The launch shape plays no part.
+    /// fastest; `count` is at least 1. It calls none of the waiting hooks. The launch shape plays no part, unless the
+    /// kernel sees it: then one call must run them all, since those of one thread follow one another.
     /// For results that never vary, cut the chunks of a reduction by the number of iterations alone.
     Iterations = 2,
 }
@@ -77,16 +78,20 @@ pub struct Hooks {
     /// the same mask; or, with those that have, when no thread of the block could otherwise go on. It then stores
     /// each participant's `value` at that lane's index in every participant's `values`, leaves the other elements
     /// alone, and gives the participants' mask. The caller always takes part.
-    pub warp_exchange: unsafe extern "C" fn(*const Context, mask: u32, value: u64, values: *mut [u64; 32]) -> u32,
-    /// Returns when each other lane of the warp has returned or is in a waiting hook, and gives the mask of the lanes
-    /// that are in this one with the same `site`. All of those get the same answer.
+    pub warp_exchange:
+        unsafe extern "C" fn(*const Context, mask: u32, value: u64, values: *mut [u64; WARP_SIZE as usize]) -> u32,
+    /// Returns when each other lane of the warp has returned or is in a waiting hook, but none in this one with a lower
+    /// `site`. Gives the mask of the lanes that are in this one with the same `site`, which all get that answer.
     pub active_mask: unsafe extern "C" fn(*const Context, site: u32) -> u32,
     /// The thread polls memory: let the others run, those of other blocks too if the kernel is cooperative.
     pub spin: unsafe extern "C" fn(*const Context),
     /// The device heap: at least 1 byte, aligned to 16; null when it is full. Blocks outlive the kernel.
     pub allocate: unsafe extern "C" fn(*const Context, bytes: u64) -> *mut u8,
-    /// Never called with null.
-    pub free: unsafe extern "C" fn(*const Context, address: *mut u8),
+    /// Never called with null. Gives 0, and does nothing, for a block that host code allocated.
+    pub free: unsafe extern "C" fn(*const Context, address: *mut u8) -> u32,
+    /// The same two for automatic arrays and temporaries, which the limit of the heap does not bind.
+    pub allocate_automatic: unsafe extern "C" fn(*const Context, bytes: u64) -> *mut u8,
+    pub free_automatic: unsafe extern "C" fn(*const Context, address: *mut u8),
     /// Writes text, with its own line ends, to standard output in one piece.
     pub print: unsafe extern "C" fn(*const Context, text: *const u8, length: u64),
     /// A stop statement or a fault. Abandons the call's stack, which holds nothing to clean up, and ends the kernel.

@@ -1,8 +1,9 @@
 //! The launch shape of a loop kernel on the GPU.
 //!
-//! The innermost loop maps to x, the next to y, and all the others together to z. A kernel with reductions strides
-//! over its grid, so it is right for every shape. Any other has no loops, which would cost it time and registers: it
-//! is launched once for each of [`loop_origins`]. This is stated here because it has to suit what the compiler writes.
+//! The innermost loop maps to x, the next to y, and all the others together to z. A kernel that has reductions or
+//! sees its shape strides over its grid, so it is right for every shape. Any other has no loops, which would cost it
+//! time and registers: it is launched once for each of [`loop_origins`]. This is stated here because it has to suit what
+//! the compiler writes.
 
 use super::Kernel;
 
@@ -25,9 +26,9 @@ pub type Requested = [Option<u32>; 3];
 
 /// The grid and the block for a loop kernel with these trip counts (innermost first, each at least 1).
 ///
-/// A requested block is kept, and so is a size of 0, so an impossible launch fails as it should. A requested grid
-/// limits a reduction; nothing else could tell it from ours. The answer depends on nothing but the arguments, so
-/// reductions give the same bits in every run.
+/// A requested block is kept, and so is a size of 0, so an impossible launch fails as it should. A requested grid limits
+/// a reduction, and is kept if the kernel sees it; nothing else could tell it from ours. The answer depends on nothing
+/// but the arguments, so reductions give the same bits in every run.
 pub fn loop_shape(
     kernel: &Kernel,
     trips: &[u64],
@@ -37,9 +38,18 @@ pub fn loop_shape(
 ) -> ([u32; 3], [u32; 3]) {
     let [inner, middle, outer] = extents(trips);
     let work = [inner.div_ceil(kernel.iterations_per_thread.max(1)), middle, outer];
-    let block = choose_block(work, block);
+    // Threads along an axis that has no loop would repeat the iterations.
+    let is_idle = |axis: usize| axis >= trips.len() && kernel.sees_shape == 0 && block[axis] != Some(0);
+    let block = choose_block(work, std::array::from_fn(|axis| if is_idle(axis) { Some(1) } else { block[axis] }));
     let needed: [u64; 3] = std::array::from_fn(|axis| work[axis].div_ceil(block[axis].max(1).into()));
-    let grid = if kernel.has_origin() {
+    let grid = if kernel.sees_shape != 0 {
+        let chosen = if kernel.reductions.length == 0 {
+            std::array::from_fn(|axis| needed[axis].min(MAX_GRID[axis]) as u32)
+        } else {
+            reduction_grid(needed, grid, multiprocessors.into())
+        };
+        std::array::from_fn(|axis| grid[axis].unwrap_or(chosen[axis]))
+    } else if kernel.has_origin() {
         let even_part = |axis: usize| needed[axis].div_ceil(needed[axis].div_ceil(MAX_GRID[axis])) as u32;
         std::array::from_fn(|axis| if grid[axis] == Some(0) { 0 } else { even_part(axis) })
     } else {
@@ -124,6 +134,10 @@ mod tests {
             cpu_combine: None,
             cpu_frame_bytes: 0,
             cpu_stack_bytes: 0,
+            local_bytes: 0,
+            automatic_bytes: List::EMPTY,
+            uses_heap: 0,
+            sees_shape: 0,
         }
     }
 

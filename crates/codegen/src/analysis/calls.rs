@@ -46,6 +46,16 @@ impl CallGraph {
         self.reaches_function(|index| functions[index].instructions().any(|instruction| marked(&instruction.op)))
     }
 
+    /// The largest sum of weights along a chain of calls from `root`. Recursion counts once.
+    pub fn deepest(&self, root: usize, weight: impl Fn(usize) -> u64) -> u64 {
+        let mut depths = HashMap::new();
+        for index in self.graph.postorder([root]) {
+            let below = self.graph.successors[index].iter().filter_map(|callee| depths.get(callee).copied()).max();
+            depths.insert(index, weight(index) + below.unwrap_or(0));
+        }
+        depths[&root]
+    }
+
     /// The operations of a function and of all that it calls.
     pub fn operations<'a>(&self, functions: &'a [Function], root: usize) -> impl Iterator<Item = &'a Op> + use<'a> {
         let reached = self.graph.postorder([root]);

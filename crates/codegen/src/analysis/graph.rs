@@ -76,6 +76,37 @@ impl Graph {
         cycles
     }
 
+    /// The nodes that node 0 reaches, each after its predecessors but for those that close a loop, and with all of a
+    /// loop ahead of what follows it.
+    pub fn nested_order(&self) -> Vec<usize> {
+        // Each node's path through the loops around it, by the positions of their headers, and then its own position.
+        let order: Vec<usize> = self.postorder([0]).into_iter().rev().collect();
+        let mut paths = vec![Vec::new(); self.len()];
+        let mut rest = Graph { successors: self.successors.clone() };
+        loop {
+            let cycles = rest.cycles();
+            let mut headers = vec![None; self.len()];
+            for (position, &node) in order.iter().enumerate() {
+                if let Some(cycle) = cycles[node] {
+                    paths[node].push(*headers[cycle].get_or_insert(position));
+                }
+            }
+            if headers.iter().all(Option::is_none) {
+                break;
+            }
+            let is_header =
+                |node: usize| cycles[node].and_then(|cycle| headers[cycle]).is_some_and(|first| order[first] == node);
+            rest.successors.iter_mut().for_each(|targets| targets.retain(|&target| !is_header(target)));
+        }
+        let mut nested: Vec<_> = order
+            .iter()
+            .enumerate()
+            .map(|(position, &node)| ([&paths[node][..], &[position]].concat(), node))
+            .collect();
+        nested.sort();
+        nested.into_iter().map(|(_, node)| node).collect()
+    }
+
     /// The immediate dominator of each node that `root` reaches, by Cooper, Harvey and Kennedy's method.
     pub fn dominators(&self, root: usize) -> Vec<Option<usize>> {
         let order = self.postorder([root]);
@@ -115,6 +146,15 @@ mod tests {
     fn finds_cycles() {
         let on_cycle: Vec<bool> = sample().cycles().iter().map(Option::is_some).collect();
         assert_eq!(on_cycle, [false, false, true, true, false]);
+    }
+
+    #[test]
+    fn a_loop_comes_before_its_exit() {
+        for (body, exit) in [(2, 3), (3, 2)] {
+            let mut successors = vec![vec![1], vec![2, 3], vec![], vec![]];
+            successors[body] = vec![1];
+            assert_eq!(Graph { successors }.nested_order(), [0, 1, body, exit]);
+        }
     }
 
     #[test]

@@ -5,4 +5,5 @@ pub mod constants;
 pub mod graph;
 pub mod loops;
 pub mod pointers;
+pub mod regions;
 pub mod registers;

@@ -24,7 +24,18 @@ pub fn legalise(function: &mut Function) {
         let op = match op {
             Op::GridBarrier => hook(b, offset_of!(Hooks, grid_barrier), &[]),
             Op::HeapAllocate(bytes) => hook(b, offset_of!(Hooks, allocate), &[bytes]),
-            Op::HeapFree(address) => hook(b, offset_of!(Hooks, free), &[address]),
+            Op::HeapFree(address) => {
+                let call = hook(b, offset_of!(Hooks, free), &[address]);
+                Op::Compare(Comparison::Ne, b.value(Type::I32, call), Operand::i32(0))
+            }
+            Op::AutomaticAllocate(bytes) => hook(b, offset_of!(Hooks, allocate_automatic), &[bytes]),
+            Op::AutomaticFree(address) => {
+                let exists = b.compare(Comparison::Ne, address, Operand::Null);
+                return b.if_then(exists, |b| {
+                    let call = hook(b, offset_of!(Hooks, free_automatic), &[address]);
+                    b.effect(call);
+                });
+            }
             Op::Print { items, end_line } => {
                 let pieces = printing::pieces(b, items, end_line);
                 print(b, &pieces)

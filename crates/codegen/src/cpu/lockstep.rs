@@ -9,9 +9,9 @@ use cufc_abi::device::Context;
 use cufc_ir::*;
 
 use super::context_field;
-use super::warp::{LANES, source_lane};
+use super::warp::source_lane;
 use crate::analysis::pointers::{Pointers, Root};
-use crate::kernel::linear_index;
+use crate::kernel::{WARP_SIZE, linear_index};
 
 /// Room for one value of each thread.
 const EXCHANGE_BYTES: u64 = 8;
@@ -56,7 +56,7 @@ fn shuffle(b: &mut Builder, op: ShuffleOp, value: Operand, operand: Operand, wid
     let own = b.offset(values, thread, scale);
     b.store(own, value);
     b.effect(Op::Barrier);
-    let (first, lane) = (b.binary(BinaryOp::And, thread, Operand::i32(-LANES)), source_lane(b, op, operand, width));
+    let (first, lane) = (b.binary(BinaryOp::And, thread, Operand::i32(-WARP_SIZE)), source_lane(b, op, operand, width));
     let source = b.add(first, lane);
     let exists = b.compare(Comparison::Lt, source, threads);
     let source = b.select(exists, source, thread);
@@ -69,11 +69,11 @@ fn shuffle(b: &mut Builder, op: ShuffleOp, value: Operand, operand: Operand, wid
 /// The lanes gather their bits in one word for each warp. Volatile accesses keep that loop in order.
 fn ballot(b: &mut Builder, mask: Operand, condition: Operand) -> Operand {
     let (words, (thread, _)) = (exchange(b), linear_index(b, Index::Thread));
-    let warp = b.binary(BinaryOp::UnsignedDiv, thread, Operand::i32(LANES));
+    let warp = b.binary(BinaryOp::UnsignedDiv, thread, Operand::i32(WARP_SIZE));
     let address = b.offset(words, warp, 4);
     b.store(address, Operand::i32(0));
     b.effect(Op::Barrier);
-    let (lane, bit) = (b.binary(BinaryOp::And, thread, Operand::i32(LANES - 1)), b.convert(Type::I32, condition));
+    let (lane, bit) = (b.binary(BinaryOp::And, thread, Operand::i32(WARP_SIZE - 1)), b.convert(Type::I32, condition));
     let bit = b.binary(BinaryOp::ShiftLeft, bit, lane);
     update(b, BinaryOp::Or, address, bit);
     b.effect(Op::Barrier);

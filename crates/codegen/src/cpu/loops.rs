@@ -12,13 +12,18 @@ use crate::reduction::{self, unflatten};
 
 /// Replaces the body of a loop kernel by the loops over one chunk.
 pub fn add_loops(kernel: &Kernel, body: &mut Function) {
-    let iteration = reduction::iteration(kernel, body);
+    let mut iteration = reduction::iteration(kernel, body);
+    if kernel.sees_shape {
+        derive_indices(kernel, &mut iteration);
+    }
     let reductions = &kernel.nest.reductions;
     let mut b = companion(body, body.name.clone(), FunctionKind::Kernel(kernel.attributes));
     let inputs = take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]);
     let record = reduction::new_record(&mut b, reductions);
     let trips = kernel.trips(&mut b);
-    for_each_in_range(&mut b, &trips, LoopHint::Independent, |b, counters| {
+    // One thread's iterations may share data that they pick by its index.
+    let hint = if kernel.sees_shape { LoopHint::Short } else { LoopHint::Independent };
+    for_each_in_range(&mut b, &trips, hint, |b, counters| {
         inline(b, &iteration, &[counters, &[record], &inputs].concat(), None);
     });
     if !reductions.is_empty() {
@@ -27,6 +32,36 @@ pub fn add_loops(kernel: &Kernel, body: &mut Function) {
     }
     b.ret(None);
     *body = b.finish();
+}
+
+/// Gives an iteration the thread and block that would run it on a GPU.
+fn derive_indices(kernel: &Kernel, iteration: &mut Function) {
+    let counters: Vec<Operand> =
+        iteration.parameters[..kernel.nest.depth as usize].iter().map(|counter| counter.reg.into()).collect();
+    Builder::rewrite(iteration, |b, Instruction { result, op, .. }| {
+        let Op::Index(index @ (Index::Thread | Index::Block), axis) = op else { return b.push(result, op) };
+        let position = match axis {
+            Axis::X | Axis::Y => counters.get(axis as usize).copied().unwrap_or(Operand::i64(0)),
+            Axis::Z => {
+                let trips = kernel.trips(b);
+                counters.iter().zip(trips).skip(2).rev().fold(Operand::i64(0), |outer, (&counter, trip)| {
+                    let skipped = b.mul(outer, trip);
+                    b.add(skipped, counter)
+                })
+            }
+        };
+        let [threads, blocks] = [Index::BlockSize, Index::GridSize].map(|size| {
+            let size = b.index(size, axis);
+            b.convert_unsigned(Type::I64, size)
+        });
+        let value = if index == Index::Thread {
+            b.binary(BinaryOp::UnsignedRem, position, threads)
+        } else {
+            let tile = b.binary(BinaryOp::UnsignedDiv, position, threads);
+            b.binary(BinaryOp::UnsignedRem, tile, blocks)
+        };
+        b.push(result, Op::Convert(Conversion::Signed, value));
+    });
 }
 
 /// Runs `body` with the counters, innermost first, of each of the positions that the context's range names.

@@ -21,7 +21,7 @@ use cufc_ir::*;
 
 use crate::Options;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
-use crate::kernel::{Kernel, call_either_version, companion};
+use crate::kernel::{Kernel, call_either_version, companion, stack_bytes};
 use crate::llvm::Entry;
 use crate::passes::hidden_parameters;
 use crate::program::Program;
@@ -128,11 +128,6 @@ fn context_field(offset: usize) -> Op {
     LaunchValue::ContextField(offset as u64).into()
 }
 
-fn stack_bytes(function: &Function) -> u64 {
-    let on_stack = function.slots.iter().filter(|slot| slot.kind == SlotKind::Stack);
-    on_stack.map(|slot| slot.bytes + u64::from(slot.align)).sum()
-}
-
 fn load_at(b: &mut Builder, ty: Type, base: Operand, offset: u64) -> Operand {
     let address = b.field(base, offset);
     b.load(ty, address)
@@ -146,8 +141,8 @@ fn entry(kernel: &Kernel, body: &Function) -> Entry {
         b.field(shared, offset)
     };
     let arguments = kernel.arguments(&mut b, |b, input| match input.op {
-        // The iterations of a loop kernel are as if run by a single thread.
-        Op::Index(index, _) if kernel.is_loop() => {
+        // For the checker and for reports, the iterations of a loop kernel are as if run by a single thread.
+        Op::Index(index, _) if kernel.is_loop() && !kernel.sees_shape => {
             Operand::i32(matches!(index, Index::BlockSize | Index::GridSize).into())
         }
         Op::Index(index, axis) => load_at(b, Type::I32, context, (index_offset(index) + 4 * axis as usize) as u64),

@@ -6,22 +6,21 @@ use cufc_abi::device::Hooks;
 use cufc_ir::*;
 
 use super::hooks::hook;
-use crate::kernel::linear_index;
-
-pub const LANES: i32 = 32;
+use crate::analysis::graph::Graph;
+use crate::kernel::{WARP_SIZE, linear_index};
+use crate::passes::simplify::order_blocks;
 
 pub fn legalise(function: &mut Function) {
+    number_sites(function);
     let mut values = None;
-    let mut sites = 0;
     Builder::rewrite(function, |b, Instruction { result, op, .. }| {
         let mut exchange = |b: &mut Builder, mask, value| {
-            let values = *values.get_or_insert_with(|| b.stack_slot("lanes", 8 * LANES as u64, 8));
+            let values = *values.get_or_insert_with(|| b.stack_slot("lanes", 8 * WARP_SIZE as u64, 8));
             Exchange::run(b, values, mask, value)
         };
         let op = match op {
-            Op::ActiveMask => {
-                sites += 1;
-                hook(b, offset_of!(Hooks, active_mask), &[Operand::i32(sites)])
+            Op::Internal(Internal::Foreign(Callee::Named(name), site)) if name == SITE => {
+                hook(b, offset_of!(Hooks, active_mask), &site)
             }
             Op::WarpBarrier(mask) => {
                 exchange(b, mask, Operand::i64(0));
@@ -38,6 +37,36 @@ pub fn legalise(function: &mut Function) {
         };
         b.push(result, op);
     });
+}
+
+const SITE: &str = "cufc.active_mask";
+
+/// Lanes at the lowest site go first, so those that a branch has parted meet again as they do on a GPU. The end of a
+/// loop's pass is a site too, or the next pass would overtake the rest of this one.
+fn number_sites(function: &mut Function) {
+    let asks = |block: &Block| block.instructions.iter().any(|instruction| instruction.op == Op::ActiveMask);
+    if !function.blocks.iter().any(asks) {
+        return;
+    }
+    let graph = Graph::of(function);
+    let (order, cycles) = (graph.nested_order(), graph.cycles());
+    let asking_cycles: Vec<usize> =
+        (0..graph.len()).filter(|&block| asks(&function.blocks[block])).filter_map(|block| cycles[block]).collect();
+    let (mut sites, mut is_passed) = (0, vec![false; graph.len()]);
+    for index in order {
+        is_passed[index] = true;
+        let goes_back = graph.successors[index].iter().any(|&next| is_passed[next]);
+        let block = &mut function.blocks[index];
+        if goes_back && cycles[index].is_some_and(|cycle| asking_cycles.contains(&cycle)) {
+            block.instructions.push(Instruction { result: None, op: Op::ActiveMask, location: block.location });
+        }
+        for instruction in block.instructions.iter_mut().filter(|instruction| instruction.op == Op::ActiveMask) {
+            sites += 1;
+            instruction.op = Op::foreign(SITE, &[Operand::i32(sites)]);
+        }
+    }
+    // What is left lies in blocks that nothing reaches.
+    order_blocks(function);
 }
 
 struct Exchange {
@@ -63,7 +92,7 @@ impl Exchange {
     /// The mask of the participants that gave `wanted`.
     fn lanes_with(&self, b: &mut Builder, wanted: Operand) -> Operand {
         let lanes = b.variable(Operand::i32(0));
-        b.counted_loop(Operand::i32(0), Operand::i32(LANES), Operand::i32(1), |b, lane| {
+        b.counted_loop(Operand::i32(0), Operand::i32(WARP_SIZE), Operand::i32(1), |b, lane| {
             let value = self.value_of(b, lane);
             let equal = b.compare(Comparison::Eq, value, wanted);
             let bit = b.convert(Type::I32, equal);
@@ -108,10 +137,10 @@ fn same_size_integer(ty: Type) -> Type {
 /// The lane that a shuffle reads, as PTX's `shfl` defines it: the caller's own if that lies past its segment.
 pub fn source_lane(b: &mut Builder, op: ShuffleOp, operand: Operand, width: Operand) -> Operand {
     let (thread, _) = linear_index(b, Index::Thread);
-    let lane = b.binary(BinaryOp::And, thread, Operand::i32(LANES - 1));
-    let operand = b.binary(BinaryOp::And, operand, Operand::i32(LANES - 1));
+    let lane = b.binary(BinaryOp::And, thread, Operand::i32(WARP_SIZE - 1));
+    let operand = b.binary(BinaryOp::And, operand, Operand::i32(WARP_SIZE - 1));
     let within = b.sub(width, Operand::i32(1));
-    let within = b.binary(BinaryOp::And, within, Operand::i32(LANES - 1));
+    let within = b.binary(BinaryOp::And, within, Operand::i32(WARP_SIZE - 1));
     let last = b.binary(BinaryOp::Or, lane, within);
     let first = b.sub(last, within);
     let source = match op {

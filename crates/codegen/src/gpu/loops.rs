@@ -8,7 +8,7 @@ use cufc_ir::*;
 use super::reduce;
 use crate::analysis::graph::Graph;
 use crate::analysis::pointers::{Pointers, Root};
-use crate::kernel::{Kernel, companion, take_parameters};
+use crate::kernel::{Kernel, companion, linear_index, take_parameters};
 use crate::passes::inline::{inline, interleave};
 use crate::reduction::{self, unflatten};
 
@@ -27,13 +27,14 @@ const REDUCTION_BYTES: u64 = 64;
 pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     let iteration = reduction::iteration(kernel, body);
     let reductions = &kernel.nest.reductions;
-    let width = iterations_at_once(&iteration, &kernel.nest);
+    let width = if kernel.sees_shape { 1 } else { iterations_at_once(&iteration, &kernel.nest) };
 
     let mut b = companion(body, body.name.clone(), FunctionKind::Kernel(kernel.attributes));
     let inputs = take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]);
     let records = (0..width).map(|_| reduction::new_record(&mut b, reductions)).collect();
     let nest = Nest { kernel, iteration, inputs, records, trips: kernel.trips(&mut b) };
-    nest.outer_loops(&mut b);
+    let has_work = nest.has_work(&mut b);
+    b.if_then(has_work, |b| nest.outer_loops(b));
     for &record in &nest.records[1..] {
         reduction::accumulate_record(&mut b, reductions, nest.records[0], record);
     }
@@ -88,6 +89,25 @@ struct Nest<'a> {
 }
 
 impl Nest<'_> {
+    /// Along an axis that has no loop, only the first thread of the first block has iterations.
+    fn has_work(&self, b: &mut Builder) -> Operand {
+        let mut sum = Operand::i32(0);
+        for &axis in Axis::ALL.iter().skip(self.trips.len()).filter(|_| self.kernel.sees_shape) {
+            for index in [Index::Thread, Index::Block] {
+                let position = b.index(index, axis);
+                sum = b.add(sum, position);
+            }
+        }
+        b.compare(Comparison::Eq, sum, Operand::i32(0))
+    }
+
+    /// Whether a launch with one thread needs care. A kernel with an origin gets such iterations one by one.
+    fn may_need_order(&self) -> bool {
+        let pointers = Pointers::of(&self.iteration);
+        let is_shared_store = |op: &Op| matches!(*op, Op::Store { address, .. } if pointers.root(address) != Root::Parameter(self.trips.len()));
+        !self.kernel.has_origin() && self.iteration.instructions().any(|instruction| is_shared_store(&instruction.op))
+    }
+
     fn outer_loops(&self, b: &mut Builder) {
         let Some(outer) = self.trips.get(2..).filter(|outer| !outer.is_empty()) else {
             return self.middle_loop(b, &[]);
@@ -124,6 +144,15 @@ impl Nest<'_> {
             let calls: Vec<_> =
                 counters.iter().zip(&self.records).map(|(&counter, &record)| arguments(counter, record)).collect();
             let all_exist = b.compare(Comparison::Lt, counters[counters.len() - 1], trip);
+            if self.may_need_order() {
+                let (_, block_threads) = linear_index(b, Index::Thread);
+                let has_company = b.compare(Comparison::Gt, block_threads, Operand::i32(1));
+                let at_once = b.binary(BinaryOp::And, all_exist, has_company);
+                let beyond = b.add(counters[counters.len() - 1], Operand::i64(1));
+                let end = b.binary(BinaryOp::Min, beyond, trip);
+                let in_order = |b: &mut Builder| b.hinted_loop(LoopHint::Short, [first, end, threads], single);
+                return b.if_else(at_once, |b| interleave(b, &self.iteration, &calls), in_order);
+            }
             // For a loop LLVM would work out every address anew, which costs more than a few copies do.
             let one_by_one = |b: &mut Builder| {
                 if counters.len() > MAX_COPIES {
@@ -156,7 +185,7 @@ impl Nest<'_> {
         let tile = b.mul(threads, Operand::i64(width));
         let skipped = b.mul(block, tile);
         let first = b.add(skipped, thread);
-        if self.kernel.nest.reductions.is_empty() {
+        if self.kernel.has_origin() {
             let origin = self.kernel.origin(b, axis);
             let first = b.add(origin, first);
             let exists = b.compare(Comparison::Lt, first, trip);

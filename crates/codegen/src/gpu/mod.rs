@@ -1,24 +1,26 @@
 //! The GPU back end: rewrites a program until each operation has a counterpart in LLVM's NVPTX target.
 
 pub mod code;
+mod estimate;
 mod loops;
 mod ops;
 mod reduce;
+mod stack;
 
+use cufc_abi::device::Term;
 use cufc_ir::*;
 
-use crate::kernel::{Kernel, call_either_version, companion, general_name, unit_call};
+use crate::kernel::{Kernel, MAX_THREADS, call_either_version, companion, general_name, unit_call};
 use crate::llvm::Entry;
 use crate::passes::hidden_parameters;
 use crate::program::Program;
-
-const MAX_THREADS: u32 = 1024;
 
 /// What the image says of a kernel's GPU code.
 #[derive(Clone, Default)]
 pub struct GpuKernel {
     pub iterations_per_thread: u64,
     pub unit_words: Vec<u64>,
+    pub automatic_bytes: Vec<Term>,
 }
 
 /// Which entries a module gets.
@@ -30,6 +32,8 @@ pub enum Version {
 }
 
 pub fn lower(program: &mut Program, version: Version) -> (Vec<Entry>, Vec<GpuKernel>) {
+    let mut formulas = estimate::formulas(&program.functions, &program.kernels).into_iter();
+    stack::allocate_on_stack(&mut program.functions, &program.kernels);
     let bodies = program.kernels.iter().zip(&mut program.functions);
     let widths: Vec<u64> =
         bodies.map(|(kernel, body)| if kernel.is_loop() { loops::add_loops(kernel, body) } else { 1 }).collect();
@@ -41,7 +45,11 @@ pub fn lower(program: &mut Program, version: Version) -> (Vec<Entry>, Vec<GpuKer
         // A cooperative grid is sized by one entry's occupancy, so that entry holds both versions.
         let unit_words = if kernel.attributes.cooperative { Vec::new() } else { kernel.unit_words(body) };
         entries.extend(version_entry(kernel, body, version, !unit_words.is_empty()));
-        kernels.push(GpuKernel { iterations_per_thread, unit_words });
+        kernels.push(GpuKernel {
+            iterations_per_thread,
+            unit_words,
+            automatic_bytes: formulas.next().unwrap_or_default(),
+        });
     }
     program.add_general_versions();
     (entries, kernels)

@@ -2,6 +2,7 @@
 
 use cufc_ir::*;
 
+use crate::kernel::WARP_SIZE;
 use crate::printing::{self, Piece};
 
 /// The most arguments that one call of the GPU's `printf` takes.
@@ -26,9 +27,9 @@ pub fn legalise(function: &mut Function) {
             Op::Shuffle { op, mask, value, lane, width } => shuffle(b, op, [mask, value, lane, width]),
             Op::Match { all, mask, value } => match_lanes(b, all, mask, value),
             Op::HeapAllocate(bytes) => {
-                Op::foreign("malloc", &[b.binary(BinaryOp::Min, bytes, Operand::i64(BEYOND_ANY_HEAP))])
+                Op::foreign("cufc.heap_allocate", &[b.binary(BinaryOp::Min, bytes, Operand::i64(BEYOND_ANY_HEAP))])
             }
-            Op::HeapFree(address) => Op::foreign("free", &[address]),
+            Op::HeapFree(address) => Op::foreign("cufc.heap_free", &[address]),
             Op::Rounded(op, rounding, operands) => rounded(op, rounding, operands, ty.unwrap_or(Type::F64)),
             Op::Binary(BinaryOp::Rem, left, right) if left.ty().is_float() => {
                 Op::foreign(if left.ty() == Type::F32 { "__nv_fmodf" } else { "__nv_fmod" }, &[left, right])
@@ -89,12 +90,12 @@ fn vote(op: VoteOp, mask: Operand, condition: Operand) -> Op {
 
 fn shuffle(b: &mut Builder, op: ShuffleOp, [mask, value, lane, width]: [Operand; 4]) -> Op {
     let (name, last_lane) = match op {
-        ShuffleOp::Index => ("idx", 31),
+        ShuffleOp::Index => ("idx", WARP_SIZE - 1),
         ShuffleOp::Up => ("up", 0),
-        ShuffleOp::Down => ("down", 31),
-        ShuffleOp::Xor => ("bfly", 31),
+        ShuffleOp::Down => ("down", WARP_SIZE - 1),
+        ShuffleOp::Xor => ("bfly", WARP_SIZE - 1),
     };
-    let segment_mask = b.sub(Operand::i32(32), width);
+    let segment_mask = b.sub(Operand::i32(WARP_SIZE), width);
     let segment_mask = b.mul(segment_mask, Operand::i32(256));
     let limits = b.binary(BinaryOp::Or, segment_mask, Operand::i32(last_lane));
     let shuffle_word = |b: &mut Builder, word| {

@@ -6,10 +6,8 @@
 use cufc_abi::device::SCRATCH_HEADER;
 use cufc_ir::*;
 
-use crate::kernel::{Kernel, linear_index};
+use crate::kernel::{Kernel, WARP_SIZE, linear_index};
 use crate::reduction::{self, Parts, record_bytes};
-
-const WARP: i32 = 32;
 
 pub fn reduce_grid(b: &mut Builder, kernel: &Kernel, record: Operand) {
     let reductions = &kernel.nest.reductions;
@@ -61,13 +59,13 @@ struct Team<'a> {
 impl Team<'_> {
     fn new<'a>(b: &mut Builder, reductions: &'a [Reduction]) -> Team<'a> {
         let (thread, threads) = linear_index(b, Index::Thread);
-        let lane = b.binary(BinaryOp::UnsignedRem, thread, Operand::i32(WARP));
-        let warp = b.binary(BinaryOp::UnsignedDiv, thread, Operand::i32(WARP));
+        let lane = b.binary(BinaryOp::UnsignedRem, thread, Operand::i32(WARP_SIZE));
+        let warp = b.binary(BinaryOp::UnsignedDiv, thread, Operand::i32(WARP_SIZE));
         let earlier = b.sub(thread, lane);
         let remaining = b.sub(threads, earlier);
         let absent = b.binary(BinaryOp::ShiftLeft, Operand::i32(-1), remaining);
         let mask = b.unary(UnaryOp::Not, absent);
-        let exchange = b.slot("warps", SlotKind::Shared, WARP as u64 * record_bytes(reductions), 16);
+        let exchange = b.slot("warps", SlotKind::Shared, WARP_SIZE as u64 * record_bytes(reductions), 16);
         Team { reductions, thread, threads, lane, warp, mask, exchange }
     }
 
@@ -80,8 +78,8 @@ impl Team<'_> {
         b.effect(Op::Barrier);
         let is_first = b.compare(Comparison::Eq, self.warp, Operand::i32(0));
         b.if_then(is_first, |b| {
-            let rounded_up = b.add(self.threads, Operand::i32(WARP - 1));
-            let warps = b.binary(BinaryOp::UnsignedDiv, rounded_up, Operand::i32(WARP));
+            let rounded_up = b.add(self.threads, Operand::i32(WARP_SIZE - 1));
+            let warps = b.binary(BinaryOp::UnsignedDiv, rounded_up, Operand::i32(WARP_SIZE));
             self.reduce_warp(b, others, warps, record);
         });
     }
@@ -106,7 +104,7 @@ impl Team<'_> {
     fn shuffle_down(&self, b: &mut Builder, value: Operand, lane: Operand) -> Operand {
         let word = if value.ty().bits() < 32 { b.convert(Type::I32, value) } else { value };
         let shuffle =
-            Op::Shuffle { op: ShuffleOp::Down, mask: self.mask, value: word, lane, width: Operand::i32(WARP) };
+            Op::Shuffle { op: ShuffleOp::Down, mask: self.mask, value: word, lane, width: Operand::i32(WARP_SIZE) };
         let word = b.value(word.ty(), shuffle);
         b.convert(value.ty(), word)
     }

@@ -100,3 +100,49 @@ done:
   call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
   ret void
 }
+
+declare ptr @malloc(i64) nounwind nobuiltin
+declare void @free(ptr) nounwind nobuiltin
+
+; A block of the heap starts 16 bytes past a multiple of 32, as no block of the host's does. The two words ahead of it
+; are what `malloc` gave, and the complement of that.
+define internal ptr @cufc.heap_allocate(i64 %bytes) {
+  %padded = add i64 %bytes, 32
+  %start = call ptr @malloc(i64 %padded)
+  %full = icmp eq ptr %start, null
+  br i1 %full, label %fail, label %mark
+mark:
+  %bits = ptrtoint ptr %start to i64
+  %skipped = and i64 %bits, 16
+  %header = getelementptr i8, ptr %start, i64 %skipped
+  %second = getelementptr i8, ptr %header, i64 8
+  %complement = xor i64 %bits, -1
+  store ptr %start, ptr %header
+  store i64 %complement, ptr %second
+  %block = getelementptr i8, ptr %header, i64 16
+  ret ptr %block
+fail:
+  ret ptr null
+}
+
+define internal i1 @cufc.heap_free(ptr %block) {
+  %address = ptrtoint ptr %block to i64
+  %low = and i64 %address, 31
+  %placed = icmp eq i64 %low, 16
+  br i1 %placed, label %look, label %foreign
+look:
+  %header = getelementptr i8, ptr %block, i64 -16
+  %second = getelementptr i8, ptr %block, i64 -8
+  %start = load ptr, ptr %header
+  %complement = load i64, ptr %second
+  %bits = ptrtoint ptr %start to i64
+  %both = xor i64 %bits, %complement
+  %marked = icmp eq i64 %both, -1
+  br i1 %marked, label %release, label %foreign
+release:
+  store i64 0, ptr %second
+  call void @free(ptr %start)
+  ret i1 true
+foreign:
+  ret i1 false
+}

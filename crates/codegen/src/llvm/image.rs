@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 
 use cufc_abi::check;
+use cufc_abi::device::TYPE_TABLES_SECTION;
 use cufc_abi::device::{IMAGE_VERSION, MessageKind, REGISTER_IMAGE, VariableMemory};
 use cufc_ir::{DataAttribute, StopKind, Variable};
 
@@ -76,6 +77,7 @@ impl ImageWriter {
         image.push(contents.gpu.err().map_or_else(null, |reason| self.string(reason)));
         image.extend([kernels, variables, messages].into_iter().flat_map(|records| self.list(records)));
         image.push(self.string(contents.cpu_features));
+        image.extend(self.section_ends(TYPE_TABLES_SECTION));
         let image = self.constant(&record(&image));
         let checks = if program.is_checked { self.checks(&image, contents) } else { String::new() };
         self.text.push_str(&format!(
@@ -94,10 +96,7 @@ impl ImageWriter {
         let polling = (0..).zip(contents.cpu_kernels).filter(|(_, kernel)| kernel.polls);
         let mut fields = vec![image.clone()];
         fields.extend(self.list(polling.map(|(index, _)| vec![number(index)]).collect()));
-        for end in ["start", "stop"].map(|end| format!("@__{end}_{}", check::LINES_SECTION)) {
-            self.text += &format!("{end} = extern_weak hidden global i8\n");
-            fields.push(format!("ptr {end}"));
-        }
+        fields.extend(self.section_ends(check::LINES_SECTION));
         self.text += &format!("declare void @{}(ptr)\n", check::REGISTER);
         format!("  call void @{}({})\n", check::REGISTER, self.constant(&record(&fields)))
     }
@@ -130,7 +129,10 @@ impl ImageWriter {
         fields.extend([record_bytes(&kernel.nest.reductions), gpu.iterations_per_thread, cpu.mode as u64].map(number));
         fields.push(self.function(&symbol));
         fields.push(if cpu.combine.is_some() { self.function(&Names::combine(&symbol)) } else { null() });
-        fields.extend([cpu.frame_bytes, cpu.stack_bytes].map(number));
+        fields.extend([cpu.frame_bytes, cpu.stack_bytes, kernel.local_bytes].map(number));
+        let terms = gpu.automatic_bytes.iter().map(|term| [term.kind as u64, term.left, term.right].map(number).into());
+        fields.extend(self.list(terms.collect()));
+        fields.extend([kernel.uses_heap, kernel.sees_shape].map(|flag| number(flag.into())));
         fields
     }
 
@@ -158,6 +160,14 @@ impl ImageWriter {
         };
         let (text, file) = (self.string(&message.text), self.string(&message.file));
         vec![number(kind as u64), text, number(message.has_code.into()), file, number(message.line.into())]
+    }
+
+    /// The linker defines these, unless no object has the section.
+    fn section_ends(&mut self, section: &str) -> [Field; 2] {
+        ["start", "stop"].map(|end| {
+            self.text += &format!("@__{end}_{section} = extern_weak hidden global i8\n");
+            format!("ptr @__{end}_{section}")
+        })
     }
 
     fn function(&mut self, symbol: &str) -> Field {

@@ -93,6 +93,10 @@ impl FunctionWriter<'_, '_> {
                 }
                 self.call(&format!("@{name}"), arguments, result, "")
             }
+            Callee::StackAllocate => {
+                let bytes = self.list(arguments);
+                Some(self.temporary(format!("alloca i8, {bytes}, align 16")))
+            }
             Callee::Indirect => {
                 let function = self.value(*arguments.first()?);
                 self.call(&function, &arguments[1..], result, "nounwind")

@@ -3,10 +3,12 @@
 //! LLVM does the real optimisation. These passes do only what our own analyses need beforehand.
 
 pub mod addresses;
+pub mod barriers;
 pub mod facts;
 pub mod hidden_parameters;
 pub mod inline;
 pub mod promote;
 pub mod simplify;
 pub mod unroll;
+pub mod warp_masks;
 pub mod webs;

@@ -85,6 +85,7 @@ fn remove_dead_code(function: &mut Function) {
     }
     let needed = Graph { successors: inputs }.reachable(needed);
     for block in &mut function.blocks {
+        block.instructions.retain(|instruction| instruction.op != Op::AutomaticFree(Operand::Null));
         block.instructions.retain(|i| !is_removable(&i.op) || i.result.is_some_and(|result| needed[result.index()]));
     }
 }

@@ -302,9 +302,9 @@ impl<'a> Compiler<'a> {
         if !translation.device.is_empty() || self.options.device.check {
             notes.extend(self.options.gpu_options.iter().cloned().map(Note::Gpu));
         }
-        if translation.is_rewritten || !notes.is_empty() || !translation.device.is_empty() {
+        if translation.is_rewritten || !notes.is_empty() || translation.device != cufc_ir::Module::default() {
             let Translation { aliases, constructors, device, .. } = translation;
-            text.extend(Additions { aliases, constructors, device, notes: &notes }.text().bytes());
+            text.extend(Additions { aliases, constructors, device, notes: &notes }.text(&text).bytes());
         }
         if self.options.mode == Mode::Assemble {
             return scratch::write(output, &text);

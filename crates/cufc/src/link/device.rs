@@ -19,7 +19,7 @@ pub fn options(contents: &[Contents], command: &crate::options::Options) -> Opti
     let mut device = command.device.clone();
     let with_code: Vec<&BTreeSet<Note>> = contents
         .iter()
-        .filter(|contents| !contents.device.is_empty() && contents.kind != Kind::SharedLibrary)
+        .filter(|contents| !contents.device.iter().all(Module::is_empty) && contents.kind != Kind::SharedLibrary)
         .filter_map(|contents| contents.notes.as_ref())
         .collect();
     for note in with_code.iter().copied().flatten() {
@@ -64,7 +64,7 @@ pub fn object(contents: &mut [Contents], command: &crate::options::Options) -> R
     let mut options = options(contents, command);
     let modules = modules(contents);
     // Its constructor is what turns the checks on.
-    if modules.is_empty() && !options.check {
+    if modules.iter().all(|(_, module)| module.is_empty()) && !options.check {
         return Ok(None);
     }
     let module = cufc_ir::link(modules).map_err(refuse)?;

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use cufc_abi::device::TYPE_TABLES_SECTION;
+
 use super::{STAMP, STAMP_SYMBOL};
 
 /// The device IR. It is not loaded at run time.
@@ -66,7 +68,8 @@ pub struct Additions<'a> {
 }
 
 impl Additions<'_> {
-    pub fn text(&self) -> String {
+    /// What to append to gfortran's `assembly`.
+    pub fn text(&self, assembly: &[u8]) -> String {
         let mut out = String::from("\n");
         for (alias, target) in self.aliases {
             let _ = writeln!(out, "\t.set {alias}, {target}");
@@ -76,17 +79,35 @@ impl Additions<'_> {
         }
         // The flag `R` keeps the references under --gc-sections.
         let _ = writeln!(out, "\t.section .data.rel.ro.cufc,\"awR\"\n\t.balign 8\n\t.quad {STAMP_SYMBOL}");
+        let encoded = cufc_ir::encode(self.device);
         if !self.device.is_empty() {
-            let encoded = cufc_ir::encode(self.device);
             let mut hasher = DefaultHasher::new();
             encoded.hash(&mut hasher);
             let _ = writeln!(out, "\t.quad {MARKER}{:016x}", hasher.finish());
+        }
+        if !self.device.is_empty() || !self.device.types.is_empty() {
             section(&mut out, IR_SECTION, &encoded);
+        }
+        for table in type_tables(assembly) {
+            let _ = writeln!(out, "\t.section {TYPE_TABLES_SECTION},\"awR\"\n\t.balign 8\n\t.quad {table}");
         }
         let notes: String = self.notes.iter().map(Note::line).collect();
         section(&mut out, NOTES_SECTION, format!("{}\n{notes}\n", stamp_line()).as_bytes());
         out
     }
+}
+
+/// The symbols of the tables of types that gfortran's assembly defines or refers to. Those of a BLOCK's types hold an
+/// `@`, which an operand cannot.
+fn type_tables(assembly: &[u8]) -> BTreeSet<String> {
+    let assembly = String::from_utf8_lossy(assembly);
+    let is_text = |line: &&str| {
+        [".string", ".ascii", ".file", ".section", "#"].iter().any(|start| line.trim_start().starts_with(start))
+    };
+    let lines = assembly.lines().filter(|line| line.contains("__vtab_") && !is_text(line));
+    let words =
+        lines.flat_map(|line| line.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter)));
+    words.filter(|word| word.contains("__vtab_") && !word.ends_with("__vtab_block")).map(str::to_owned).collect()
 }
 
 fn section(out: &mut String, name: &str, bytes: &[u8]) {

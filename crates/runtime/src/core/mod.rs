@@ -8,5 +8,6 @@ pub mod order;
 pub mod resources;
 pub mod status;
 pub mod transfer;
+mod type_map;
 mod unreported_errors;
 pub mod variables;

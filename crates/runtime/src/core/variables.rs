@@ -105,6 +105,8 @@ pub fn append_captures(kernel: &'static Kernel, parameters: &mut Vec<u64>) -> Re
             // SAFETY: the compiler captures only words that the descriptor has.
             Capture::Word(object, index) => unsafe { object.word(index) },
             Capture::Address(variable) => variable.address(Site::NONE)? as u64,
+            Capture::TypeMap => super::type_map::address()? as u64,
+            Capture::StackRoom => 0,
         });
     }
     Ok(())
@@ -113,6 +115,8 @@ pub fn append_captures(kernel: &'static Kernel, parameters: &mut Vec<u64>) -> Re
 fn resolve(capture: &'static abi::Capture) -> Result<Capture> {
     let name = image::text(&capture.variable);
     match usize::try_from(capture.word) {
+        _ if name == abi::TYPE_MAP => Ok(Capture::TypeMap),
+        _ if name == abi::STACK_ROOM => Ok(Capture::StackRoom),
         Ok(index) => {
             lock(&DESCRIPTORS).get(name).map(|&object| Capture::Word(object, index)).ok_or_else(|| missing(name))
         }

@@ -82,6 +82,8 @@ pub struct Launch<'a> {
     pub shared_bytes: usize,
     /// The iterations of all loops of a loop kernel together.
     pub iterations: u64,
+    /// Whether the program asked for one thread, so that they must run one after another.
+    pub in_order: bool,
     /// The parameter block, complete but for the address of scratch space.
     pub parameters: &'a mut [u64],
     pub stream: Stream,

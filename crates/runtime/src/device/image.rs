@@ -38,6 +38,9 @@ pub enum Capture {
     /// A word of a module allocatable's or pointer's descriptor.
     Word(Object, usize),
     Address(&'static Static),
+    TypeMap,
+    /// A GPU fills this in itself.
+    StackRoom,
 }
 
 /// A device, constant or managed variable of fixed size.
@@ -102,6 +105,26 @@ pub fn kernel(stub: usize) -> Result<&'static Kernel> {
 /// The static variable of this device name, and the image that defines it.
 pub fn variable(name: &str) -> Option<(&'static Image, &'static abi::Variable)> {
     lock(&REGISTRY).images.iter().find_map(|&image| Some((image, *image.variables.get(name)?)))
+}
+
+pub fn count() -> usize {
+    lock(&REGISTRY).images.len()
+}
+
+/// gfortran's tables of the types that the images' host code mentions.
+pub fn type_tables() -> Vec<&'static cufc_abi::descriptor::TypeTable> {
+    let of_image = |image: &&'static Image| {
+        let [start, end] = image.code.type_tables;
+        // SAFETY: the section holds nothing but addresses of tables, which last as long as the image.
+        (0..(end as usize - start as usize) / size_of::<usize>()).map(move |index| unsafe { &**start.add(index) })
+    };
+    lock(&REGISTRY).images.iter().flat_map(of_image).collect()
+}
+
+/// Where a kernel's parameter block has its [`Capture::StackRoom`].
+pub fn stack_room_word(code: &'static abi::Kernel) -> Option<usize> {
+    let position = items(&code.captures).iter().position(|capture| text(&capture.variable) == abi::STACK_ROOM)?;
+    Some(code.passed_bytes as usize / size_of::<u64>() + position)
 }
 
 /// Why the program cannot use a GPU, if it was built without code for one.

@@ -15,7 +15,7 @@ pub(super) const THREAD_QUANTITIES: [(&str, ThreadQuantity); 4] = [
     ("griddim", ThreadQuantity::GridDim),
 ];
 
-const WARP_SIZE: i64 = 32;
+const WARP_SIZE: i64 = cufc_abi::device::WARP_SIZE as i64;
 
 /// Whether device code knows a name without any USE.
 pub(crate) fn is_built_in(name: &str) -> bool {

@@ -5,9 +5,9 @@
 
 use cufc_ir::*;
 
-use super::regions::Regions;
 use super::with_isolated_barriers;
 use crate::analysis::loops::{Loop, innermost_loops};
+use crate::analysis::regions::Regions;
 use crate::cpu::strides::Strides;
 
 /// Each attempt analyses the whole kernel again.

@@ -1,6 +1,6 @@
 //! Turns the code of one thread into the code of whole blocks.
 //!
-//! Each [region](regions) becomes two pieces:
+//! Each [region](crate::analysis::regions) becomes two pieces:
 //!
 //! 1. a loop that runs the region for every thread, which LLVM can vectorise;
 //! 2. the *leader*: the region once more, with nothing but its uniform values. It keeps those for later regions, and
@@ -12,15 +12,14 @@
 mod guards;
 mod interchange;
 mod plan;
-mod regions;
 mod write;
 
-use cufc_ir::{Builder, Function, Instruction};
+use cufc_ir::{Builder, Function};
 
 use self::plan::Plan;
-use self::regions::Regions;
-use crate::passes::simplify::{order_blocks, simplify};
-use crate::passes::webs::split_webs;
+use crate::analysis::regions::Regions;
+use crate::passes::barriers::with_isolated_barriers;
+use crate::passes::simplify::simplify;
 
 /// Returns the bytes of a thread's frame, or `None` if the kernel cannot be split.
 /// The first `reserved` bytes for each thread are left alone.
@@ -33,23 +32,4 @@ pub fn split(body: &mut Function, reserved: u64) -> Option<u64> {
     Builder::edit(body, |b| write::write_kernel(b, &plan));
     simplify(body);
     Some(plan.frame_bytes)
-}
-
-/// The form that [`Regions::of`] takes.
-fn with_isolated_barriers(mut function: Function) -> Function {
-    if !function.instructions().any(|instruction| instruction.op.is_block_barrier()) {
-        return function;
-    }
-    Builder::rewrite(&mut function, |b, Instruction { result, op, .. }| {
-        if !op.is_block_barrier() {
-            return b.push(result, op);
-        }
-        let (verdict, after) = (result.map(|result| b.register(result.ty())), b.new_block());
-        b.push(verdict, op);
-        b.enter(after);
-        result.zip(verdict).into_iter().for_each(|(result, verdict)| b.assign(result, verdict));
-    });
-    order_blocks(&mut function);
-    split_webs(&mut function);
-    function
 }

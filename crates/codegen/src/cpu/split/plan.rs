@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cufc_ir::*;
 
-use super::regions::{Region, Regions};
 use crate::analysis::graph::Graph;
 use crate::analysis::pointers::{Pointers, Root};
+use crate::analysis::regions::{Region, Regions};
 use crate::analysis::registers::{live_in, sole_definitions};
 
 /// How many instructions a value may take to compute again.

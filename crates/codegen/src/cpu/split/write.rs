@@ -8,7 +8,7 @@ use cufc_ir::*;
 
 use super::guards::{self, Row};
 use super::plan::{Kept, Plan};
-use super::regions::{Region, barrier};
+use crate::analysis::regions::{Region, barrier};
 use crate::cpu::{context_field, hooks, loops};
 
 /// Writes the code of one block of threads.

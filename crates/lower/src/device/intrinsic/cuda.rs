@@ -7,7 +7,7 @@ use crate::device::overlap::needs_temporary;
 use crate::device::prelude::*;
 
 const WHOLE_WARP: Operand = Operand::Int(I32, -1);
-const WARP_SIZE: Operand = Operand::Int(I32, 32);
+const WARP_SIZE: Operand = Operand::Int(I32, cufc_abi::device::WARP_SIZE as i64);
 
 pub fn cache_hint(name: &str) -> Option<Access> {
     match name {
@@ -95,12 +95,17 @@ impl<'a> FunctionLowerer<'a> {
         self.condition(self.required(reference, reference.intrinsic.position("value").unwrap_or_default())?)
     }
 
+    /// To be the last operand that is evaluated, since lanes may part while they evaluate the others.
+    fn mask(&mut self, reference: Reference<'a>) -> Result<Operand> {
+        match reference.get("mask") {
+            Some(mask) => self.integer(mask, I32),
+            None => Ok(self.e.value(I32, Op::ImpliedMask)),
+        }
+    }
+
     fn vote(&mut self, reference: Reference<'a>, op: VoteOp, result: ir::Type) -> Result<Operand> {
         let condition = self.predicate(reference)?;
-        let mask = match reference.get("mask") {
-            Some(mask) => self.integer(mask, I32)?,
-            None => self.e.value(I32, Op::ActiveMask),
-        };
+        let mask = self.mask(reference)?;
         let outcome = self.e.value(result, Op::Vote { op, mask, condition });
         // A GPU also counts lanes that vote although the mask leaves them out, which the CPU device cannot imitate.
         Ok(if op == VoteOp::Ballot { self.e.and(outcome, mask) } else { outcome })
@@ -121,12 +126,13 @@ impl<'a> FunctionLowerer<'a> {
 
     fn shuffle(&mut self, reference: Reference<'a>) -> Result<Value> {
         let (e, first) = (self.e, usize::from(reference.get("mask").is_some()));
-        let mask = self.index_or(reference.get("mask"), WHOLE_WARP)?;
+
         let value @ (Value::Simple(_) | Value::Complex(..)) = self.offered(self.required(reference, first)?)? else {
             return self.unsuitable(reference.name());
         };
         let lane = self.integer(self.required(reference, first + 1)?, I32)?;
         let width = self.index_or(reference.get("width"), WARP_SIZE)?;
+        let mask = self.mask(reference)?;
         let (op, lane) = match reference.name().trim_end_matches("_sync") {
             "__shfl_up" => (ShuffleOp::Up, lane),
             "__shfl_down" => (ShuffleOp::Down, lane),

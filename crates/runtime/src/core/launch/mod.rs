@@ -203,7 +203,9 @@ fn run(kernel: &'static Kernel, configuration: &Configuration, arguments: &mut A
     });
     let iterations = trips.iter().fold(1, |product: u64, &trips| product.saturating_mul(trips));
     let (parameters, null_argument) = (&mut arguments.words, arguments.null_argument.unwrap_or_default());
-    let launch = Launch { kernel, grid, block, shared_bytes, iterations, parameters, stream, site, null_argument };
+    let in_order = !trips.is_empty() && [configuration.grid, configuration.block] == [[Some(1); 3]; 2];
+    let launch =
+        Launch { kernel, grid, block, shared_bytes, iterations, in_order, parameters, stream, site, null_argument };
     let work = Work { kind: Kind::Kernel, site, variant: std::ptr::from_ref(kernel) as usize, bytes: 0 };
     let _measured = profile::scope(work, || kernel.name.clone());
     order::submit(stream, arguments.is_visible || registry::kernels_may_reach_host(), || backend().launch(launch))

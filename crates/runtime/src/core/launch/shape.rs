@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cufc_abi::ANY_SIZE;
 use cufc_abi::descriptor::type_code;
-use cufc_abi::device::{Requested, loop_shape};
+use cufc_abi::device::{MAX_LOCAL_BYTES, Requested, loop_shape};
 
 use super::Configuration;
 use crate::device::backend;
@@ -54,6 +54,12 @@ pub fn choose(
     shared_bytes: usize,
     trips: &[u64],
 ) -> Result<([u32; 3], [u32; 3])> {
+    if kernel.code.local_bytes > MAX_LOCAL_BYTES {
+        return Err(Code::INVALID_VALUE.because(format!(
+            "each thread has {} bytes of local variables, but a GPU allows {MAX_LOCAL_BYTES}",
+            kernel.code.local_bytes
+        )));
+    }
     let (grid, block) = if kernel.code.depth == 0 {
         written_shape(kernel, configuration, shared_bytes)?
     } else {

@@ -119,7 +119,7 @@ impl<'a> Checker<'a> {
 
     #[inline]
     pub fn next_iteration(&mut self) {
-        self.now += THREAD;
+        self.now = if self.run.is_in_order { self.floor } else { self.now + THREAD };
         if !self.echoes.is_empty() {
             self.echoes.clear();
         }

@@ -24,7 +24,7 @@ use crate::support::system::lock;
 pub const EPOCH: u64 = 1 << 32;
 pub const THREAD: u64 = 1 << tag::THREAD_SHIFT;
 pub const MAX_THREADS: usize = (EPOCH / THREAD) as usize;
-pub const WARP: usize = 32;
+pub const WARP: usize = cufc_abi::device::WARP_SIZE as usize;
 /// A block's first lease. Each later one is twice as long.
 pub const FIRST_LEASE: u64 = 16 * EPOCH;
 
@@ -96,6 +96,8 @@ pub(super) struct Shared {
 /// What the blocks of one launch share. Launches run one at a time.
 pub struct Run {
     pub(super) is_loop: bool,
+    /// Whether the iterations of a loop follow one another, so that they count as one.
+    pub(super) is_in_order: bool,
     pub(super) first_leases: Range<u64>,
     pub(super) shared_bytes: usize,
     pub(super) shared: Mutex<Shared>,
@@ -118,6 +120,7 @@ impl Run {
         let (shared, has_fenced, footprint) = Default::default();
         Self {
             is_loop,
+            is_in_order: false,
             first_leases,
             shared_bytes,
             shared,
@@ -126,6 +129,11 @@ impl Run {
             watch: None,
             rivals: Rivals::default(),
         }
+    }
+
+    /// For a loop whose iterations follow one another in each of so many threads.
+    pub fn in_order(threads: u64) -> Self {
+        Self { is_in_order: true, ..Self::new(true, threads, 0) }
     }
 
     /// All the records that the launch has made.

@@ -12,11 +12,12 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 use cufc_abi::device::{Context, CpuEntry, Hooks, Report, Tally};
 
 use super::heap;
+use crate::device::registry;
 use crate::device::stop::Stop;
 use crate::support::output;
 use crate::support::system::{Mapping, page_bytes};
 
-pub const WARP: usize = 32;
+pub const WARP: usize = cufc_abi::device::WARP_SIZE as usize;
 
 /// A guard page splits a mapping in two, and Linux allows a process 65,530 of them. Stacks past this many have none.
 const GUARDED_STACKS: usize = 16_384;
@@ -159,8 +160,20 @@ pub fn barrier_answer(tally: Tally) -> u64 {
     u64::from(tally.arrived) << u32::BITS | u64::from(tally.votes)
 }
 
-static HOOKS: Hooks =
-    Hooks { barrier, grid_barrier, warp_exchange, active_mask, spin, allocate, free, print, stop, stop_with };
+static HOOKS: Hooks = Hooks {
+    barrier,
+    grid_barrier,
+    warp_exchange,
+    active_mask,
+    spin,
+    allocate,
+    free,
+    allocate_automatic,
+    free_automatic,
+    print,
+    stop,
+    stop_with,
+};
 
 fn caller<'a>(context: *const Context) -> &'a Caller<'a> {
     // SAFETY: only hooks call this, with the context that `Fiber::calling` gave the running call.
@@ -205,11 +218,24 @@ fn fail(context: *const Context, failure: Failure) -> ! {
     }
 }
 
-unsafe extern "C" fn free(context: *const Context, address: *mut u8) {
+unsafe extern "C" fn free(context: *const Context, address: *mut u8) -> u32 {
+    if registry::place(address as usize).is_some() {
+        return 0;
+    }
     // SAFETY: kernels free what they allocated.
     if !unsafe { heap::free(address) } {
         fail(context, Failure::BadFree);
     }
+    1
+}
+
+extern "C" fn allocate_automatic(_context: *const Context, bytes: u64) -> *mut u8 {
+    heap::allocate_uncounted(bytes as usize)
+}
+
+unsafe extern "C" fn free_automatic(_context: *const Context, address: *mut u8) {
+    // SAFETY: kernels free what they allocated.
+    unsafe { heap::free_uncounted(address) };
 }
 
 unsafe extern "C" fn print(_context: *const Context, text: *const u8, length: u64) {

@@ -17,10 +17,20 @@ pub fn allocate(bytes: usize, limit: usize) -> *mut u8 {
     if IN_USE.fetch_update(Relaxed, Relaxed, reserve).is_err() {
         return std::ptr::null_mut();
     }
-    let address = if check::is_wanted() { check::allocate_in_kernel(bytes) } else { allocate_with_header(size) };
-    if address.is_none() {
+    let address = allocate_uncounted(bytes);
+    if address.is_null() {
         IN_USE.fetch_sub(size, Relaxed);
     }
+    address
+}
+
+/// A block that the limit does not bind, as one on a GPU's stack.
+pub fn allocate_uncounted(bytes: usize) -> *mut u8 {
+    let address = if check::is_wanted() {
+        check::allocate_in_kernel(bytes)
+    } else {
+        allocate_with_header(bytes.saturating_add(HEADER))
+    };
     address.unwrap_or(0) as *mut u8
 }
 
@@ -36,18 +46,25 @@ fn allocate_with_header(size: usize) -> Option<usize> {
 /// # Safety
 /// `address` came from [`allocate`], and is not used again.
 pub unsafe fn free(address: *mut u8) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { free_uncounted(address) }.map(|size| IN_USE.fetch_sub(size, Relaxed)).is_some()
+}
+
+/// Gives the size of the block with its header.
+///
+/// # Safety
+/// As for [`free`].
+pub unsafe fn free_uncounted(address: *mut u8) -> Option<usize> {
     if check::is_wanted() {
-        return check::free_in_kernel(address as usize)
-            .map(|bytes| IN_USE.fetch_sub(bytes + HEADER, Relaxed))
-            .is_some();
+        return check::free_in_kernel(address as usize).map(|bytes| bytes + HEADER);
     }
     // SAFETY: the caller's promise.
     unsafe {
         let start = address.sub(HEADER);
-        IN_USE.fetch_sub(start.cast::<usize>().read(), Relaxed);
+        let size = start.cast::<usize>().read();
         host::free(start as usize);
+        Some(size)
     }
-    true
 }
 
 #[cfg(test)]

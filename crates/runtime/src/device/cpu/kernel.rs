@@ -53,6 +53,8 @@ pub struct Job {
     pub shared_bytes: usize,
     /// The number of blocks, or of iterations.
     pub total: u64,
+    /// Whether a loop's iterations must follow one another.
+    in_order: bool,
     limits: KernelLimits,
     pub origin: Origin,
     next: AtomicU64,
@@ -75,6 +77,7 @@ impl Job {
             block: launch.block,
             shared_bytes: code.shared_bytes as usize + launch.shared_bytes,
             total: if code.cpu_mode == CpuMode::Iterations { launch.iterations } else { volume(launch.grid) },
+            in_order: launch.in_order || code.sees_shape != 0,
             limits,
             origin: launch.origin(),
             next: AtomicU64::new(0),
@@ -97,6 +100,9 @@ impl Job {
     }
 
     fn new_run(&self) -> Run {
+        if self.in_order {
+            return Run::in_order(volume(self.block));
+        }
         Run::new(self.kernel.code.cpu_mode == CpuMode::Iterations, self.total, self.shared_bytes)
     }
 
@@ -130,6 +136,7 @@ impl Job {
     fn execute(&self, pool: &Pool) {
         match self.kernel.code.cpu_mode {
             CpuMode::Blocks => self.run_blocks(pool),
+            CpuMode::Iterations if self.in_order => as_device(|| self.run_in_order()),
             CpuMode::Iterations => self.run_iterations(pool),
             CpuMode::Thread => {
                 let grid = threads::GridBarrier::new(self.total);
@@ -174,15 +181,30 @@ impl Job {
                 self.call(Context { partial, ..self.context(iterations) }, checker.as_deref_mut());
             }
         });
-        if let Some(combine) = code.cpu_combine.filter(|_| !self.has_failed()) {
-            let parameters = self.parameters.as_ptr().cast();
-            // SAFETY: every piece has left its partial result, and the storage outlives the call.
-            let fold = move |_: &Context| unsafe { combine(parameters, partials as *const u8, pieces) };
-            as_device(|| {
-                self.finish(Fiber::calling(self.code(), fold, self.context(0..0)))
-                    .unwrap_or_else(|failure| self.fail(failure, None))
-            });
+        if code.cpu_combine.is_some() {
+            as_device(|| self.combine(partials, pieces));
         }
+    }
+
+    /// Only a kernel that sees its shape keeps to the order within one call.
+    fn run_in_order(&self) {
+        let code = self.kernel.code;
+        let (mut storage, mut checker) = (Vec::new(), self.checker());
+        let partial = reserve(&mut storage, code.partial_bytes as usize);
+        while let Some(iterations) = self.claim(if code.sees_shape == 0 { 1 } else { self.total }) {
+            self.call(Context { partial, ..self.context(iterations) }, checker.as_deref_mut());
+            self.combine(partial as usize, 1);
+        }
+    }
+
+    /// Folds the partial results of so many pieces into the results of the reductions, if there are any.
+    fn combine(&self, partials: usize, pieces: u64) {
+        let Some(combine) = self.kernel.code.cpu_combine.filter(|_| !self.has_failed()) else { return };
+        let parameters = self.parameters.as_ptr().cast();
+        // SAFETY: every piece has left its partial result, and the storage outlives the call.
+        let fold = move |_: &Context| unsafe { combine(parameters, partials as *const u8, pieces) };
+        self.finish(Fiber::calling(self.code(), fold, self.context(0..0)))
+            .unwrap_or_else(|failure| self.fail(failure, None))
     }
 
     fn share(&self, pool: &Pool, piece: u64, task: &(dyn Fn() + Sync)) {

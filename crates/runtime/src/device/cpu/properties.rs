@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 
+use cufc_abi::device::WARP_SIZE;
+
 use super::kernel::volume;
 use crate::device::backend::{Launch, Setting, device_attribute as device, kernel_attribute as attribute};
 use crate::device::image::{Image, Kernel};
@@ -57,8 +59,8 @@ pub fn device_attribute(ordinal: usize, attribute: i32, cores: usize) -> Result<
         5 | 11 => i32::MAX,   // blocks along x; pitch
         6 | 7 => 65_535,      // blocks along y and z
         8 => SHARED_PER_BLOCK as i32,
-        9 | 12 | 82 => 65_536,            // constant memory; registers
-        10 => 32,                         // warp size
+        9 | 12 | 82 => 65_536, // constant memory; registers
+        10 => WARP_SIZE as i32,
         13 | 36 => 1_000_000,             // nominal clock rates, in kHz
         14 | 30 => 256,                   // alignments
         15 | 19 | 40 | 41 | 78..=80 => 1, // overlap, mapping, unified addresses, priorities, caches
@@ -156,7 +158,9 @@ pub fn occupancy(kernel: &Kernel, device: usize, threads: u32, shared_bytes: usi
         return Ok(0);
     }
     let by_shared = SHARED_PER_MULTIPROCESSOR / (shared_bytes + kernel.code.shared_bytes as usize).max(1);
-    Ok((THREADS_PER_MULTIPROCESSOR / threads.next_multiple_of(32)).min(BLOCKS_PER_MULTIPROCESSOR).min(by_shared as u32))
+    Ok((THREADS_PER_MULTIPROCESSOR / threads.next_multiple_of(WARP_SIZE))
+        .min(BLOCKS_PER_MULTIPROCESSOR)
+        .min(by_shared as u32))
 }
 
 pub fn check_launch(launch: &Launch, device: usize, cores: usize) -> Result {

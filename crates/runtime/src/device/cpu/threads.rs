@@ -319,17 +319,17 @@ fn deliver(warp: &mut [Thread], group: u32) {
     }
 }
 
-/// Answers the lanes that ask which others are with them, and says whether any did.
+/// Answers the lanes at the earliest place that asks which others are with them, and says whether there were any.
+/// Those at later places wait, since these may yet join them.
 fn answer_active_masks(warp: &mut [Thread]) -> bool {
-    let mut any = false;
-    for leader in 0..warp.len() {
-        if let State::Paused(Pause::ActiveMask { site }) = warp[leader].state {
-            let group = lanes(warp, |pause| matches!(pause, Pause::ActiveMask { site: other } if *other == site));
-            members(group).for_each(|lane| warp[lane].state = State::Ready(group.into()));
-            any = true;
-        }
-    }
-    any
+    let sites = warp.iter().filter_map(|thread| match thread.state {
+        State::Paused(Pause::ActiveMask { site }) => Some(site),
+        _ => None,
+    });
+    let Some(earliest) = sites.min() else { return false };
+    let group = lanes(warp, |pause| matches!(pause, Pause::ActiveMask { site } if *site == earliest));
+    members(group).for_each(|lane| warp[lane].state = State::Ready(group.into()));
+    true
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use cufc_abi::device::{DetailedReport, REPORT_SYMBOL, SCRATCH_HEADER, loop_origi
 
 use super::driver::{Driver, get, version_text};
 use super::suspects::Suspects;
+use super::thread_memory::{self, ThreadMemory};
 use super::timing::timed;
 use super::{Gpu, PORTABLE_AND_MAPPED};
 use crate::device::backend::{Backend, Launch, Stream, device_attribute};
@@ -30,6 +31,7 @@ pub struct DeviceCode {
     spaces: Mutex<BTreeMap<Stream, Vec<StreamSpace>>>,
     can_print: AtomicBool,
     pub suspects: Suspects,
+    pub thread_memory: ThreadMemory,
 }
 
 /// Which of an image's two PTX modules.
@@ -185,21 +187,10 @@ pub fn function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> Result<us
     if known.load(Ordering::Acquire) == 0 {
         let module = module(gpu, ordinal, kernel.image, Part::Main)?;
         let function = get(|function| gpu.driver.module_function(function, module, kernel.code.symbol))?;
-        if kernel.code.recursive != 0 {
-            leave_room_for_recursion(gpu.driver, function)?;
-        }
+
         known.store(function, Ordering::Release);
     }
     Ok(known.load(Ordering::Acquire))
-}
-
-/// For a recursive kernel the driver provides the stack limit and no more, though the kernel's own frame may fill that.
-fn leave_room_for_recursion(driver: &Driver, function: usize) -> Result {
-    const LOCAL_BYTES: i32 = 3;
-    const STACK_LIMIT: i32 = 0;
-    const RECURSION_BYTES: usize = 2048;
-    let wanted = get(|bytes| driver.function_attribute(bytes, LOCAL_BYTES, function))? as usize + RECURSION_BYTES;
-    if get(|bytes| driver.limit(bytes, STACK_LIMIT))? < wanted { driver.set_limit(STACK_LIMIT, wanted) } else { Ok(()) }
 }
 
 /// The version of a kernel for arrays with any strides, if it has one. It is too seldom used to be worth remembering.
@@ -208,11 +199,7 @@ pub fn general_function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> R
         return Ok(None);
     }
     let module = module(gpu, ordinal, kernel.image, Part::General)?;
-    let function = get(|function| gpu.driver.module_function(function, module, kernel.code.general_symbol))?;
-    if kernel.code.recursive != 0 {
-        leave_room_for_recursion(gpu.driver, function)?;
-    }
-    Ok(Some(function))
+    get(|function| gpu.driver.module_function(function, module, kernel.code.general_symbol)).map(Some)
 }
 
 fn function_for(gpu: &Gpu, ordinal: usize, launch: &Launch) -> Result<usize> {
@@ -230,8 +217,26 @@ pub fn launch(gpu: &Gpu, ordinal: usize, mut launch: Launch) -> Result {
     }
     let origin_at = launch.parameters.len() - 3;
     let trips = &launch.parameters[origin_at - code.depth as usize..origin_at];
+    if launch.in_order {
+        return launch_in_order(gpu, ordinal, launch, origin_at);
+    }
     loop_origins(code, trips, launch.grid, launch.block).try_for_each(|origin| {
         launch.parameters[origin_at..].copy_from_slice(&origin);
+        launch_once(gpu, ordinal, &mut launch)
+    })
+}
+
+/// A kernel without loops of its own runs its iterations in order if each is a launch.
+fn launch_in_order(gpu: &Gpu, ordinal: usize, mut launch: Launch, origin_at: usize) -> Result {
+    let trips_at = origin_at - launch.kernel.code.depth as usize;
+    let trips = &launch.parameters[trips_at..origin_at];
+    let (columns, rows) = (trips[0], trips.get(1).copied().unwrap_or(1));
+    launch.grid = [1; 3];
+    (0..launch.iterations).try_for_each(|iteration| {
+        let origin = [iteration % columns, iteration / columns % rows, iteration / columns / rows];
+        launch.parameters[origin_at..].copy_from_slice(&origin);
+        // The thread would take several iterations of the innermost loop.
+        launch.parameters[trips_at] = origin[0] + 1;
         launch_once(gpu, ordinal, &mut launch)
     })
 }
@@ -239,6 +244,9 @@ pub fn launch(gpu: &Gpu, ordinal: usize, mut launch: Launch) -> Result {
 fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
     let (driver, device, code) = (gpu.driver, &gpu.devices[ordinal].code, launch.kernel.code);
     let function = function_for(gpu, ordinal, launch)?;
+    if code.uses_heap != 0 || code.recursive != 0 {
+        thread_memory::provide(gpu, ordinal, function, launch)?;
+    }
     if device.can_print.load(Ordering::Relaxed) {
         output::expect_driver_output();
     }

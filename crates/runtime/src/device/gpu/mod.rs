@@ -9,6 +9,7 @@ mod neighbours;
 mod staging;
 mod strided;
 mod suspects;
+mod thread_memory;
 mod timing;
 
 use std::cell::Cell;

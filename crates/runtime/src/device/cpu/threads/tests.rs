@@ -92,6 +92,10 @@ fn launch(cpu: &Cpu, blocks: u32, threads: u32, body: fn(&Call)) -> Result<[u32;
         cpu_combine: None,
         cpu_frame_bytes: 0,
         cpu_stack_bytes: 0,
+        local_bytes: 0,
+        automatic_bytes: List::EMPTY,
+        uses_heap: 0,
+        sees_shape: 0,
     };
     let kernel = Box::leak(Box::new(Kernel::new(Image::empty(), Box::leak(Box::new(code)), "test".to_owned())));
     let counters: [AtomicU32; 4] = Default::default();
@@ -103,6 +107,7 @@ fn launch(cpu: &Cpu, blocks: u32, threads: u32, body: fn(&Call)) -> Result<[u32;
         block,
         shared_bytes: 0,
         iterations: 1,
+        in_order: false,
         parameters,
         stream,
         site: Site::NONE,

@@ -142,7 +142,8 @@ impl Regions {
     fn varies(&self, function: &Function, op: &Op) -> bool {
         let is_private =
             |operand| matches!(operand, Operand::Slot(slot) if function.slots[slot.index()].kind == SlotKind::Stack);
-        let follows_operands = op.is_arithmetic() || matches!(op, Op::Load { .. } | Op::Index(Index::Block, _));
+        let follows_operands = op.is_arithmetic()
+            || matches!(op, Op::Load { .. } | Op::Index(Index::Block | Index::BlockSize | Index::GridSize, _));
         !follows_operands || op.operands().into_iter().any(|operand| self.is_varying(operand) || is_private(operand))
     }
 
