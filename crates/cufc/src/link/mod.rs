@@ -200,6 +200,8 @@ impl<'a> Linker<'a> {
             let is_taken = if name.contains("MPI_") { takes_mpi && !has_own(name) } else { takes_heap };
             if is_taken {
                 command.arg(format!("-Wl,--undefined={STAND_IN}{name},--defsym={name}={STAND_IN}{name}"));
+                // The library that calls it may come in only through another, as Open MPI 5's does for `mpi_f08`.
+                command.arg(format!("-Wl,--export-dynamic-symbol={name}"));
             }
         }
         if takes_heap {
