@@ -47,9 +47,6 @@ pub use types::*;
 
 pub const WARP_SIZE: u32 = 32;
 
-/// Changes only when the runtime would misread an older image, which a shared library may hold.
-pub const IMAGE_VERSION: u64 = 1;
-
 pub const REGISTER_IMAGE: &str = "cufc_register_image";
 
 /// The most bytes of parameters that every GPU and driver takes.
@@ -89,7 +86,8 @@ impl<T> List<T> {
 #[repr(C)]
 #[derive(Debug)]
 pub struct Image {
-    pub version: u64,
+    /// That of the compiler. It stays first, since a runtime reads nothing else of an image whose stamp is not its own.
+    pub stamp: u64,
     /// By rising architecture: load the last that the GPU can run. Empty if there is no GPU code.
     pub ptx: List<Ptx>,
     /// Why `ptx` is empty, as a sentence for whoever tries to use a GPU; else null.

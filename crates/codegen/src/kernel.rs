@@ -240,6 +240,7 @@ pub fn stack_bytes(function: &Function) -> u64 {
 /// Starts a function that belongs with `original`, at its source line.
 pub fn companion(original: &Function, name: String, kind: FunctionKind) -> Builder {
     let mut b = Builder::new(name, kind);
+    b.limit_registers(original.max_registers);
     if let Some((file, line)) = original.source(original.location) {
         b.set_source(file, line);
     }

@@ -74,8 +74,13 @@ pub fn device_object(module: &Module, options: &Options, markers: &[String]) -> 
         Err(error @ Error::NoLibdevice(_)) => Err(format!("built for the CPU device only: {error}")),
         other => Ok(other?),
     };
-    let contents =
-        Contents { cpu_kernels: &cpu.kernels, cpu_features: &cpu.processor.needs, gpu: gpu.as_ref(), markers };
+    let contents = Contents {
+        cpu_kernels: &cpu.kernels,
+        cpu_features: &cpu.processor.needs,
+        gpu: gpu.as_ref(),
+        markers,
+        stamp: options.stamp,
+    };
     let image = llvm::image::text(&cpu.program, &contents);
     Ok(Object { bytes: cpu.compiler()?.emit_with(&context, &optimised, &image)?, warnings: Vec::from_iter(gpu.err()) })
 }

@@ -21,7 +21,6 @@ pub struct Options {
     pub fma: bool,
     /// Flush single-precision denormals to zero on the GPU.
     pub flush_to_zero: bool,
-    pub max_registers: Option<u32>,
     /// LLVM's name of a processor, or `native`. The default on x86-64 is `x86-64-v3`.
     pub cpu: Option<String>,
     /// Line tables, for profilers and debuggers.
@@ -32,6 +31,8 @@ pub struct Options {
     pub force_coroutines: bool,
     /// `-gpu=check`. Code that was lowered with checks gets them anyway.
     pub check: bool,
+    /// What tells this compiler from other versions, for the runtime.
+    pub stamp: u64,
 }
 
 impl Default for Options {
@@ -42,12 +43,12 @@ impl Default for Options {
             fast_math: false,
             fma: true,
             flush_to_zero: false,
-            max_registers: None,
             cpu: None,
             line_info: false,
             libdevice: None,
             force_coroutines: false,
             check: false,
+            stamp: 0,
         }
     }
 }

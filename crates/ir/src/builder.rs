@@ -17,6 +17,7 @@ impl Builder {
     /// Starts a public function without a result, at its entry block.
     pub fn new(name: impl Into<String>, kind: FunctionKind) -> Builder {
         let function = Function {
+            max_registers: None,
             name: name.into(),
             kind,
             linkage: Linkage::Public,
@@ -31,6 +32,10 @@ impl Builder {
         let mut builder = Builder { function, current: None, location: Location::default() };
         builder.current = Some(builder.new_block());
         builder
+    }
+
+    pub fn limit_registers(&mut self, most: Option<u32>) {
+        self.function.max_registers = most;
     }
 
     /// Rebuilds a function in place. `rewrite` gets each instruction in turn, and writes it or what replaces it.

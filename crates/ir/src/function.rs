@@ -11,6 +11,8 @@ pub struct Function {
     pub kind: FunctionKind,
     pub linkage: Linkage,
     pub parameters: Vec<Parameter>,
+    /// The most registers that a GPU may give each thread of a kernel or loop, from `maxregcount`.
+    pub max_registers: Option<u32>,
     /// Only device functions return a value.
     pub result: Option<Type>,
     /// Every register's index is below this.

@@ -191,6 +191,7 @@ impl Display for Function {
         }
         write!(f, "{} @{}({})", self.kind, self.name, list(&self.parameters))?;
         self.result.iter().try_for_each(|ty| write!(f, " -> {ty}"))?;
+        self.max_registers.iter().try_for_each(|most| write!(f, " max_registers({most})"))?;
         writeln!(f, " {{")?;
         for (index, Slot { name, bytes, align, kind }) in self.slots.iter().enumerate() {
             let kind = if let SlotKind::Table(_) = kind { "table".to_owned() } else { word(kind) };

@@ -101,7 +101,7 @@ impl FunctionWriter<'_, '_> {
             attributes.push("\"denormal-fp-math-f32\"=\"preserve-sign,preserve-sign\"".to_owned());
         }
         if let (Role::Entry, FunctionKind::Kernel(bounds)) = (role, &self.function.kind) {
-            let registers = self.module.options.max_registers.filter(|_| bounds.max_threads.is_none());
+            let registers = self.function.max_registers.filter(|_| bounds.max_threads.is_none());
             let limits = [("maxntid", bounds.max_threads), ("minctasm", bounds.min_blocks), ("maxnreg", registers)];
             attributes.extend(limits.into_iter().filter_map(|(name, limit)| {
                 Some(format!("\"nvvm.{name}\"=\"{}\"", limit.filter(|&limit| limit > 0)?))

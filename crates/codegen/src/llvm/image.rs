@@ -5,8 +5,7 @@
 use std::collections::HashMap;
 
 use cufc_abi::check;
-use cufc_abi::device::TYPE_TABLES_SECTION;
-use cufc_abi::device::{IMAGE_VERSION, MessageKind, REGISTER_IMAGE, VariableMemory};
+use cufc_abi::device::{MessageKind, REGISTER_IMAGE, TYPE_TABLES_SECTION, VariableMemory};
 use cufc_ir::{DataAttribute, StopKind, Variable};
 
 use super::{Names, syntax};
@@ -28,6 +27,7 @@ pub struct Contents<'a> {
     /// Or why there is none.
     pub gpu: Result<&'a GpuCode, &'a String>,
     pub markers: &'a [String],
+    pub stamp: u64,
 }
 
 /// A constant with its type.
@@ -72,7 +72,7 @@ impl ImageWriter {
         let variables = program.variables.iter().map(|variable| self.variable(variable)).collect();
         let messages = program.messages.iter().map(|message| self.message(message)).collect();
 
-        let mut image = vec![number(IMAGE_VERSION)];
+        let mut image = vec![number(contents.stamp)];
         image.extend(self.list(ptx));
         image.push(contents.gpu.err().map_or_else(null, |reason| self.string(reason)));
         image.extend([kernels, variables, messages].into_iter().flat_map(|records| self.list(records)));

@@ -1,5 +1,6 @@
 //! The calls into the front end: from a syntax tree to host text and device IR.
 
+use cufc_ir::FunctionKind;
 use cufc_sema::{ModuleLoader, ModuleText};
 use cufc_syntax::{Diagnostic, Sources, ast};
 
@@ -34,7 +35,10 @@ pub fn translate(
     loader: &mut Loader,
 ) -> Translation {
     let (mut program, mut later) = cufc_sema::analyse(sources, file, &meaning(cuda, options), loader);
-    let (unit, from_lowering) = cufc_lower::lower(&mut program, sources);
+    let (mut unit, from_lowering) = cufc_lower::lower(&mut program, sources);
+    for kernel in unit.device.functions.iter_mut().filter(|function| function.kind != FunctionKind::Device) {
+        kernel.max_registers = options.max_registers;
+    }
     later.extend(from_lowering);
     program.blame_missing_modules(&mut later);
     diagnostics.extend(later.into_iter().filter(|_| !loader.lacks_module));

@@ -6,7 +6,8 @@ use cufc_codegen::Options;
 use cufc_ir::{LinkError, Module};
 
 use super::contents::{Contents, Kind};
-use crate::options::{Stage, apply_gpu_option};
+use crate::options::{Mode, Stage, apply_gpu_option};
+use crate::products::STAMP;
 use crate::products::assembly::{MARKER, Note};
 use crate::support::failure::{self, Failure, Result};
 use crate::toolchain::libdevice;
@@ -16,7 +17,7 @@ const LOOSENING: &[&str] = &["fastmath", "flushz", "fma"];
 
 /// The options that the objects were compiled with, then those of this command.
 pub fn options(contents: &[Contents], command: &crate::options::Options) -> Options {
-    let mut device = command.device.clone();
+    let mut device = Options { stamp: STAMP, ..command.device.clone() };
     let with_code: Vec<&BTreeSet<Note>> = contents
         .iter()
         .filter(|contents| !contents.device.iter().all(Module::is_empty) && contents.kind != Kind::SharedLibrary)
@@ -63,8 +64,10 @@ fn refuse(errors: Vec<LinkError>) -> Failure {
 pub fn object(contents: &mut [Contents], command: &crate::options::Options) -> Result<Option<Vec<u8>>> {
     let mut options = options(contents, command);
     let modules = modules(contents);
-    // Its constructor is what turns the checks on.
-    if modules.iter().all(|(_, module)| module.is_empty()) && !options.check {
+    // Its constructor is what turns the checks on, and what shows a stale library to the runtime of the process.
+    let may_be_library = command.shared || command.mode == Mode::DeviceLink;
+    let is_ours = contents.iter().any(|contents| contents.kind != Kind::SharedLibrary && contents.notes.is_some());
+    if modules.iter().all(|(_, module)| module.is_empty()) && !options.check && !(may_be_library && is_ours) {
         return Ok(None);
     }
     let module = cufc_ir::link(modules).map_err(refuse)?;

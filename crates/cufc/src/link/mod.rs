@@ -30,6 +30,14 @@ const OPTIONAL_LIBRARIES: &[&str] = &[
     "nvToolsExt", "nvhpcwrapnvtx", "nvtx3interop",
 ];
 
+/// libgfortran calls all of these once a program has threads, but does not make a static link take them from libc.
+#[rustfmt::skip]
+const THREAD_FUNCTIONS: &[&str] = &[
+    "cond_broadcast", "cond_destroy", "cond_init", "cond_wait", "create", "getspecific", "join", "key_create", "key_delete",
+    "mutex_destroy", "mutex_init", "mutex_lock", "mutex_trylock", "mutex_unlock", "rwlock_destroy", "rwlock_rdlock",
+    "rwlock_tryrdlock", "rwlock_trywrlock", "rwlock_unlock", "rwlock_wrlock", "self", "setspecific",
+];
+
 pub struct Linker<'a> {
     session: &'a Session,
     options: &'a Options,
@@ -111,6 +119,9 @@ impl<'a> Linker<'a> {
         let mut command = self.session.gfortran.command();
         let bindings = Bindings::for_inputs(&self.contents);
         bindings.add_names(&mut command);
+        if self.is_static() || self.options.mode == Mode::DeviceLink {
+            command.args(THREAD_FUNCTIONS.iter().map(|name| format!("-Wl,--undefined=pthread_{name}")));
+        }
         if self.options.mode == Mode::DeviceLink {
             command.args(["-r", "-nostdlib"]).args(ours).args(&self.bundled);
             // The objects that call into it are not part of this link.
@@ -184,18 +195,15 @@ impl<'a> Linker<'a> {
         self.contents.iter().flat_map(|contents| &contents.undefined).any(|name| test(name))
     }
 
-    /// Puts functions of the runtime in place of the shared libraries' own, for the whole process:
+    /// Puts functions of the runtime in place of the libraries' own, for the whole process:
     /// `free`, since code that cufc never saw may free a managed array, and those of MPI, to stage
     /// device buffers.
     fn add_stand_ins(&self, command: &mut Command) -> Result<()> {
-        if self.is_static() {
-            return Ok(());
-        }
         let is_program = self.options.mode != Mode::DeviceLink && !self.options.shared;
         let has_own =
             |name| self.contents.iter().any(|contents| contents.kind != Kind::SharedLibrary && contents.defines(name));
         let takes_heap = is_program && !self.options.has_host_flag("-fsanitize") && !has_own("free");
-        let takes_mpi = self.needs(|name| name.starts_with("mpi_")) && !has_own("PMPI_Send");
+        let takes_mpi = !self.is_static() && self.needs(|name| name.starts_with("mpi_")) && !has_own("PMPI_Send");
         for name in contents::stand_ins(bundled::RUNTIME.bytes) {
             let is_taken = if name.contains("MPI_") { takes_mpi && !has_own(name) } else { takes_heap };
             if is_taken {

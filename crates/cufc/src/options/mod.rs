@@ -105,6 +105,8 @@ pub struct Options {
     pub device: cufc_codegen::Options,
     /// `device` again, as the `-gpu=` options that objects carry to the link step.
     pub gpu_options: Vec<String>,
+    /// For the kernels of the sources on this command line, and no others.
+    pub max_registers: Option<u32>,
     pub shared: bool,
     /// `-Minfo`.
     pub report_loops: bool,

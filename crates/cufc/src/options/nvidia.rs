@@ -201,6 +201,7 @@ impl Options {
                     "-gpu={option} acts as -gpu=mem:managed: only allocatable data is shared with kernels"
                 ));
             }
+            _ if register_limit(option).is_some() => self.max_registers = register_limit(option),
             _ if apply_gpu_option(&mut self.device, option) => self.gpu_options.push(option.to_owned()),
             _ if HARMLESS_GPU.contains(&name) || is_cuda_version => {}
             _ if architecture(option).is_some() => {
@@ -211,6 +212,11 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// 64 for `maxregcount:64`.
+fn register_limit(option: &str) -> Option<u32> {
+    option.strip_prefix("maxregcount")?.strip_prefix([':', '='])?.parse().ok()
 }
 
 /// 80 for `cc80`, and 30 for the old `cc3x` and `cc3+`.
@@ -226,7 +232,6 @@ pub fn apply_gpu_option(device: &mut cufc_codegen::Options, option: &str) -> boo
         ("fma" | "nofma", "") => device.fma = option == "fma",
         ("flushz" | "noflushz", "") => device.flush_to_zero = option == "flushz",
         ("lineinfo" | "debug" | "nolineinfo", "") => device.line_info = option != "nolineinfo",
-        ("maxregcount", count) if count.parse::<u32>().is_ok() => device.max_registers = count.parse().ok(),
         ("check", "") => device.check = true,
         ("cpu", name) => device.cpu = Some(name.to_owned()),
         _ => match architecture(option).filter(|&number| number >= 70) {

@@ -90,6 +90,29 @@ fn device_options_travel_with_the_object() {
 }
 
 #[test]
+fn a_limit_on_registers_belongs_to_the_kernels_of_its_file() {
+    let source = |name| {
+        format!(
+            "attributes(global) subroutine {name}(x)\nx = 1\nend\nsubroutine {name}_loop(a)\nreal, device :: a(9)\na = a + 1\nend"
+        )
+    };
+    let project =
+        Project::new(&[("few.cuf", &source("few")), ("many.cuf", &source("many")), ("any.cuf", &source("any"))]);
+    let ptx = project.run(
+        "cufc -c -gpu=maxregcount:32 few.cuf; cufc -c -Mcuda=maxregcount=128 many.cuf; cufc -c any.cuf
+         cufc --emit=ptx -gpu=maxregcount:64 few.o many.o any.o",
+    );
+    let entries: Vec<&str> = ptx.split(".entry ").skip(1).collect();
+    assert!(entries.len() >= 6, "{ptx}");
+    for entry in entries {
+        let (name, limit) =
+            (entry.lines().next().unwrap(), entry.lines().find_map(|line| line.strip_prefix(".maxnreg ")));
+        let expected = [("few", "32"), ("many", "128")].into_iter().find(|(file, _)| name.contains(file));
+        assert_eq!(limit, expected.map(|(_, limit)| limit), "{name}");
+    }
+}
+
+#[test]
 fn the_ir_shows_each_cuf_operation() {
     let source = "real, allocatable, pinned :: a(:)
                   real, device :: b(3)

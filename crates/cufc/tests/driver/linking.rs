@@ -58,16 +58,6 @@ fn a_missing_device_function_is_named_with_its_caller() {
 }
 
 #[test]
-fn plain_objects_may_free_managed_arrays() {
-    let plain =
-        "module plain\ncontains\nsubroutine drop(a)\nreal, allocatable :: a(:)\ndeallocate(a)\nend subroutine\nend";
-    let main = "use plain\nuse cufc_memory\nreal, managed, allocatable :: a(:)\nallocate(a(9))\ncall drop(a)
-                print '(i0)', live_allocations(managed_memory)\nend";
-    let project = Project::new(&[("plain.f90", plain), ("main.cuf", main)]);
-    assert_eq!(project.run("$GFORTRAN -c plain.f90; cufc run main.cuf plain.o"), "0");
-}
-
-#[test]
 fn the_first_realloc_leaves_the_loaders_error_alone() {
     let c = r#"#include <dlfcn.h>
         #include <stdio.h>

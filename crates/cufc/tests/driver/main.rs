@@ -4,6 +4,7 @@
 mod build_systems;
 mod commands;
 mod files;
+mod freeing;
 mod libraries;
 mod linking;
 mod modules;

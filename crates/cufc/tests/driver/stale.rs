@@ -52,6 +52,24 @@ fn shared_libraries_and_dlink_objects() {
 }
 
 #[test]
+fn a_shared_library_that_is_replaced_after_the_link() {
+    let project = Project::new(&[
+        ("work.cuf", "subroutine work\nreal, device :: a(2)\na(1) = 1\nend"),
+        ("main.cuf", "call work\nend"),
+    ]);
+    project.run("cufc -shared -fPIC work.cuf -o libwork.so; cufc main.cuf -L. -lwork -rpath .; ./a.out");
+    let read = |name: &str| std::fs::read(project.0.path().join(name)).unwrap();
+    let symbols = project.run("nm libwork.so | grep compile_all_with_one_cufc");
+    let stamp = u64::from_str_radix(&symbols[symbols.len() - 16..], 16).unwrap().to_le_bytes();
+    let mut library = read("libwork.so");
+    while let Some(start) = library.windows(8).position(|bytes| bytes == stamp) {
+        library[start] ^= 1;
+    }
+    std::fs::write(project.0.path().join("libwork.so"), library).unwrap();
+    project.refuses("./a.out", "libwork.so and ./a.out were built by different versions of cufc");
+}
+
+#[test]
 fn a_plain_module_that_holds_parts_of_an_older_cudafor() {
     let project = Project::new(&[
         ("old/cudafor.f90", "module cudafor\ntype, bind(c) :: dim3\ninteger(8) :: x, y, z\nend type\nend"),

@@ -10,10 +10,10 @@ use cufc_abi::device::{self as abi, List};
 
 use crate::support::error::{Code, Result};
 use crate::support::fortran::{Object, Site};
-use crate::support::report;
 use crate::support::settings::MAX_DEVICES;
 use crate::support::system::{c_text, lock};
 use crate::support::trace::trace;
+use crate::support::{loaded, report};
 
 /// The device code of one executable or shared library.
 pub struct Image {
@@ -76,9 +76,21 @@ pub fn text(field: &'static *const std::ffi::c_char) -> &'static str {
     unsafe { c_text(*field) }
 }
 
+#[cfg(not(test))]
+unsafe extern "C" {
+    /// The compiler's build adds this to the runtime's archive.
+    #[link_name = "cufc_stamp"]
+    safe static STAMP: u64;
+}
+#[cfg(test)]
+static STAMP: u64 = 0;
+
 pub fn register(code: &'static abi::Image) {
-    if code.version != abi::IMAGE_VERSION {
-        report::fatal("parts of this program were linked by different versions of cufc; link them again");
+    if code.stamp != STAMP {
+        let (theirs, ours) = (loaded::file_at(&raw const code.stamp), loaded::file_at(&raw const STAMP));
+        report::fatal(format_args!(
+            "{theirs} and {ours} were built by different versions of cufc; compile and link the older one again"
+        ));
     }
     let kernels = items(&code.kernels).iter().map(|kernel| (text(&kernel.name), kernel)).collect();
     let variables = items(&code.variables).iter().map(|variable| (text(&variable.name), variable)).collect();

@@ -5,17 +5,21 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::support::error::{Code, Result};
+use crate::support::loaded;
 
 type Free = unsafe extern "C" fn(*mut c_void);
 type Realloc = unsafe extern "C" fn(*mut c_void, usize) -> *mut c_void;
 
-// Only their addresses are needed here, to tell whether the linker has put them in place.
+// Only their addresses are needed here.
 unsafe extern "C" {
     fn cufc_interposed_free(block: *mut c_void);
     fn cufc_interposed_realloc(block: *mut c_void, bytes: usize) -> *mut c_void;
+    fn __libc_free(block: *mut c_void);
+    fn __libc_realloc(block: *mut c_void, bytes: usize) -> *mut c_void;
 }
 
 /// What `malloc` guarantees.
@@ -40,7 +44,7 @@ pub unsafe fn free(address: usize) {
 
 unsafe extern "C" fn find_and_free(block: *mut c_void) {
     // What `dlsym` frees while it looks is leaked.
-    if let Some(original) = original(c"free", libc::free as *mut c_void, cufc_interposed_free as *mut c_void) {
+    if let Some(original) = original(c"free", [libc::free as _, cufc_interposed_free as _, __libc_free as _]) {
         FREE.store(original, Relaxed);
         // SAFETY: the caller's promise.
         unsafe { free(block as usize) }
@@ -52,7 +56,7 @@ unsafe extern "C" fn find_and_free(block: *mut c_void) {
 pub unsafe fn reallocate(address: usize, bytes: usize) -> usize {
     static REALLOC: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
     if REALLOC.load(Relaxed).is_null() {
-        let found = original(c"realloc", libc::realloc as *mut c_void, cufc_interposed_realloc as *mut c_void);
+        let found = original(c"realloc", [libc::realloc as _, cufc_interposed_realloc as _, __libc_realloc as _]);
         let Some(found) = found else { return 0 };
         REALLOC.store(found, Relaxed);
     }
@@ -63,7 +67,7 @@ pub unsafe fn reallocate(address: usize, bytes: usize) -> usize {
 }
 
 /// The function that `name` would mean without the stand-in; `None` if this thread is in the middle of a search.
-fn original(name: &CStr, linked: *mut c_void, stand_in: *mut c_void) -> Option<*mut c_void> {
+fn original(name: &CStr, [linked, stand_in, glibcs]: [*mut c_void; 3]) -> Option<*mut c_void> {
     thread_local! {
         static IS_LOOKING: Cell<bool> = const { Cell::new(false) };
     }
@@ -78,7 +82,8 @@ fn original(name: &CStr, linked: *mut c_void, stand_in: *mut c_void) -> Option<*
     // SAFETY: the name is a C string.
     let next = unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) };
     IS_LOOKING.set(false);
-    (!next.is_null()).then_some(next)
+    // A static executable has nothing after it.
+    Some(if next.is_null() { glibcs } else { next })
 }
 
 /// An executable with the stand-ins calls this before any library's constructor. Left to their first use, the search
@@ -87,6 +92,19 @@ fn original(name: &CStr, linked: *mut c_void, stand_in: *mut c_void) -> Option<*
 extern "C" fn cufc_find_heap() {
     // SAFETY: both functions take a null pointer, and the block is ours.
     unsafe { free(reallocate(0, 1)) }
+}
+
+/// Sees to it that code which plain gfortran compiled frees through the stand-ins. Where cufc has linked the executable
+/// it does already. Elsewhere, as after `-dlink` or in a shared library, the loaded files are redirected to them.
+pub fn share_with_plain_code() {
+    let stand_ins = [(c"free", cufc_interposed_free as *mut c_void), (c"realloc", cufc_interposed_realloc as _)];
+    static IS_LINKED_SO: OnceLock<bool> = OnceLock::new();
+    let is_linked_so = *IS_LINKED_SO.get_or_init(|| std::hint::black_box(libc::free as *mut c_void) == stand_ins[0].1);
+    if !is_linked_so && loaded::have_changed() {
+        // The file that holds the runtime is among them, so the originals must be known by then.
+        cufc_find_heap();
+        loaded::redirect_imports(&stand_ins);
+    }
 }
 
 struct Heap;

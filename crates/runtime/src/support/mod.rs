@@ -5,6 +5,7 @@ pub mod exit;
 pub mod fortran;
 pub mod heap;
 pub mod instances;
+pub mod loaded;
 pub mod output;
 pub mod plan;
 pub mod report;

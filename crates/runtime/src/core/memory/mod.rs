@@ -30,6 +30,7 @@ pub fn allocate(allocator: Allocator, bytes: usize, role: Role, site: Site) -> R
     if allocator == Allocator::Default {
         return heap::allocate(bytes);
     }
+    heap::share_with_plain_code();
     let place = Place { memory: allocator, device: backend().device() };
     let _measured = measure(Change::Allocate, role, allocator, bytes, [site; 2]);
     let bytes = bytes.max(1);

@@ -1,13 +1,10 @@
-//! Holds the runtime to its layers: each uses only those below it, and no modules use each other in a circle.
-#![cfg(test)]
+//! Holds the runtime and the driver to their layers: each uses only those below it, and no modules use each other in a
+//! circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-/// The lowest first.
-const LAYERS: [&str; 4] = ["support", "device", "core", "api"];
-
-/// A layer, and a file or folder directly within it.
+/// A layer, and a file or folder directly within it. The layer's own `mod.rs` has an empty name.
 type Module = (String, String);
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
@@ -49,23 +46,28 @@ fn paths(text: &mut &str, mut prefix: Vec<String>) -> Vec<Vec<String>> {
 }
 
 /// The other modules that each module names, outside its tests and comments.
-fn uses() -> BTreeMap<Module, BTreeSet<Module>> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+fn uses(name: &str, layers: &[&str]) -> BTreeMap<Module, BTreeSet<Module>> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(name).join("src");
+    let is_module = |layer: &str, name: &str| {
+        [format!("{name}.rs"), format!("{name}/mod.rs")].iter().any(|file| root.join(layer).join(file).is_file())
+    };
+    let module = |layer: &str, name: &str| {
+        (layer.to_owned(), if is_module(layer, name) { name.to_owned() } else { String::new() })
+    };
     let mut uses = BTreeMap::<_, BTreeSet<_>>::new();
-    for file in LAYERS.iter().flat_map(|layer| sources(&root.join(layer))) {
+    for file in layers.iter().flat_map(|layer| sources(&root.join(layer))) {
         let relative = file.strip_prefix(&root).unwrap().with_extension("");
         let own: Vec<_> = relative.iter().map(|part| part.to_str().unwrap()).filter(|&part| part != "mod").collect();
-        let [layer, name, ..] = own[..] else { continue };
-        let user = (layer.to_owned(), name.to_owned());
+        let user = module(own[0], own.get(1).unwrap_or(&""));
         let text = std::fs::read_to_string(&file).unwrap();
         let lines = text.lines().take_while(|&line| line != "mod tests {");
         let code = lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n");
         for (start, _) in code.match_indices("crate::").chain(code.match_indices("super::")) {
             for path in paths(&mut &code[start..], own.iter().map(|&part| part.to_owned()).collect()) {
-                if let [layer, name, ..] = &path[..]
-                    && (layer, name) != (&user.0, &user.1)
-                {
-                    uses.entry(user.clone()).or_default().insert((layer.clone(), name.clone()));
+                let used = module(&path[0], path.get(1).map_or("", String::as_str));
+                // The files of a layer may share the types of its `mod.rs`.
+                if used != user && used != (user.0.clone(), String::new()) {
+                    uses.entry(user.clone()).or_default().insert(used);
                 }
             }
         }
@@ -73,24 +75,33 @@ fn uses() -> BTreeMap<Module, BTreeSet<Module>> {
     uses
 }
 
-#[test]
-fn no_layer_uses_a_higher_one() {
-    let height = |(layer, _): &Module| LAYERS.iter().position(|known| known == layer).unwrap();
-    let uses = uses();
-    assert!(uses[&("core".into(), "order".into())].contains(&("support".into(), "output".into())));
+/// The layers are the crate's folders, lowest first. `known` is one use that must be found, lest none be.
+fn check(name: &str, layers: &[&str], known: [(&str, &str); 2]) {
+    let mut uses = uses(name, layers);
+    let [user, used] = known.map(|(layer, name)| (layer.to_owned(), name.to_owned()));
+    assert!(uses[&user].contains(&used));
+
+    let height = |(layer, _): &Module| layers.iter().position(|known| known == layer);
     for (user, used) in &uses {
         for module in used {
-            assert!(height(module) <= height(user), "{user:?} uses {module:?}");
+            assert!(height(module).is_some() && height(module) <= height(user), "{user:?} uses {module:?}");
         }
     }
+
+    let is_leaf = |used: &BTreeSet<Module>, left: &BTreeMap<_, _>| used.iter().all(|used| !left.contains_key(used));
+    while let Some(leaf) = uses.iter().find(|(_, used)| is_leaf(used, &uses)).map(|(module, _)| module.clone()) {
+        uses.remove(&leaf);
+    }
+    assert!(uses.is_empty(), "these are in a circle, or use one: {:?}", uses.keys());
 }
 
 #[test]
-fn no_modules_form_a_circle() {
-    let mut left = uses();
-    let is_leaf = |used: &BTreeSet<Module>, left: &BTreeMap<_, _>| used.iter().all(|used| !left.contains_key(used));
-    while let Some(leaf) = left.iter().find(|(_, used)| is_leaf(used, &left)).map(|(module, _)| module.clone()) {
-        left.remove(&leaf);
-    }
-    assert!(left.is_empty(), "these are in a circle, or use one: {:?}", left.keys());
+fn of_the_runtime() {
+    check("runtime", &["support", "device", "core", "api"], [("core", "order"), ("support", "output")]);
+}
+
+#[test]
+fn of_the_driver() {
+    let layers = ["support", "options", "products", "toolchain", "compile", "link", "command"];
+    check("cufc", &layers, [("link", "lib3f"), ("toolchain", "")]);
 }

@@ -1,6 +1,8 @@
 //! Holds the crates to what ARCHITECTURE.md says that each may know.
 #![cfg(test)]
 
+mod layers;
+
 use std::path::Path;
 
 /// Each crate, with the others that it may depend on outside its tests.
