@@ -36,6 +36,7 @@ use crate::llvm::ModuleWriter;
 use crate::llvm::compile::{ARCHITECTURES, Compiler};
 use crate::llvm::image::Contents;
 pub use crate::options::{Device, Options};
+use crate::passes::inspector::Inspector;
 use crate::program::{Program, Variables};
 
 /// LLVM recurses deeply on large functions.
@@ -46,6 +47,20 @@ pub struct Object {
     /// Position-independent. It needs the runtime and the C maths library.
     pub bytes: Vec<u8>,
     pub warnings: Vec<String>,
+}
+
+/// Our own IR after each pass for one device. It ends with the verifier's complaint, if there is one.
+pub fn passes_text(module: &Module, options: &Options, device: Device) -> Result<String, Error> {
+    let mut inspector = Inspector::listing();
+    let variables = if device == Device::Gpu { Variables::Defined } else { Variables::Captured };
+    let outcome = Program::prepare(module, options, variables, &mut inspector).and_then(|mut program| match device {
+        Device::Gpu => gpu::lower(&mut program, Version::Usual, &mut inspector).map(drop),
+        Device::Cpu => cpu::lower(&mut program, options, &mut inspector).map(drop),
+    });
+    match outcome {
+        Err(Error::Internal(complaint)) => Ok(format!("{}; {complaint}\n", inspector.into_text())),
+        other => other.map(|()| inspector.into_text()),
+    }
 }
 
 /// The optimised LLVM IR for one device. The module may refer to things that it does not define.
@@ -117,8 +132,9 @@ struct CpuCode<'a> {
 
 impl<'a> CpuCode<'a> {
     fn new(module: &Module, options: &'a Options) -> Result<CpuCode<'a>, Error> {
-        let mut program = Program::prepare(module, options, Variables::Captured)?;
-        let kernels = cpu::lower(&mut program, options);
+        let inspector = &mut Inspector::default();
+        let mut program = Program::prepare(module, options, Variables::Captured, inspector)?;
+        let kernels = cpu::lower(&mut program, options, inspector)?;
         Ok(CpuCode { options, processor: Processor::choose(options)?, program, kernels })
     }
 

@@ -8,6 +8,7 @@ use cufc_ir::*;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, general_version};
 use crate::messages::{Message, Messages};
+use crate::passes::inspector::Inspector;
 use crate::passes::{addresses, facts, hidden_parameters, inline, warp_masks};
 use crate::{Error, Options, check};
 
@@ -38,9 +39,15 @@ const MAX_CONSTANT_BYTES: u64 = 64 << 10;
 
 impl Program {
     /// The kernels' layouts and the messages come out the same for all `variables`.
-    pub fn prepare(module: &Module, options: &Options, variables: Variables) -> Result<Program, Error> {
+    pub fn prepare(
+        module: &Module,
+        options: &Options,
+        variables: Variables,
+        inspector: &mut Inspector,
+    ) -> Result<Program, Error> {
         verify(module).map_err(|error| Error::Internal(error.to_string()))?;
         let mut functions = reachable_functions(module.functions.clone());
+        inspector.after("linking", &functions)?;
         let (mut messages, mut shared_variables) = (Messages::default(), 0);
         let is_checked = options.check || check::is_wanted(module);
         let in_recursion = CallGraph::of(&functions).in_recursion();
@@ -58,8 +65,10 @@ impl Program {
                 tag::MESSAGES
             )));
         }
+        inspector.after("converting CUF operations", &functions)?;
         inline::inline_calls(&mut functions);
         let mut functions = reachable_functions(functions);
+        inspector.after("inlining and simplifying", &functions)?;
         let calls = CallGraph::of(&functions);
         check_loop_bodies(&functions, &calls)?;
         let launched = functions.iter().take_while(|function| is_launched(function)).count();
@@ -80,10 +89,15 @@ impl Program {
             Program { variables: module.variables.clone(), functions, kernels, messages: messages.list, is_checked };
         program.check_memory_limits()?;
         program.bind_captures(is_captured);
+        inspector.after("passing module data", &program.functions)?;
         facts::restrict_facts(&mut program.functions);
+        inspector.after("restricting facts", &program.functions)?;
         program.functions[..launched].iter_mut().for_each(copy_parameters);
+        inspector.after("copying parameters", &program.functions)?;
         program.functions.iter_mut().for_each(addresses::split_addresses);
+        inspector.after("splitting addresses", &program.functions)?;
         program.functions.iter_mut().for_each(warp_masks::choose_masks);
+        inspector.after("choosing warp masks", &program.functions)?;
         Ok(program)
     }
 

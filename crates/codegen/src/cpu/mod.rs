@@ -19,13 +19,13 @@ use std::mem::offset_of;
 use cufc_abi::device::{Context, CpuMode};
 use cufc_ir::*;
 
-use crate::Options;
 use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, call_either_version, companion, stack_bytes};
 use crate::llvm::Entry;
 use crate::passes::hidden_parameters;
+use crate::passes::inspector::Inspector;
 use crate::program::Program;
-use crate::{check, reduction};
+use crate::{Error, Options, check, reduction};
 
 /// What the image says of a kernel's CPU code.
 pub struct CpuKernel {
@@ -38,9 +38,10 @@ pub struct CpuKernel {
     pub polls: bool,
 }
 
-pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
+pub fn lower(program: &mut Program, options: &Options, inspector: &mut Inspector) -> Result<Vec<CpuKernel>, Error> {
     let functions = &mut program.functions;
     spin::add_yields(functions);
+    inspector.after("adding yields", functions)?;
     let calls = CallGraph::of(functions);
     let needs_coroutines = needs_coroutines(functions, &calls);
     let yields = calls.reaches(functions, spin::is_yield);
@@ -54,7 +55,9 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
             wait_on_coroutines(function);
         }
     }
+    inspector.after("legalising", functions)?;
     hidden_parameters::pass_down(functions, is_hidden);
+    inspector.after("passing indices", functions)?;
     let lower_kernel = |(index, kernel): (usize, &mut Kernel)| {
         let on_coroutines = options.force_coroutines || needs_coroutines[index];
         let (mode, frame_bytes) = shape_body(kernel, &mut functions[index], on_coroutines);
@@ -68,7 +71,8 @@ pub fn lower(program: &mut Program, options: &Options) -> Vec<CpuKernel> {
     };
     let kernels = program.kernels.iter_mut().enumerate().map(lower_kernel).collect();
     program.add_general_versions();
-    kernels
+    inspector.after_last("looping over threads", &program.functions)?;
+    Ok(kernels)
 }
 
 /// Whether a kernel waits in a way or place that rules out splitting it.

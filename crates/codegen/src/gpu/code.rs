@@ -9,6 +9,7 @@ use inkwell::context::Context;
 use super::{GpuKernel, Version, lower};
 use crate::llvm::ModuleWriter;
 use crate::llvm::compile::{ARCHITECTURES, Compiler};
+use crate::passes::inspector::Inspector;
 use crate::program::{Program, Variables};
 use crate::{Device, Error, Options, in_parallel};
 
@@ -40,8 +41,9 @@ impl GpuCode {
 /// Unoptimised LLVM IR, and what the image needs to know of it.
 pub fn llvm_text(module: &Module, options: &Options, version: Version) -> Result<(String, Vec<GpuKernel>), Error> {
     let variables = if version == Version::Usual { Variables::Defined } else { Variables::Captured };
-    let mut program = Program::prepare(module, options, variables)?;
-    let (entries, kernels) = lower(&mut program, version);
+    let inspector = &mut Inspector::default();
+    let mut program = Program::prepare(module, options, variables, inspector)?;
+    let (entries, kernels) = lower(&mut program, version, inspector)?;
     if variables == Variables::Captured {
         program.variables.clear();
     }

@@ -10,9 +10,11 @@ mod stack;
 use cufc_abi::device::Term;
 use cufc_ir::*;
 
+use crate::Error;
 use crate::kernel::{Kernel, MAX_THREADS, call_either_version, companion, general_name, unit_call};
 use crate::llvm::Entry;
 use crate::passes::hidden_parameters;
+use crate::passes::inspector::Inspector;
 use crate::program::Program;
 
 /// What the image says of a kernel's GPU code.
@@ -31,13 +33,20 @@ pub enum Version {
     General,
 }
 
-pub fn lower(program: &mut Program, version: Version) -> (Vec<Entry>, Vec<GpuKernel>) {
+pub fn lower(
+    program: &mut Program,
+    version: Version,
+    inspector: &mut Inspector,
+) -> Result<(Vec<Entry>, Vec<GpuKernel>), Error> {
     let mut formulas = estimate::formulas(&program.functions, &program.kernels).into_iter();
     stack::allocate_on_stack(&mut program.functions, &program.kernels);
+    inspector.after("placing automatic storage", &program.functions)?;
     let bodies = program.kernels.iter().zip(&mut program.functions);
     let widths: Vec<u64> =
         bodies.map(|(kernel, body)| if kernel.is_loop() { loops::add_loops(kernel, body) } else { 1 }).collect();
+    inspector.after("mapping loops", &program.functions)?;
     program.functions.iter_mut().for_each(ops::legalise);
+    inspector.after("legalising", &program.functions)?;
     hidden_parameters::pass_down(&mut program.functions, is_parameter);
     let (mut entries, mut kernels) = (Vec::new(), Vec::new());
     for ((kernel, body), iterations_per_thread) in program.kernels.iter_mut().zip(&mut program.functions).zip(widths) {
@@ -52,7 +61,8 @@ pub fn lower(program: &mut Program, version: Version) -> (Vec<Entry>, Vec<GpuKer
         });
     }
     program.add_general_versions();
-    (entries, kernels)
+    inspector.after_last("binding parameters", &program.functions)?;
+    Ok((entries, kernels))
 }
 
 fn is_parameter(op: &Op) -> bool {

@@ -7,6 +7,7 @@ pub mod barriers;
 pub mod facts;
 pub mod hidden_parameters;
 pub mod inline;
+pub mod inspector;
 pub mod promote;
 pub mod simplify;
 pub mod unroll;

@@ -82,7 +82,7 @@ fn print_stage(compiler: &Compiler) -> Result<()> {
         (Mode::Emit(stage), [Input::Fortran(path, language)]) => {
             emit(compiler, &read(compiler, path, *language)?, stage)?
         }
-        (Mode::Emit(stage @ (Stage::Llvm(_) | Stage::Ptx)), _) => {
+        (Mode::Emit(stage @ (Stage::Passes(_) | Stage::Llvm(_) | Stage::Ptx)), _) => {
             Linker::new(session, options, compile_all(compiler)?)?.device_text(stage)?
         }
         (mode, inputs) => {
@@ -109,7 +109,7 @@ fn emit(compiler: &Compiler, source: &Source, stage: Stage) -> Result<Vec<u8>> {
         Stage::Ast => compiler.tree(source),
         Stage::Host => Ok(compiler.translate(source)?.fortran),
         Stage::Ir => Ok(compiler.translate(source)?.listing.into_bytes()),
-        Stage::Llvm(_) | Stage::Ptx => {
+        Stage::Passes(_) | Stage::Llvm(_) | Stage::Ptx => {
             let modules = vec![(source.path.display().to_string(), compiler.translate(source)?.device)];
             link::device_text(modules, compiler.options.device.clone(), stage)
         }

@@ -83,11 +83,12 @@ pub fn object(contents: &mut [Contents], command: &crate::options::Options) -> R
     Ok(Some(object.bytes))
 }
 
-/// LLVM IR or PTX, for `--emit`.
+/// A stage of code generation, for `--emit`.
 pub fn text(modules: Vec<(String, Module)>, mut options: Options, stage: Stage) -> Result<Vec<u8>> {
     let module = cufc_ir::link(modules).map_err(refuse)?;
     options.libdevice = libdevice::find()?;
     let text = match stage {
+        Stage::Passes(device) => cufc_codegen::passes_text(&module, &options, device)?,
         Stage::Llvm(device) => cufc_codegen::llvm_text(&module, &options, device)?,
         _ => cufc_codegen::ptx_text(&module, &options)?,
     };

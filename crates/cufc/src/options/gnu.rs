@@ -156,12 +156,14 @@ fn stage(name: &str) -> Result<Stage> {
         "ast" => Stage::Ast,
         "ir" => Stage::Ir,
         "host" => Stage::Host,
+        "passes" => Stage::Passes(Device::Gpu),
+        "passes-cpu" => Stage::Passes(Device::Cpu),
         "llvm" => Stage::Llvm(Device::Gpu),
         "llvm-cpu" => Stage::Llvm(Device::Cpu),
         "ptx" => Stage::Ptx,
         _ => {
             return Err(Failure::User(format!(
-                "unknown stage `{name}`; --emit takes ast, ir, host, llvm, llvm-cpu or ptx"
+                "unknown stage `{name}`; --emit takes ast, ir, host, passes, passes-cpu, llvm, llvm-cpu or ptx"
             )));
         }
     })

@@ -39,6 +39,7 @@ pub enum Stage {
     Ast,
     Ir,
     Host,
+    Passes(Device),
     Llvm(Device),
     Ptx,
 }

@@ -15,9 +15,15 @@ fn run_passes_on_arguments_and_status_and_leaves_nothing() {
 fn each_stage_can_be_printed() {
     let project = Project::new(THREE_FILES);
     project.run("cufc -c scale.cuf");
-    for (stage, expected) in
-        [("ast", "Subroutine:"), ("ir", "apply"), ("host", "cufc_"), ("llvm", "define"), ("llvm-cpu", "define")]
-    {
+    for (stage, expected) in [
+        ("ast", "Subroutine:"),
+        ("ir", "apply"),
+        ("host", "cufc_"),
+        ("passes", "; after mapping loops"),
+        ("passes-cpu", "; after looping over threads"),
+        ("llvm", "define"),
+        ("llvm-cpu", "define"),
+    ] {
         assert!(project.run(&format!("cufc --emit={stage} kernels.cuf")).contains(expected), "{stage}");
     }
     assert!(project.run("cufc --emit=ptx scale.o kernels.cuf").contains(".entry"));
