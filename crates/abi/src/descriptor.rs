@@ -72,6 +72,8 @@ pub mod type_code {
     pub const DERIVED: i8 = 5;
     pub const CHARACTER: i8 = 6;
     pub const CLASS: i8 = 7;
+    /// What gfortran 10 and 11 give a scalar that is a dummy, an allocatable or a pointer, whatever its type.
+    pub const UNKNOWN: i8 = 11;
 }
 
 /// What the runtime must know of an allocatable or pointer, whose own descriptor says nothing until it is allocated.

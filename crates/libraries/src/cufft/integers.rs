@@ -29,7 +29,8 @@ struct Sequence {
 fn sequence(descriptor: Ptr<Header>) -> Option<Sequence> {
     // SAFETY: gfortran passes a descriptor, or null for an absent argument.
     let header = (!descriptor.is_null()).then(|| unsafe { descriptor.read() });
-    let header = header.filter(|own| !own.base.is_null() && own.type_code == type_code::INTEGER)?;
+    let header =
+        header.filter(|own| !own.base.is_null() && matches!(own.type_code, type_code::INTEGER | type_code::UNKNOWN))?;
     let (start, bytes) = (header.base as usize, header.element_bytes);
     let step = if header.rank == 0 {
         bytes as i64

@@ -2,7 +2,8 @@
 
 use super::pitched::{PitchedAddress, cuboid, rows};
 use super::streams::chosen;
-use super::{Buffer, Timing, call, locate_range, values};
+use super::values::{self, Value};
+use super::{Buffer, Timing, call, locate_range};
 use crate::core::{fault, order, transfer};
 use crate::device::backend::Stream;
 use crate::support::error::{Code, Result};
@@ -20,7 +21,7 @@ fn set_to(to: &Section, value: &Section, timing: Timing) -> Result {
     if !timing.is_queued && !place.is_device() { order::wait_for_stream(stream) } else { Ok(()) }
 }
 
-fn set_rows(data: View, pitch: i64, value: View, [width, height]: [i64; 2], timing: Timing) -> Code {
+fn set_rows(data: View, pitch: i64, value: &Value, [width, height]: [i64; 2], timing: Timing) -> Code {
     call(|| {
         fault::check()?;
         let buffer = Buffer::new(data)?;
@@ -33,17 +34,17 @@ fn set_rows(data: View, pitch: i64, value: View, [width, height]: [i64; 2], timi
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_memset_(data: View, value: View, count: i64) -> Code {
+extern "C" fn cufc_memset_(data: View, value: &Value, count: i64) -> Code {
     set_rows(data, count, value, [count, 1], Timing::at_once())
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_memset_async_(data: View, value: View, count: i64, stream: Stream, has_stream: bool) -> Code {
+extern "C" fn cufc_memset_async_(data: View, value: &Value, count: i64, stream: Stream, has_stream: bool) -> Code {
     set_rows(data, count, value, [count, 1], Timing::queued(chosen(stream, has_stream)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cufc_memset_2d_(data: View, pitch: i64, value: View, width: i64, height: i64) -> Code {
+extern "C" fn cufc_memset_2d_(data: View, pitch: i64, value: &Value, width: i64, height: i64) -> Code {
     set_rows(data, pitch, value, [width, height], Timing::at_once())
 }
 
@@ -51,7 +52,7 @@ extern "C" fn cufc_memset_2d_(data: View, pitch: i64, value: View, width: i64, h
 extern "C" fn cufc_memset_2d_async_(
     data: View,
     pitch: i64,
-    value: View,
+    value: &Value,
     width: i64,
     height: i64,
     stream: Stream,

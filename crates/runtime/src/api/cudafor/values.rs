@@ -1,10 +1,13 @@
 //! The value of `cudaMemset`, converted to the type of the elements as an assignment would convert it.
 
-use cufc_abi::descriptor::type_code::{COMPLEX, INTEGER, LOGICAL, REAL};
+use cufc_abi::descriptor::ClassScalar;
+use cufc_abi::descriptor::type_code::{CHARACTER, COMPLEX, DERIVED, INTEGER, LOGICAL, REAL, UNKNOWN};
+use cufc_abi::device::{TYPE_BYTES_SHIFT, type_number};
 
 use crate::core::transfer;
 use crate::support::error::{Result, invalid};
 use crate::support::fortran::View;
+use crate::support::instances;
 use crate::support::section::Section;
 
 /// gfortran's code for a type, and the bytes of one element.
@@ -23,18 +26,48 @@ pub fn type_of(view: View) -> Type {
     view.header().map_or(BYTE, |header| (header.type_code, header.element_bytes))
 }
 
+/// A `class(*)` scalar. Unlike a descriptor, it tells its type under every gfortran.
+#[repr(C)]
+pub struct Value {
+    object: ClassScalar,
+    /// Counts the characters of a text, and is 0 for any other value.
+    length: usize,
+}
+
+impl Value {
+    fn ty(&self) -> Type {
+        // SAFETY: a polymorphic argument points to its type's table.
+        let table = unsafe { &*self.object.table };
+        let names = [(INTEGER, "INTEGER", 1), (LOGICAL, "LOGICAL", 1), (REAL, "REAL", 1), (COMPLEX, "COMPLEX", 2)];
+        let is_named = |name, parts| type_number(&format!("{name}({})", table.bytes / parts)) == table.hash as u32;
+        match names.into_iter().find(|&(_, name, parts)| is_named(name, parts)) {
+            Some((code, ..)) => (code, table.bytes),
+            None if self.length > 0 => (CHARACTER, (table.dynamic_type(self.length) >> TYPE_BYTES_SHIFT) as usize),
+            None => (DERIVED, table.bytes),
+        }
+    }
+}
+
 /// The bytes of one element.
-pub fn converted(value: View, wanted: Type) -> Result<Vec<u8>> {
-    let Some(section) = value.section().filter(|section| section.axes.is_empty()) else {
-        return invalid("the value is not a scalar");
-    };
+pub fn converted(value: &Value, wanted: Type) -> Result<Vec<u8>> {
+    let own @ (code, size) = value.ty();
     // The value may itself lie on the device.
-    let mut bytes = vec![0; section.element_bytes];
-    transfer::assign(&Section::packed(bytes.as_mut_ptr() as usize, bytes.len(), []), &section)?;
-    if type_of(value) == wanted {
+    let mut bytes = vec![0; size];
+    let section = Section::packed(instances::current(value.object.data as usize), size, []);
+    transfer::assign(&Section::packed(bytes.as_mut_ptr() as usize, size, []), &section)?;
+    let is_number = |code| matches!(code, INTEGER | LOGICAL | REAL | COMPLEX);
+    if own == wanted || (size == wanted.1 && !is_number(code) && !is_number(wanted.0)) {
         return Ok(bytes);
     }
-    match read(type_of(value), &bytes).and_then(|number| write(number, wanted)) {
+    if wanted.0 == UNKNOWN {
+        if bytes.iter().any(|&byte| byte != 0) {
+            return invalid(
+                "gfortran 10 and 11 do not tell the type of this scalar, so only 0 can fill it; assign to it",
+            );
+        }
+        return Ok(vec![0; wanted.1]);
+    }
+    match read(own, &bytes).and_then(|number| write(number, wanted)) {
         Some(converted) => Ok(converted),
         None => invalid("the value cannot be converted to the type of the elements"),
     }

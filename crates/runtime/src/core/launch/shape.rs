@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cufc_abi::ANY_SIZE;
-use cufc_abi::descriptor::type_code;
 use cufc_abi::device::{MAX_LOCAL_BYTES, Requested, loop_shape};
 
 use super::Configuration;
@@ -24,7 +23,8 @@ const USUAL_THREADS: u32 = 256;
 pub fn requested(view: View) -> Requested {
     let Some(header) = view.header() else { return [None; 3] };
     let (bytes, count, stride) = match view.axes().next() {
-        _ if header.type_code == type_code::DERIVED => (size_of::<i32>(), 3, size_of::<i32>() as isize),
+        // No integer has the size of a `dim3`, and older gfortrans may not give the type.
+        _ if header.element_bytes == size_of::<[i32; 3]>() => (size_of::<i32>(), 3, size_of::<i32>() as isize),
         Some(axis) => (header.element_bytes, axis.extent, axis.stride),
         None => (header.element_bytes, 1, 0),
     };

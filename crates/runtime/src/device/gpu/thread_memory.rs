@@ -17,7 +17,7 @@ const HEAP_LIMIT: i32 = 2;
 const DEFAULT_HEAP_BYTES: usize = 8 << 20;
 const THREADS_PER_MULTIPROCESSOR: i32 = 39;
 
-/// For frames that the driver does not count, and for a few levels of recursion.
+/// For frames that the driver does not count.
 const STACK_MARGIN: usize = 2048;
 /// The parts of the free memory that the stacks get when their need is unknown, and that the heap gets at least.
 const STACK_SHARE: usize = 16;
@@ -55,7 +55,7 @@ pub fn provide(gpu: &Gpu, ordinal: usize, function: usize, launch: &mut Launch) 
             settled.usual_room.store((free()? / STACK_SHARE / resident()?).max(1), Relaxed);
         }
         let usual = settled.usual_room.load(Relaxed);
-        let mut wanted = if code.recursive != 0 { 0 } else { needed.unwrap_or(usual) };
+        let mut wanted = needed.filter(|_| code.recursive == 0).unwrap_or(usual);
         if wanted > usual && fixed + wanted > limit {
             let is_affordable = fixed + wanted <= (limit + free()? / 2 / resident()?).min(MAX_LOCAL_BYTES as usize);
             let heap_would_do =
