@@ -79,4 +79,6 @@ pub struct Array {
     pub most_bytes: usize,
     /// Whether the library keeps the address for later calls.
     pub is_kept: bool,
+    /// If not 0, this is a list of so many addresses, and the alignment and bytes are those of each listed array.
+    pub listed: usize,
 }

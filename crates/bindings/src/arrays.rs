@@ -14,13 +14,25 @@ pub fn describe(function: &Function, place: usize) -> Option<String> {
         Form::EitherScalar => "1".to_owned(),
         Form::DeviceArray | Form::AnyArray | Form::EitherArray => most_elements(function, place),
     };
-    Some(if function.runs {
+    Some(if let Some(alignment) = listed_alignment(function, argument) {
+        format!("aligned::list({address}, batchcount, {alignment}, {elements})")
+    } else if function.runs {
         format!("aligned::array({address}, {}, {elements})", alignment(function, place))
     } else if function.name.contains("Create") || function.name.contains("Set") {
         format!("aligned::kept({address})")
     } else {
         return None;
     })
+}
+
+/// For a list of the addresses of complex matrices, what each must be a multiple of.
+fn listed_alignment(function: &Function, argument: &Argument) -> Option<usize> {
+    let precision = function.name.strip_prefix("cublas")?.strip_suffix("Batched")?.chars().next()?;
+    match (&argument.ty, precision) {
+        (Type::Pointer, 'C') => Some(8),
+        (Type::Pointer, 'Z') => Some(16),
+        _ => None,
+    }
 }
 
 fn alignment(function: &Function, place: usize) -> String {
@@ -40,7 +52,7 @@ fn alignment(function: &Function, place: usize) -> String {
 fn most_elements(function: &Function, place: usize) -> String {
     let is_step = |next: &&Argument| next.name.starts_with("ld") || next.name.starts_with("inc");
     match function.arguments.get(place + 1).filter(is_step) {
-        Some(step) if !function.name.contains("Batched") => {
+        Some(step) if !function.name.contains("Batched") || function.arguments[place].ty == Type::Pointer => {
             let sizes = function.arguments.iter().filter(|argument| SIZES.contains(&argument.name.as_str()));
             let sizes: Vec<_> = sizes.map(|size| format!("{} as i64", size.name)).collect();
             format!("aligned::reach({} as i64, &[{}])", step.name, sizes.join(", "))

@@ -88,7 +88,8 @@ fn c_function(library: &Library, function: &Function, constant: &str) -> String 
     };
     let shown = own.trim_end_matches("_v2");
     let aligned: String = function.arguments.iter().filter_map(|each| aligned(function, each, constant)).collect();
-    let body = with_arrays(library, function, shown, &format!("on_device_{own}({names})"));
+    let body =
+        with_arrays(library, function, shown, &with_disguise(library, function, format!("on_device_{own}({names})")));
     format!(
         "unsafe fn on_device_{own}({parameters}) -> i32 {{
     if !device::is_gpu() {{ return device::on_cpu({shown:?}, || {on_cpu}); }}
@@ -107,8 +108,8 @@ fn with_arrays(library: &Library, function: &Function, shown: &str, call: &str) 
     let (mut before, mut arrays, mut within) = (String::new(), Vec::new(), String::new());
     for (place, argument) in function.arguments.iter().enumerate() {
         let (own, suited) = (name(argument), format!("suited[{}].address", arrays.len()));
-        let holder = library.values.iter().find(|[descriptor, ..]| argument.ty == Type::Handle(descriptor.clone()));
-        if let Some([_, getter, setter]) = holder.filter(|_| function.runs) {
+        let accessors = library.values.iter().find(|[descriptor, ..]| argument.ty == Type::Handle(descriptor.clone()));
+        if let Some([_, getter, setter]) = accessors.filter(|_| function.runs) {
             before += &format!("let mut values{place} = Values::of({own}, on_device_{getter}, on_device_{setter}); ");
             arrays.push(format!("aligned::array(values{place}.own, data_type::bytes(computeType), usize::MAX)"));
             within += &format!("values{place}.replace({suited}); ");
@@ -122,6 +123,38 @@ fn with_arrays(library: &Library, function: &Function, shown: &str, call: &str) 
     }
     let arrays = arrays.join(", ");
     format!("{{ {before}device::with_arrays({shown:?}, &mut [{arrays}], &mut |suited| {{ {within}{call} }}) }}")
+}
+
+/// An expression that makes `call`, which may put the address of values into a descriptor or take it out.
+fn with_disguise(library: &Library, function: &Function, call: String) -> String {
+    let Some(descriptor) = function.arguments.first() else { return call };
+    let holds_values = library.values.iter().any(|[ty, ..]| descriptor.ty == Type::Handle(ty.clone()));
+    let values = function.arguments.iter().find(|argument| argument.name.to_lowercase().ends_with("values"));
+    match values.filter(|_| holds_values) {
+        None => call,
+        Some(values) if values.ty == Type::Pointer => format!("aligned::reveal({call}, {})", name(values)),
+        Some(values) => {
+            let (values, ty) = (name(values), value_type(library, function, descriptor));
+            format!("{{ let {values} = aligned::disguised({values}, || data_type::bytes({ty})); {call} }}")
+        }
+    }
+}
+
+/// An expression for the type of a descriptor's values: an argument, or else what the descriptor says.
+fn value_type(library: &Library, function: &Function, descriptor: &Argument) -> String {
+    let is_type = |argument: &Argument| argument.name == "valueType";
+    let tells = |getter: &&Function| {
+        getter.name.ends_with("Get") && getter.arguments[0].ty == descriptor.ty && getter.arguments.iter().any(is_type)
+    };
+    match library.functions.iter().find(tells).filter(|_| !function.arguments.iter().any(is_type)) {
+        None => "valueType".to_owned(),
+        Some(getter) => {
+            let place =
+                |argument| if is_type(argument) { "Ptr::of_mut(&mut ty)" } else { "Ptr::of_mut(&mut 0_u64).cast()" };
+            let places = list(&getter.arguments[1..], |argument| place(argument).to_owned());
+            format!("{{ let mut ty = 0; on_device_{}({}, {places}); ty }}", getter.name, name(descriptor))
+        }
+    }
 }
 
 /// Statements after which the name of a scalar that may be complex stands for an address that suits NVIDIA's library.

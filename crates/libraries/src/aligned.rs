@@ -7,7 +7,15 @@ use crate::{Handle, Ptr};
 
 /// An array whose elements have this alignment, and of which a call uses at most `elements`.
 pub fn array(address: usize, alignment: usize, elements: usize) -> Array {
-    Array { address, alignment, most_bytes: elements.saturating_mul(alignment), is_kept: false }
+    Array { address, alignment, most_bytes: elements.saturating_mul(alignment), is_kept: false, listed: 0 }
+}
+
+/// The addresses of a batch of such arrays.
+pub fn list(address: usize, count: i32, alignment: usize, elements: usize) -> Array {
+    match usize::try_from(count) {
+        Ok(listed @ 1..) => Array { listed, ..array(address, alignment, elements) },
+        _ => array(address, 1, 0),
+    }
 }
 
 pub fn kept(address: usize) -> Array {
@@ -20,10 +28,41 @@ pub fn reach(step: i64, sizes: &[i64]) -> usize {
     step.unsigned_abs().max(1).saturating_mul(longest.unsigned_abs()) as usize
 }
 
+/// The most that any element needs.
+const WIDEST: usize = 16;
+/// Where a disguised address keeps its lowest bits. No real address reaches so high.
+const DISGUISE_SHIFT: u32 = 56;
+
+/// cuSPARSE refuses to put a misaligned address into a descriptor, so that holds it in an aligned disguise.
+pub fn disguised(values: Ptr<u8>, alignment: impl FnOnce() -> usize) -> Ptr<u8> {
+    let excess = values.0 % WIDEST;
+    if excess == 0 || values.0.is_multiple_of(alignment().max(1)) {
+        return values;
+    }
+    Ptr::at((values.0 - excess) | excess << DISGUISE_SHIFT)
+}
+
+fn revealed(held: usize) -> usize {
+    held % (1 << DISGUISE_SHIFT) + (held >> DISGUISE_SHIFT)
+}
+
+/// Takes any disguise off the address that a call with this status has given, and passes the status on.
+///
+/// # Safety
+/// `place` is null or valid.
+pub unsafe fn reveal(status: i32, place: Ptr<usize>) -> i32 {
+    if status == 0 && !place.is_null() {
+        // SAFETY: the caller's promise.
+        unsafe { place.write(revealed(place.read())) };
+    }
+    status
+}
+
 /// The address of the values that a descriptor of cuSPARSE's holds, which may be another for one call.
 pub struct Values {
     descriptor: Handle,
     set: Setter,
+    held: usize,
     pub own: usize,
     is_replaced: bool,
 }
@@ -33,14 +72,14 @@ type Setter = unsafe fn(Handle, Ptr<u8>) -> i32;
 
 impl Values {
     pub fn of(descriptor: Handle, get: Getter, set: Setter) -> Self {
-        let mut own = 0;
+        let mut held = 0;
         // SAFETY: the library checks the descriptor as it would in any other call.
-        unsafe { get(descriptor, Ptr::of_mut(&mut own)) };
-        Self { descriptor, set, own, is_replaced: false }
+        unsafe { get(descriptor, Ptr::of_mut(&mut held)) };
+        Self { descriptor, set, held, own: revealed(held), is_replaced: false }
     }
 
     pub fn replace(&mut self, address: usize) {
-        if address != self.own {
+        if address != self.held {
             // SAFETY: the descriptor has given an address, so it is valid.
             self.is_replaced = unsafe { (self.set)(self.descriptor, Ptr::at(address)) } == 0;
         }
@@ -51,7 +90,7 @@ impl Drop for Values {
     fn drop(&mut self) {
         if self.is_replaced {
             // SAFETY: as in `replace`.
-            unsafe { (self.set)(self.descriptor, Ptr::at(self.own)) };
+            unsafe { (self.set)(self.descriptor, Ptr::at(self.held)) };
         }
     }
 }
@@ -96,6 +135,15 @@ impl<T> Drop for Aligned<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_misaligned_address_is_disguised_and_it_comes_back() {
+        for (address, alignment) in [(0x7f00_0000_1008, 16), (0x7f00_0000_100c, 8)] {
+            let held = disguised(Ptr::at(address), || alignment).0;
+            assert_eq!((held % alignment, revealed(held)), (0, address));
+            assert_eq!(disguised(Ptr::at(address), || 4).0, address);
+        }
+    }
 
     #[test]
     fn a_host_scalar_is_aligned_wherever_it_lies_and_only_a_result_comes_back() {

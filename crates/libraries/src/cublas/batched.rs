@@ -9,21 +9,35 @@ use crate::{Handle, Number, Ptr, Status, device};
 /// Where the matrices of a batch are.
 #[derive(Clone, Copy)]
 enum Batch {
-    /// At the addresses in this array.
-    Listed(Ptr<usize>),
+    /// At the addresses in this array, with elements of so many bytes.
+    Listed(Ptr<usize>, usize),
     /// The first, and the bytes from one to the next.
     Strided(usize, isize),
 }
 
 impl Batch {
+    fn listed<T>(list: Ptr<usize>) -> Self {
+        Self::Listed(list, size_of::<T>())
+    }
+
     fn strided<T>(first: Ptr<T>, stride: i64) -> Self {
         Self::Strided(first.0, stride as isize * size_of::<T>() as isize)
     }
 
     fn at(self, index: usize) -> usize {
         match self {
-            // SAFETY: the list has an address for each matrix, and this is queued work.
-            Self::Listed(list) => unsafe { list.add(index).read() },
+            Self::Listed(list, element_bytes) => {
+                // SAFETY: the list has an address for each matrix, and this is queued work.
+                let address = unsafe { list.add(index).read() };
+                if !address.is_multiple_of(element_bytes) {
+                    device::fail(&format!(
+                        "cuBLAS: matrix {} of a batch is not aligned to {element_bytes} bytes, which faults on a GPU\n  \
+                         hint: take its address with c_devloc in host code, and cufc passes an aligned copy",
+                        index + 1
+                    ));
+                }
+                address
+            }
             Self::Strided(first, stride) => first.wrapping_add_signed(index as isize * stride),
         }
     }
@@ -69,7 +83,7 @@ pub fn gemm_batched<T: Number>(
     handle: Handle, transa: i32, transb: i32, m: i32, n: i32, k: i32, alpha: Ptr<T>, a: Ptr<usize>, lda: i32,
     b: Ptr<usize>, ldb: i32, beta: Ptr<T>, c: Ptr<usize>, ldc: i32, count: i32,
 ) -> Status {
-    let matrices = [(a, lda), (b, ldb), (c, ldc)].map(|(list, leading)| (Batch::Listed(list), leading));
+    let matrices = [(a, lda), (b, ldb), (c, ldc)].map(|(list, leading)| (Batch::listed::<T>(list), leading));
     gemm(handle, [transa, transb, m, n, k], [alpha, beta], matrices, count)
 }
 
@@ -90,7 +104,7 @@ pub fn trsm_batched<T: Number>(
 ) -> Status {
     let rest = [Operand::scalar(alpha), MATRIX, leading(lda, pick(side, m, n)), MATRIX, leading(ldb, m)];
     let operands = [&super::triangular([side, uplo, trans, diag], [m, n])[..], &rest].concat();
-    repeat(handle, &name::<T>("trsm"), &operands, vec![Batch::Listed(a), Batch::Listed(b)], count)
+    repeat(handle, &name::<T>("trsm"), &operands, vec![Batch::listed::<T>(a), Batch::listed::<T>(b)], count)
 }
 
 /// LAPACK has no factorisation without pivots, which null `pivots` would ask for.
@@ -113,7 +127,7 @@ pub fn getrf_batched<T: Number>(
 ) -> Status {
     require_pivots(pivots)?;
     let size = Operand::AtLeast(n, 0);
-    let batches = vec![Batch::Listed(a), Batch::strided(pivots, n.into()), Batch::strided(info, 1)];
+    let batches = vec![Batch::listed::<T>(a), Batch::strided(pivots, n.into()), Batch::strided(info, 1)];
     repeat(handle, &name::<T>("getrf"), &[size, size, MATRIX, leading(lda, n), MATRIX, MATRIX], batches, count)
 }
 
@@ -129,7 +143,7 @@ pub fn getrs_batched<T: Number>(
     unsafe { info.write(problems.iter().find(|(is_wrong, _)| *is_wrong).map_or(0, |(_, position)| -position)) };
     let sizes = [Operand::Choice(trans, b"NTC"), Operand::AtLeast(n, 0), Operand::AtLeast(columns, 0)];
     let rest = [MATRIX, leading(lda, n), MATRIX, MATRIX, leading(ldb, n), Operand::Kept([0; 2])];
-    let batches = vec![Batch::Listed(a), Batch::strided(pivots, n.into()), Batch::Listed(b)];
+    let batches = vec![Batch::listed::<T>(a), Batch::strided(pivots, n.into()), Batch::listed::<T>(b)];
     repeat(handle, &name::<T>("getrs"), &[&sizes[..], &rest].concat(), batches, count)
 }
 

@@ -4,6 +4,7 @@ pub mod fault;
 pub mod launch;
 pub mod memory;
 pub mod migrate;
+pub mod misaligned;
 pub mod order;
 pub mod resources;
 pub mod status;

@@ -5,7 +5,7 @@ use cufc_abi::Allocator;
 use super::streams::chosen;
 use super::{Buffer, call, locate_range, query};
 use crate::core::resources::{self, Resource};
-use crate::core::{memory, order};
+use crate::core::{memory, misaligned, order};
 use crate::device::backend::Stream;
 use crate::device::{backend, registry};
 use crate::support::error::{Code, Result};
@@ -108,5 +108,6 @@ extern "C" fn cufc_symbol_size_(bytes: &mut usize, variable: View) -> Code {
 
 #[unsafe(no_mangle)]
 extern "C" fn cufc_devloc_(variable: View) -> usize {
+    misaligned::note_address_of(variable);
     variable.base()
 }

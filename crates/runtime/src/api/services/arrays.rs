@@ -4,26 +4,37 @@
 //! lie where NVIDIA's kernels fault. The library then gets a copy. Neither the end of the array is known, nor whether
 //! it is written, so the copy may take in its neighbours, and only the bytes that the call changes are brought back.
 
+use std::collections::BTreeMap;
+
 use cufc_abi::Allocator;
 use cufc_abi::library::Array;
 
 use crate::core::memory::{self, Role, Scratch};
-use crate::core::{order, transfer};
+use crate::core::{misaligned, order, transfer};
 use crate::device::registry;
 use crate::support::error::{Result, invalid};
 use crate::support::fortran::Site;
 use crate::support::section::Section;
 use crate::support::{instances, statement};
 
-pub struct AlignedCopy {
+const WORD: usize = size_of::<usize>();
+
+/// What the library gets in place of the program's arrays.
+#[derive(Default)]
+pub struct Copies {
+    arrays: Vec<AlignedCopy>,
+    lists: Vec<Scratch>,
+}
+
+struct AlignedCopy {
     original: usize,
     storage: Scratch,
     before: Vec<u8>,
 }
 
 /// Changes the addresses to those that the library is to get.
-pub fn prepare(arrays: &mut [Array]) -> Result<Vec<AlignedCopy>> {
-    let mut copies: Vec<AlignedCopy> = Vec::new();
+pub fn prepare(arrays: &mut [Array]) -> Result<Copies> {
+    let mut copies = Copies::default();
     for array in arrays.iter_mut() {
         array.address = instances::current(array.address);
         if array.is_kept && registry::block(array.address).is_some_and(|block| block.role == Role::Scratch) {
@@ -31,8 +42,11 @@ pub fn prepare(arrays: &mut [Array]) -> Result<Vec<AlignedCopy>> {
         }
     }
     for index in 0..arrays.len() {
-        let Array { address, alignment, .. } = arrays[index];
-        if address.is_multiple_of(alignment) {
+        let Array { address, alignment, listed, .. } = arrays[index];
+        if listed != 0 && misaligned::is_seen() {
+            copies.align_listed(&mut arrays[index])?;
+        }
+        if listed != 0 || address.is_multiple_of(alignment) {
             continue;
         }
         let Some(end) = memory::locate(address).end else { continue };
@@ -43,13 +57,41 @@ pub fn prepare(arrays: &mut [Array]) -> Result<Vec<AlignedCopy>> {
         for array in arrays.iter_mut().filter(|array| array.address == address) {
             array.address = copy.storage.address();
         }
-        copies.push(copy);
+        copies.arrays.push(copy);
     }
     Ok(copies)
 }
 
-pub fn finish(copies: Vec<AlignedCopy>) -> Result {
-    copies.iter().try_for_each(AlignedCopy::bring_back)
+pub fn finish(copies: Copies) -> Result {
+    copies.arrays.iter().try_for_each(AlignedCopy::bring_back)
+}
+
+impl Copies {
+    fn align_listed(&mut self, list: &mut Array) -> Result {
+        let bytes = list.listed * WORD;
+        let fetched = fetch(list.address, bytes)?;
+        let mut addresses: Vec<usize> = fetched.as_chunks().0.iter().map(|&word| usize::from_ne_bytes(word)).collect();
+        // Many products of a batch may share one factor.
+        let mut copied = BTreeMap::new();
+        for address in addresses.iter_mut().filter(|address| !address.is_multiple_of(list.alignment)) {
+            if let Some(&copy) = copied.get(address) {
+                *address = copy;
+            } else if let Some(end) = memory::locate(*address).end {
+                let copy = AlignedCopy::new(*address, list.most_bytes.min(end - *address))?;
+                copied.insert(*address, copy.storage.address());
+                *address = copy.storage.address();
+                self.arrays.push(copy);
+            }
+        }
+        if copied.is_empty() {
+            return Ok(());
+        }
+        let storage = Scratch::new(Allocator::Device, bytes)?;
+        list.address = storage.address();
+        self.lists.push(storage);
+        transfer::assign(&Section::flat(list.address, bytes), &Section::flat(addresses.as_ptr() as usize, bytes))?;
+        order::synchronise()
+    }
 }
 
 impl AlignedCopy {
