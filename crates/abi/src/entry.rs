@@ -22,8 +22,9 @@ pub mod argument {
     pub type Form = *const descriptor::Form;
     /// An array of 8-byte integers.
     pub type Numbers = *const i64;
-    /// A `class(*)` scalar.
-    pub type Class = *const descriptor::ClassScalar;
+    /// Data with its dynamic type, as a `class(*)` dummy of a known rank receives it: an [`Object`], the address of a
+    /// [`descriptor::TypeTable`], and a character length or 0. It is null for an absent argument.
+    pub type Class = *mut descriptor::Header;
     /// Text from [`site::encode`](crate::site::encode).
     pub type Site = *const u8;
     /// A 4-byte integer that receives 0 or an error code. If null, a failure stops the program.
@@ -51,6 +52,18 @@ pub mod operand_mode {
     pub const WRITE: i64 = 2;
     /// Read and written, or written in part.
     pub const UPDATE: i64 = 3;
+    /// Read, if it is present. The kernel gets a null address for one that is not.
+    pub const OPTIONAL: i64 = 4;
+    /// Logicals that are read, and true throughout if they are absent.
+    pub const MASK: i64 = 5;
+}
+
+/// Flags of [`COPY_IN`], to be added together.
+pub mod copy_flag {
+    /// The copy lies in the same memory as its original, and none is made of one that is contiguous.
+    pub const IN_PLACE: i64 = 1;
+    /// The copy is written back when it ends.
+    pub const WRITE_BACK: i64 = 2;
 }
 
 /// The `along` argument of [`LAUNCH_ELEMENTWISE`], where it is no dimension.
@@ -97,7 +110,11 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// The index of the allocator that owns a variable's storage.
     MEMORY_KIND = cufc_memory_kind(view: View) -> Code;
     /// Moves a block that gfortran allocated to another allocator.
-    REHOME = cufc_rehome(object: Object, bytes: Number, allocator: Number, status: Status, site: Site);
+    MIGRATE = cufc_migrate(object: Object, bytes: Number, allocator: Number, status: Status, site: Site);
+    /// As [`MIGRATE`], with all that the block owns. The object is the only component of the layout's first type.
+    MIGRATE_OBJECT = cufc_migrate_object(object: Object, layout: Numbers, status: Status, site: Site);
+    /// Moves all that the elements own, which have the layout's first type.
+    MIGRATE_COMPONENTS = cufc_migrate_components(view: View, layout: Numbers, status: Status, site: Site);
     /// `c_f_pointer` onto a pointer, or onto an allocatable, which then owns nothing: its later free is ignored.
     /// The form's allocator is the default one for a pointer.
     BORROW = cufc_borrow(object: Object, form: Form, address: Address, extents: Numbers);
@@ -109,6 +126,15 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     INTERNAL_PACK = cufc_internal_pack(view: View) -> Address;
     /// Stands in for `_gfortran_internal_unpack`.
     INTERNAL_UNPACK = cufc_internal_unpack(view: View, packed: Address);
+    /// Stands in for `memcpy` where gfortran copies allocatables, either of which may be a block of device memory.
+    MEMCPY = cufc_memcpy(destination: Address, source: Address, bytes: Number) -> Address;
+    /// The body of a function that returns a pointer to the part of each element that starts `offset` bytes into it.
+    PART = cufc_part(result: Object, source: View, offset: Number, form: Form, site: Site);
+    /// The body of a function that returns those parts as an allocatable, which is unallocated if the source is absent.
+    /// See [`copy_flag`]. The copy ends with [`COPY_OUT`] or [`FREE`].
+    COPY_IN = cufc_copy_in(result: Object, source: View, offset: Number, form: Form, flags: Number, site: Site);
+    /// Ends a copy, and leaves it unallocated.
+    COPY_OUT = cufc_copy_out(copy: Object);
 
     /// Assignment between arrays of one element type, in any two memories. A source of rank 0 fills the destination.
     /// The site names the destination, then the source.
@@ -122,10 +148,15 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// Assignment of a derived type that a [`Layout`](crate::layout::Layout) describes. A source of rank 0 fills the
     /// destination, whose old components are freed. Freshly allocated storage needs its default value first.
     COPY_DEEP = cufc_copy_deep(destination: View, source: View, layout: Numbers, site: Site);
-    /// As [`COPY_DEEP`], for two scalars of the same dynamic type. It may be declared elemental.
-    COPY_DYNAMIC = cufc_copy_dynamic(destination: Class, source: Class, site: Site);
-    /// Gives the layout of the dynamic type of `sample`, whose data is not read.
-    REGISTER_LAYOUT = cufc_register_layout(sample: Class, layout: Numbers);
+    /// As [`COPY_DEEP`], for data of one shape and one dynamic type.
+    COPY_DYNAMIC = cufc_copy_dynamic(destination: Class, source: Class, rank: Number, site: Site);
+    /// Makes an object in host or managed storage a copy of another, whatever it held.
+    COPY_OBJECT = cufc_copy_object(source: Address, destination: Address, layout: Numbers, site: Site);
+    /// Gives the layout of the dynamic type of the scalar `sample`, whose data is not read. Unless `copy` is null, it
+    /// takes the place of gfortran's routine in the type's table, through which every polymorphic copy is made.
+    REGISTER_LAYOUT = cufc_register_layout(sample: Class, layout: Numbers, copy: Address);
+    /// Waits for the work that an assignment would follow, so that the host can touch managed memory.
+    WAIT = cufc_wait(site: Site);
 
     /// Ties a kernel's stub to its code. The site names the device name, then the Fortran name.
     REGISTER_KERNEL = cufc_register_kernel(stub: Address, site: Site);
@@ -148,6 +179,8 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// Passes a base address, then for each dimension its extent, its stride in elements and, unless `lower` is null,
     /// its lower bound.
     PASS_ARRAY = cufc_pass_array(view: View, lower: Numbers, rank: Number, site: Site);
+    /// As [`PASS_ARRAY`], and then passes the word of the dynamic type. A scalar in host memory is copied to the device.
+    PASS_DYNAMIC = cufc_pass_dynamic(object: Class, lower: Numbers, rank: Number, site: Site);
     /// Launches a kernel with what was passed, and pops the configuration.
     LAUNCH = cufc_launch(stub: Address);
     /// Names the variable of a loop kernel's next reduction. Its earlier value takes part.
@@ -155,7 +188,7 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// Launches a loop kernel and pops the configuration. The trip counts come innermost first.
     LAUNCH_LOOP = cufc_launch_loop(stub: Address, trips: Numbers);
     /// As [`PASS_ARRAY`] without lower bounds, for an array expression; see [`operand_mode`].
-    PASS_OPERAND = cufc_pass_operand(view: View, mode: Number, site: Site);
+    PASS_OPERAND = cufc_pass_operand(view: View, rank: Number, mode: Number, site: Site);
     /// Passes a written operand that is allocated or reallocated as by assignment.
     PASS_RESULT = cufc_pass_result(object: Object, form: Form, site: Site);
     /// Waits for the `stream=` of a reduction such as `sum`, and returns 0, so that it can be a part of an expression.
@@ -169,6 +202,8 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// Stops the program unless `last` lies so many bytes after `first`, if that is more than 0. It returns 0, so that it
     /// can be a part of a subscript. The site names the array that has the two elements.
     CHECK_SEQUENCE = cufc_check_sequence(first: Address, last: Address, bytes: Number, site: Site) -> Number;
+    /// Returns `value`, or stops the program if it does not fit an integer of this kind. The site names the value.
+    NARROW = cufc_narrow(value: Number, kind: Number, site: Site) -> Number;
 
     /// Precedes a call of a bundled function such as `cudaMemcpy`, and returns 0. `text` is a site that names the
     /// first two arguments that are not passed by value, then the function.

@@ -41,8 +41,7 @@ pub enum Element {
     Plain { bytes: usize },
     /// The type at `index` in [`Layout::types`], which may be the owner's own.
     Derived { index: usize },
-    /// `class(t)`, or `class(*)` if `unlimited`. The dynamic type's layout is the one given to `cufc_register_layout`;
-    /// gfortran's own routines serve for a type that has none.
+    /// `class(t)`, or `class(*)` if `unlimited`. The routines in the dynamic type's table copy and free it.
     Polymorphic { unlimited: bool },
     /// `character(:, kind)`, whose length is an 8-byte integer at `length_offset` in the owner.
     Text { kind: usize, length_offset: usize },

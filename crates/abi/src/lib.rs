@@ -44,6 +44,12 @@ impl Allocator {
         self as i64
     }
 
+    /// Whether its memory can stand where that of `wanted` is expected.
+    pub fn serves_for(self, wanted: Self) -> bool {
+        let is_shared = matches!(self, Self::Managed | Self::Unified);
+        self == wanted || (wanted == Self::Default && self != Self::Device) || (wanted != Self::Pinned && is_shared)
+    }
+
     /// The name that messages use, which is also the data attribute's.
     pub const fn name(self) -> &'static str {
         match self {

@@ -3,19 +3,22 @@
 //! The text keeps the source's form, with one statement on each line and a line marker before it, so that gfortran's
 //! messages and debug information name the user's lines. Each call into the runtime goes through an interface made
 //! for its argument types, under a name of its own. The assembler then makes that name an alias of the real symbol.
+//! Intrinsic functions come renamed from a module, since a program may give their names to its own variables.
 
-mod convert;
+mod declaration;
+mod expression;
 mod interface;
+mod lines;
+mod runtime;
+mod scope;
+mod statement;
 
-use std::fmt::Write;
-use std::ops::Range;
-
-use convert::Converter;
 use cufc_abi::entry;
-use cufc_ir::host::{Edit, Part, Plan};
-use cufc_syntax::ast::{Line, LineKind};
-use cufc_syntax::{Sources, Span};
-use interface::Interfaces;
+use cufc_ir::host::{Part, Plan};
+use cufc_syntax::Sources;
+use cufc_syntax::ast::Line;
+use lines::{Change, Splice, Writer};
+use scope::{Names, Speller};
 
 pub struct Output {
     pub fortran: Vec<u8>,
@@ -23,6 +26,8 @@ pub struct Output {
     pub aliases: Vec<(String, String)>,
     /// The symbols of procedures that must run when the program starts.
     pub constructors: Vec<String>,
+    /// What gfortran must be told for this text to mean what it should.
+    pub flags: Vec<&'static str>,
 }
 
 /// Where gfortran's own code would free or copy device memory, it calls these instead.
@@ -33,100 +38,47 @@ const REDIRECTIONS: [(&str, entry::EntryPoint); 4] = [
     ("_gfortran_internal_unpack", entry::INTERNAL_UNPACK),
 ];
 
-/// Generated statements, and the source that they replace or precede.
-struct Change {
-    range: Range<u32>,
-    order: (Part, bool),
-    statements: Vec<String>,
-}
-
 /// `uses_cuda` says whether the file can meet data that the runtime allocated.
 pub fn write(sources: &Sources, lines: &[Line], plan: &Plan, uses_cuda: bool) -> Output {
-    let mut interfaces = Interfaces::default();
-    plan.imports.iter().for_each(|import| interfaces.import(import));
-    let mut changes: Vec<Change> = Vec::new();
-    for Edit { range, part, operations, context } in &plan.edits {
-        let statements = Converter::new(&mut interfaces, *context).statements(operations);
-        changes.push(Change { range: range.clone(), order: (*part, !range.is_empty()), statements });
+    let mut names = Names::default();
+    let (mut changes, mut splices) = (Vec::new(), Vec::new());
+    for rewrite in &plan.rewrites {
+        let mut speller = Speller::new(&mut names, rewrite.context);
+        let patches = rewrite.text.patches.iter();
+        splices
+            .extend(patches.map(|patch| Splice { range: patch.range.clone(), text: speller.replacement(&patch.new) }));
     }
-    for (position, statements) in interfaces.take_blocks() {
-        changes.push(Change { range: position..position, order: (Part::Declarations, false), statements });
+    for edit in &plan.edits {
+        let statements = Speller::new(&mut names, edit.context).statements(&edit.operations);
+        changes.push(Change { range: edit.range.clone(), part: edit.part, statements });
     }
-    changes.sort_by_key(|change| (change.range.start, change.order));
+    for scope in names.take_scopes() {
+        changes.push(Change::insertion(scope.uses_start, Part::Uses, scope.uses));
+        changes.push(Change::insertion(scope.declarations_end, Part::Declarations, scope.interfaces));
+    }
+    let routines: Vec<String> =
+        plan.routines.iter().flat_map(|routine| statement::routine(routine, &mut names)).collect();
 
-    let mut writer = Writer { sources, plan, text: String::new() };
-    writer.source(lines, &changes);
-    for routine in &plan.routines {
-        let place = lines.last().map(|line| line.span).unwrap_or_default();
-        convert::routine(routine, &mut interfaces)
-            .iter()
-            .for_each(|statement| writer.statement(place, None, statement));
+    let mut writer = Writer::new(sources, splices);
+    if let Some((first, last)) = lines.first().zip(lines.last()) {
+        writer.generated(first.span, &names.intrinsics_module());
+        writer.source(lines, changes);
+        writer.generated(last.span, &routines);
     }
-    let mut aliases = interfaces.into_aliases();
+    let mut aliases = names.into_aliases();
     aliases.extend(plan.routines.iter().map(|routine| (routine.name.clone(), format!("{}_", routine.name))));
     if uses_cuda {
         aliases.extend(REDIRECTIONS.map(|(name, entry)| (name.to_owned(), entry.name.to_owned())));
     }
-    Output { fortran: cufc_syntax::to_latin1(&writer.text), aliases, constructors: plan.constructors.clone() }
-}
-
-struct Writer<'a> {
-    sources: &'a Sources,
-    plan: &'a Plan,
-    text: String,
-}
-
-impl Writer<'_> {
-    fn source(&mut self, lines: &[Line], changes: &[Change]) {
-        let mut changes = changes.iter().peekable();
-        let mut replaced_until = 0;
-        for line in lines {
-            while let Some(change) = changes.next_if(|change| change.range.start <= line.span.start) {
-                if change.range.start < replaced_until {
-                    continue;
-                }
-                let replaces = !change.range.is_empty();
-                if let Some(label) = line.label.filter(|_| replaces && change.order.0 == Part::Statements) {
-                    self.statement(line.span, Some(label), "continue");
-                }
-                change.statements.iter().for_each(|statement| self.statement(line.span, None, statement));
-                replaced_until = replaced_until.max(change.range.end);
-            }
-            match line.kind {
-                _ if line.span.start < replaced_until => {}
-                LineKind::Code => self.statement(line.span, line.label, &self.spliced(line.span)),
-                LineKind::HostDirective => self.line(line.span, self.sources.text(line.span)),
-                LineKind::OwnDirective => {}
-            }
-        }
+    let mut flags = Vec::new();
+    if plan.copies_device_data {
+        aliases.push(("memcpy".to_owned(), entry::MEMCPY.name.to_owned()));
+        // GCC would otherwise copy in line where it optimises for size.
+        flags.push("-mstringop-strategy=libcall");
     }
-
-    fn spliced(&self, span: Span) -> String {
-        let first = self.plan.splices.partition_point(|(range, _)| range.start < span.start);
-        let (mut text, mut copied) = (String::new(), span.start);
-        for (range, new) in self.plan.splices[first..].iter().take_while(|(range, _)| range.end <= span.end) {
-            text.extend([self.sources.text(Span::new(copied, range.start)), new]);
-            copied = range.end;
-        }
-        text + self.sources.text(Span::new(copied, span.end))
+    if plan.stores_before_free {
+        flags.push("-fno-tree-dse");
     }
-
-    /// A label fills the first five columns and the statement starts in the seventh, which suits both forms.
-    fn statement(&mut self, place: Span, label: Option<u32>, statement: &str) {
-        let digits = statement.bytes().take_while(u8::is_ascii_digit).count();
-        let (label, statement) = label.map_or_else(
-            || (statement[..digits].to_owned(), &statement[digits..]),
-            |label| (label.to_string(), statement),
-        );
-        self.line(place, &format!("{label:<6}{statement}"));
-    }
-
-    fn line(&mut self, place: Span, line: &str) {
-        let location = self.sources.locate(place);
-        let _ = write!(self.text, "# {} \"", location.line);
-        // gfortran reads no escapes in a line marker.
-        let is_safe = |byte: u8| !byte.is_ascii_control() && !matches!(byte, b'"' | b'\\');
-        self.text.extend(location.file.bytes().map(|byte| if is_safe(byte) { char::from(byte) } else { '_' }));
-        self.text.extend(["\"\n", line, "\n"]);
-    }
+    let fortran = cufc_syntax::to_latin1(&writer.finish());
+    Output { fortran, aliases, constructors: plan.constructors.clone(), flags }
 }

@@ -1,10 +1,10 @@
 //! From a checked program to IR.
 //!
-//! Host code becomes CUF operations and changes to the source. On the way, its kernel loops and device array
-//! expressions are outlined into device procedures, which are then lowered with those that the source defines.
+//! Host code becomes CUF operations and changes to the source. On the way, analysis outlines its device array
+//! expressions into device procedures, which are then lowered with the kernel loops' and with those that the source defines.
 
 mod device;
-mod host;
+mod rewrite;
 
 use cufc_abi::descriptor::type_code;
 use cufc_ir::Unit;
@@ -18,36 +18,24 @@ pub fn lower(program: &mut Program, sources: &Sources) -> (Unit, Vec<Diagnostic>
     if program.damage.is_total() {
         return (Unit::default(), diagnostics);
     }
-    let (host, found) = host::lower(program, sources);
+    let (host, found) = rewrite::rewrite(program, sources);
     let mut unit = Unit { host, ..Unit::default() };
-    admit(found, program, &mut diagnostics);
+    program.admit(found, &mut diagnostics);
     // Device lowering stops at the first error in each procedure, so it goes round again without those statements.
-    while diagnostics.iter().filter(|each| each.is_error()).count() < limits::ERRORS {
-        match device::lower(program, sources).map_err(|found| admit(found, program, &mut diagnostics)) {
-            Err(true) => continue,
-            Err(false) => {}
+    while diagnostics.iter().filter(|message| message.is_error()).count() < limits::ERRORS {
+        match device::lower(program, sources) {
             Ok(module) => unit.device = module,
+            Err(found) => {
+                if program.admit(found, &mut diagnostics) {
+                    continue;
+                }
+            }
         }
         break;
     }
-    host::back_descriptors_with_managed_memory(program, &mut unit.device);
-    unit.host.edits.extend(program.damage.statements.iter().map(|&statement| host::removal(statement)));
+    rewrite::back_descriptors_with_managed_memory(program, &mut unit.device);
+    unit.host.edits.extend(program.damage.statements.iter().map(|&statement| rewrite::removal(statement, sources)));
     (unit, diagnostics)
-}
-
-/// Keeps the messages that are no consequences of earlier errors, and takes their statements out of the program. Says
-/// whether there were any.
-fn admit(mut found: Vec<Diagnostic>, program: &mut Program, diagnostics: &mut Vec<Diagnostic>) -> bool {
-    for refusal in &mut found {
-        if let Some(cause) = program.cause_of(refusal).filter(|_| refusal.is_error()) {
-            refusal.clone_from(cause);
-        }
-    }
-    let damage = &program.damage;
-    found.retain(|new| damage.spares(new) && (new.is_error() || damage.is_empty()) && !diagnostics.contains(new));
-    found.iter().filter(|new| new.is_error()).for_each(|error| program.excise(error.span));
-    diagnostics.extend_from_slice(&found);
-    !found.is_empty()
 }
 
 /// gfortran's code for a type, as its descriptors hold it.

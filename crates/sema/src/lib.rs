@@ -6,12 +6,14 @@
 mod analyser;
 mod builtin;
 mod declaration;
+pub mod effects;
 mod expression;
 mod fold;
 pub mod intrinsic;
 mod model;
 mod modules;
 mod names;
+pub mod offload;
 mod payload;
 mod recovery;
 mod rules;
@@ -81,5 +83,9 @@ pub fn analyse(
     }
     diagnostics.sort_by_key(|diagnostic| diagnostic.span.start);
     errors.into_iter().chain(repeated).for_each(|place| program.excise(place));
+    if !program.damage.is_total() {
+        let found = offload::outline_kernel_loops(&mut program, sources);
+        program.admit(found, &mut diagnostics);
+    }
     (program, diagnostics)
 }

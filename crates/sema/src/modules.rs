@@ -6,7 +6,7 @@ use cufc_syntax::{Diagnostic, Form, Span, ast};
 
 use crate::analyser::Analyser;
 use crate::payload::{self, Record};
-use crate::{ModuleText, Options, Program, ScopeId, SymbolKind, Type, TypeId, builtin};
+use crate::{ModuleText, Options, Program, ScopeId, SymbolKind, Type, TypeId, builtin, effects};
 
 /// How the names start of the modules that come with nvfortran but not with cufc.
 const NOT_PROVIDED: &[&str] = &["cublasxt", "cufftxt", "cusolvermp", "cutensor", "nccl", "nvshmem"];
@@ -129,7 +129,8 @@ impl Analyser<'_> {
         let outer = (self.options, self.importing, self.in_device_code, self.modules.current.take());
         (self.options, self.importing, self.in_device_code) = (record.options, true, false);
         for unit in &file.units {
-            self.declare_program_unit(unit);
+            let scope = self.declare_program_unit(unit);
+            effects::read_usages(&mut self.program, scope, &record.text);
         }
         (self.options, self.importing, self.in_device_code, self.modules.current) = outer;
     }
@@ -171,6 +172,7 @@ impl Analyser<'_> {
                 text.extend([margin, self.sources.text(line.span), "\n"]);
             }
         }
+        text.push_str(&effects::write_usages(&self.program, scope));
         let record = Record { name: name.to_owned(), form: file.form, options: self.options, text };
         self.modules.records.insert(name.to_owned(), record);
         let payload = payload::encode(self.modules.closure(name));

@@ -1,6 +1,6 @@
 //! Takes what is wrong out of a program, so that the later phases can look for errors in the rest.
 
-use cufc_syntax::{Diagnostic, Span};
+use cufc_syntax::{Diagnostic, Span, limits};
 
 use crate::{Program, ScopeId, ScopeKind, Stmt, StmtKind};
 
@@ -48,9 +48,24 @@ impl Program {
         }
     }
 
-    /// The mistake that lies behind a refusal of host code, if analysis saw one and left it to gfortran.
-    pub fn cause_of(&self, refusal: &Diagnostic) -> Option<&Diagnostic> {
-        self.withheld.iter().find(|mistake| refusal.span.contains(mistake.span))
+    /// Adds the messages of a later phase that are no consequences of earlier errors, and takes their statements out
+    /// of the program. Says whether there were any.
+    pub fn admit(&mut self, mut found: Vec<Diagnostic>, diagnostics: &mut Vec<Diagnostic>) -> bool {
+        for refusal in found.iter_mut().filter(|message| message.is_error()) {
+            // Analysis may have seen the mistake behind a refusal of host code, and left it to gfortran.
+            if let Some(cause) = self.withheld.iter().find(|mistake| refusal.span.contains(mistake.span)) {
+                refusal.clone_from(cause);
+            }
+        }
+        let (earlier, damage) = (diagnostics.len(), &self.damage);
+        for new in found.into_iter().filter(|new| damage.spares(new) && (new.is_error() || damage.is_empty())) {
+            let alike = diagnostics.iter().filter(|message| message.is_error() == new.is_error()).count();
+            if alike < limits::ERRORS && !diagnostics.contains(&new) {
+                diagnostics.push(new);
+            }
+        }
+        diagnostics[earlier..].iter().filter(|new| new.is_error()).for_each(|error| self.excise(error.span));
+        diagnostics.len() > earlier
     }
 
     /// Turns the statement at this place into CONTINUE. If there is none, the procedure around it loses its body.

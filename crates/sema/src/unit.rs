@@ -13,12 +13,15 @@ impl Analyser<'_> {
         for unit in &file.units {
             let scope = self.declare_program_unit(unit);
             self.program.units.push(scope);
-            if let Some(name) = module_key(unit) {
-                self.record_module(&name, unit, scope, file);
-            }
         }
         for (unit, scope) in file.units.iter().zip(self.program.units.clone()) {
             self.analyse_bodies(unit, scope);
+        }
+        crate::effects::summarise(&mut self.program);
+        for (unit, scope) in file.units.iter().zip(self.program.units.clone()) {
+            if let Some(name) = module_key(unit) {
+                self.record_module(&name, unit, scope, file);
+            }
         }
     }
 

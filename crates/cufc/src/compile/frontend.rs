@@ -12,6 +12,8 @@ pub struct Translation {
     pub fortran: Vec<u8>,
     pub aliases: Vec<(String, String)>,
     pub constructors: Vec<String>,
+    /// What gfortran must be told for `fortran` to mean what it should.
+    pub flags: Vec<&'static str>,
     /// Whether `fortran` means anything other than the source does to gfortran.
     pub is_rewritten: bool,
     /// The stem of each module file, with our part of it.
@@ -49,6 +51,7 @@ pub fn translate(
         fortran: output.fortran,
         aliases: output.aliases,
         constructors: output.constructors,
+        flags: output.flags,
         is_rewritten: !unit.host.is_empty(),
         payloads: program.module_payloads,
         listing: if options.mode == Mode::Emit(Stage::Ir) { unit.to_string() } else { String::new() },

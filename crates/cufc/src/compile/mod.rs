@@ -274,6 +274,7 @@ impl<'a> Compiler<'a> {
             .args(self.options.device.check.then_some("-g1"))
             .args(&self.options.host_flags)
             .args(GENERATED_TEXT_FLAGS)
+            .args(&translation.flags)
             .args(strictness)
             .arg(form_flag(source.syntax.form));
         let here = scratch::absolute(Path::new("."));

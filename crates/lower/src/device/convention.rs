@@ -150,7 +150,10 @@ impl<'a> FunctionLowerer<'a> {
         let flag = (passing == Passing::OptionalValue).then(|| self.parameter("present", I32, Facts::NONE));
         let mut length = has_assumed_length(data).then(|| self.parameter("length", I64, Facts::NONE));
         if data.ty.is_polymorphic() {
-            length = self.element(data.ty, None)?.dynamic;
+            length = match data.value {
+                true => self.element(data.ty, None)?.dynamic,
+                false => Some(self.parameter("type", I64, Facts::NONE)),
+            };
         }
         if let (Form::Array(view), Type::Character { length: None, .. } | Type::Class(_) | Type::Unlimited) =
             (&mut form, data.ty)

@@ -1,5 +1,6 @@
 //! The rules that are the same on every device: memory, transfers, launches, their order, and module data.
 
+pub mod copies;
 pub mod fault;
 pub mod launch;
 pub mod memory;

@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cufc_abi::descriptor::{Dimension, Form, Header, MAX_RANK};
+use cufc_abi::descriptor::{self, Dimension, Form, Header, MAX_RANK, TypeTable};
 use cufc_abi::{Allocator, site};
 
 use crate::support::error::{Code, Result};
@@ -188,6 +188,11 @@ impl Object {
         Self(descriptor as usize)
     }
 
+    /// The address of the descriptor itself.
+    pub fn address(self) -> usize {
+        self.0
+    }
+
     /// The address of the data, or 0.
     pub fn base(self) -> usize {
         self.base_word().load(Ordering::Acquire)
@@ -243,6 +248,65 @@ impl Object {
             }
         }
         self.set_base(address);
+    }
+
+    /// Makes a pointer stand for a section. If a stride is no whole number of its elements, it serves only for inquiries.
+    pub fn point_at(self, form: &Form, section: &Section) {
+        self.describe(form, &Bounds::from_extents(section.extents(), None), section.base);
+        let header = self.0 as *mut Header;
+        let strides = section.axes.iter().map(|axis| {
+            axis.stride.signum() as i64 * axis.stride.unsigned_abs().div_ceil(section.element_bytes.max(1)) as i64
+        });
+        for (index, stride) in strides.clone().enumerate() {
+            // SAFETY: the object has the rank of the form, and so of the section.
+            unsafe {
+                (*dimensions(header).add(index)).stride = stride;
+                (*header).offset = -strides.clone().sum::<i64>();
+            }
+        }
+    }
+}
+
+/// Polymorphic data, as a `class(*)` dummy argument receives it.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct Class(*mut Header);
+
+/// Polymorphic data that has storage.
+pub struct Dynamic {
+    pub section: Section,
+    pub table: &'static TypeTable,
+    /// For characters, their length. Otherwise 0.
+    pub length: usize,
+}
+
+impl Class {
+    /// # Safety
+    /// `container` is null, or stays valid while the result is used and has the rank that is used with it.
+    pub unsafe fn new(container: *mut Header) -> Self {
+        Self(container)
+    }
+
+    /// `None` if the argument is absent or unallocated.
+    pub fn data(self, rank: usize) -> Option<Dynamic> {
+        let (object, tail) = (Object(self.0 as usize), descriptor::bytes(rank) / size_of::<u64>());
+        if self.0.is_null() || object.base() == 0 {
+            return None;
+        }
+        // SAFETY: the promise made to `new`.
+        let (table, length) = unsafe { ((object.word(tail) as *const TypeTable).as_ref()?, object.word(tail + 1)) };
+        let element_bytes = table.bytes * (length as usize).max(1);
+        // gfortran counts the strides of a polymorphic array in its elements, whatever the header says.
+        let axes = (0..rank).map(|index| {
+            // SAFETY: as above.
+            let dimension = unsafe { dimensions(self.0).add(index).read() };
+            Axis {
+                extent: extent(dimension.lower, dimension.upper),
+                stride: dimension.stride as isize * element_bytes as isize,
+            }
+        });
+        let section = Section { base: instances::current(object.base()), element_bytes, axes: axes.collect() };
+        Some(Dynamic { section, table, length: length as usize })
     }
 }
 

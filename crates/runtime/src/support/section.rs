@@ -53,6 +53,16 @@ impl Section {
         self.count().saturating_mul(self.element_bytes)
     }
 
+    /// The address of each element, in array element order.
+    pub fn addresses(&self) -> impl Iterator<Item = usize> {
+        (0..self.count()).map(|position| {
+            let step = |(address, rest): (usize, usize), axis: &Axis| {
+                (address.wrapping_add_signed((rest % axis.extent) as isize * axis.stride), rest / axis.extent)
+            };
+            self.axes.iter().fold((self.base, position), step).0
+        })
+    }
+
     pub fn is_contiguous(&self) -> bool {
         is_contiguous(self.element_bytes, self.axes.iter().copied())
     }

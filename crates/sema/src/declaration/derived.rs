@@ -20,6 +20,7 @@ impl Analyser<'_> {
             parent: None,
             components: Vec::new(),
             bindings: Vec::new(),
+            procedure_components: Vec::new(),
             parts: 0,
             has_final: false,
             is_abstract: has(|kind| matches!(kind, AttributeKind::Abstract)),
@@ -60,6 +61,7 @@ impl Analyser<'_> {
                 SpecKind::Procedure(declaration) => {
                     let data = Variable { pointer: true, ..Variable::default() };
                     declaration.entities.iter().for_each(|entity| self.add_component(id, &entity.name, data.clone()));
+                    self.forward_references.push(Forward::Pointers(id, declaration.clone()));
                 }
                 _ => {}
             }
@@ -116,6 +118,15 @@ impl Analyser<'_> {
     fn add_component(&mut self, owner: TypeId, name: &ast::Name, data: Variable) {
         let component = Component { name: name.text.clone(), span: name.span, data, offset: 0, length_offset: None };
         self.program[owner].components.push(component);
+    }
+
+    pub(super) fn bind_pointers(&mut self, owner: TypeId, declaration: &ast::ProcedureDeclaration) {
+        let ast::ProcedureInterface::Named(interface) = &declaration.interface else { return };
+        let procedure = self.specific_named(&interface.text);
+        let kind = BindingKind::Specific { procedure, pass: pass_of(&declaration.attributes) };
+        let pointers =
+            declaration.entities.iter().map(|entity| Binding { name: entity.name.text.clone(), kind: kind.clone() });
+        self.program[owner].procedure_components.extend(pointers);
     }
 
     pub(super) fn bind(&mut self, owner: TypeId, written: &[ast::Binding]) {

@@ -64,7 +64,7 @@ impl Analyser<'_> {
             SpecKind::Equivalence(sets) => {
                 for name in sets.iter().flatten().filter_map(base_name) {
                     let symbol = self.entity(name);
-                    self.update(symbol, |variable| variable.storage_associated = true);
+                    self.update(symbol, |variable| (variable.storage_associated, variable.equivalenced) = (true, true));
                 }
             }
             SpecKind::Namelist(groups) => {

@@ -11,6 +11,7 @@ pub(crate) enum Forward {
     Specific { generic: SymbolId, name: ast::Name },
     Interface { procedure: SymbolId, name: ast::Name },
     Bindings(TypeId, Vec<ast::Binding>),
+    Pointers(TypeId, ast::ProcedureDeclaration),
 }
 
 impl Analyser<'_> {
@@ -27,6 +28,7 @@ impl Analyser<'_> {
                 self.make_procedure(procedure).interface = interface;
             }
             Forward::Bindings(owner, bindings) => self.bind(owner, &bindings),
+            Forward::Pointers(owner, declaration) => self.bind_pointers(owner, &declaration),
         }
     }
 

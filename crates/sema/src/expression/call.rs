@@ -5,7 +5,7 @@ use cufc_syntax::{Diagnostic, Span, limits};
 
 use super::generic::Candidate;
 use crate::analyser::Analyser;
-use crate::intrinsic::{Class, Intrinsic};
+use crate::intrinsic::{self, Class, Intrinsic};
 use crate::{
     ANY_RANK, Call, Expr, ExprKind, Origin, Route, StmtKind, Subscript, Symbol, SymbolId, SymbolKind, Type, TypeId,
 };
@@ -75,6 +75,13 @@ impl Analyser<'_> {
             self.report_no_specific(name, &candidates, &actuals);
             return self.unseen_call(name, actuals, span);
         }
+        if self.is_host_intrinsic(name, &meanings, function) {
+            let resolved = self.unseen_call(name, actuals, span);
+            if let ExprKind::Call(call) = &resolved.0.kind {
+                self.program[call.procedure].kind = SymbolKind::Intrinsic;
+            }
+            return resolved;
+        }
         self.check_host_reference(name, function);
         match self.procedure_named(name, &meanings, function) {
             Some(symbol) => self.direct_call(symbol, actuals, name.span, span),
@@ -90,6 +97,13 @@ impl Analyser<'_> {
                 self.unseen_call(name, actuals, span)
             }
         }
+    }
+
+    /// Whether gfortran will take a name for an intrinsic that only it knows.
+    fn is_host_intrinsic(&self, name: &ast::Name, meanings: &[SymbolId], function: bool) -> bool {
+        let is_declared = meanings.iter().any(|&id| matches!(self.program[id].kind, SymbolKind::Intrinsic));
+        let is_free = meanings.is_empty() && !self.externals.contains_key(&name.text);
+        !self.in_device_code && (is_declared || (is_free && intrinsic::is_host_intrinsic(&name.text, function)))
     }
 
     /// nvfortran takes `allocated` of a pointer for `associated`.
@@ -240,6 +254,9 @@ impl Analyser<'_> {
         }
         if let Some(chosen) = self.nearest(&candidates, &actuals) {
             return self.checked_call(chosen, actuals, name.span, span);
+        }
+        if let Some(pointer) = self.procedure_component(&object, &name.text).filter(|_| list.is_some()) {
+            return self.checked_call(&pointer, actuals, name.span, span);
         }
         let is_parameter = object.ty.kind().is_some() && ["kind", "len"].contains(&name.text.as_str());
         if let Some(inquiry) = Intrinsic::named(&name.text).filter(|_| is_parameter) {

@@ -56,18 +56,33 @@ impl Analyser<'_> {
             _ => (vec![name.to_owned()], false),
         };
         let candidate = |name: String| {
-            let BindingKind::Specific { procedure: Some(procedure), pass } = named(&name)? else { return None };
-            let dummies = &self.program.signature(*procedure)?.dummies;
-            let passed = match pass {
-                _ if operator => None,
-                Pass::None => None,
-                Pass::First => Some(0),
-                Pass::Named(dummy) => dummies.iter().position(|&id| self.program[id].name == *dummy),
-            };
-            let route = Route::Binding { object: Box::new(object.clone()), name, generic, operator };
-            Some(Candidate { procedure: *procedure, route, passed })
+            let kind = named(&name)?;
+            self.bound_candidate(kind, Route::Binding { object: Box::new(object.clone()), name, generic, operator })
         };
         names.into_iter().filter_map(candidate).collect()
+    }
+
+    /// A call in host code through a procedure pointer component that has an explicit interface.
+    pub(super) fn procedure_component(&self, object: &Expr, name: &str) -> Option<Candidate> {
+        let owners =
+            std::iter::successors(object.ty.derived().filter(|_| !self.in_device_code), |&id| self.program[id].parent);
+        let pointer =
+            owners.flat_map(|id| &self.program[id].procedure_components).find(|pointer| pointer.name == name)?;
+        let route =
+            Route::Binding { object: Box::new(object.clone()), name: name.to_owned(), generic: false, operator: false };
+        self.bound_candidate(&pointer.kind, route)
+    }
+
+    fn bound_candidate(&self, kind: &BindingKind, route: Route) -> Option<Candidate> {
+        let BindingKind::Specific { procedure: Some(procedure), pass } = kind else { return None };
+        let dummies = &self.program.signature(*procedure)?.dummies;
+        let passed = match pass {
+            _ if matches!(route, Route::Binding { operator: true, .. }) => None,
+            Pass::None => None,
+            Pass::First => Some(0),
+            Pass::Named(dummy) => dummies.iter().position(|&id| self.program[id].name == *dummy),
+        };
+        Some(Candidate { procedure: *procedure, route, passed })
     }
 
     /// `None` if none fits, or if unknown types leave the choice to gfortran.
@@ -156,6 +171,7 @@ impl Analyser<'_> {
             return Err(Mismatch::TypeOrRank);
         }
         if self.in_device_code
+            || self.program.enclosing(self.program[symbol].scope).any(|scope| self.program.is_intrinsic_module(scope))
             || dummy.ignore.contains('d')
             || (dummy.memory.is_none() && ((bundled && dummy.rank() == 0) || dummy.ty == Type::Assumed))
         {
@@ -206,7 +222,7 @@ impl Analyser<'_> {
             class(dummy.memory).filter(|_| !dummy.memory_implied).or((!signature.target.on_host()).then_some(Device));
         let designator = actual.designator();
         let only_read = dummy.value || dummy.intent == Some(Intent::In);
-        match (wanted, class(designator.and_then(|own| self.program.memory(own)))) {
+        match (wanted, class(self.program.memory_of(actual))) {
             _ if dummy.value && signature.target.is_kernel() => Some(0),
             (wanted, own) if wanted == own => Some(0),
             (Some(Managed | Unified), Some(Managed | Unified)) => Some(1),
@@ -222,7 +238,7 @@ impl Analyser<'_> {
             (Some(_), None) if designator.is_some_and(|own| self.program.may_be_managed(own)) => Some(LENIENT),
             // An expression's value goes into a managed temporary.
             (Some(Managed | Unified), None) if designator.is_none() && signature.target.on_host() => Some(LENIENT),
-            (Some(Device), None) if self.program.returns_device_data(actual) => Some(0),
+            (Some(Device), None) if self.program.result_of(actual).is_some_and(|own| own.memory.is_some()) => Some(2),
             (Some(Device), None) if self.program.stands_for_array(actual, dummy) => Some(LENIENT),
             _ => None,
         }

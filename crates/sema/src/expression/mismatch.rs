@@ -29,10 +29,6 @@ impl Analyser<'_> {
         declared.or((!signature.target.on_host()).then_some(Device))
     }
 
-    pub(crate) fn memory_of(&self, expr: &Expr) -> Option<DataAttribute> {
-        expr.designator().and_then(|own| self.program.memory(own))
-    }
-
     fn with_declarations(&self, mut problem: Diagnostic, actual: &Expr, dummy: SymbolId) -> Diagnostic {
         if let Some(designator) = actual.designator() {
             problem = problem.note(self.program[designator.base].span, "the argument is declared here");
@@ -50,7 +46,8 @@ impl Analyser<'_> {
     }
 
     fn memory_difference(&self, actual: &Expr, dummy: SymbolId, wanted: Option<DataAttribute>) -> String {
-        let [here, there] = [self.memory_of(actual), wanted].map(|memory| memory.map_or("host", attribute_name));
+        let [here, there] =
+            [self.program.memory_of(actual), wanted].map(|memory| memory.map_or("host", attribute_name));
         let (text, name) = (self.text(actual.span), &self.program[dummy].name);
         format!("`{text}` is in {here} memory, but dummy argument `{name}` needs {there} memory")
     }
@@ -140,7 +137,7 @@ impl Analyser<'_> {
             };
         }
         let each = actuals.iter().map(|actual| {
-            let place = self.memory_of(&actual.value).map(|own| format!(" in {} memory", attribute_name(own)));
+            let place = self.program.memory_of(&actual.value).map(|own| format!(" in {} memory", attribute_name(own)));
             self.describe(&actual.value) + &place.unwrap_or_default()
         });
         match each.collect::<Vec<_>>().join("; ") {

@@ -11,6 +11,9 @@ use crate::{ANY_RANK, Expr, ExprKind, Spelling, Type, constant_shape};
 impl Analyser<'_> {
     pub(super) fn unary(&mut self, op: UnaryOp, operand: &ast::Expr, span: Span) -> Expr {
         let operand = self.expression(operand);
+        if let Some(defined) = self.operator_by_memory(op.symbol(), &[&operand], span) {
+            return defined;
+        }
         let (ty, rank) = (operand.ty, operand.rank);
         let kind = match op {
             UnaryOp::Plus if ty.is_numeric() => ExprKind::Parenthesized(Box::new(operand)),
@@ -23,6 +26,9 @@ impl Analyser<'_> {
 
     pub(super) fn binary(&mut self, op: BinaryOp, left: &ast::Expr, right: &ast::Expr, span: Span) -> Expr {
         let (left, right) = (self.expression(left), self.expression(right));
+        if let Some(defined) = self.operator_by_memory(op.symbol(), &[&left, &right], span) {
+            return defined;
+        }
         let (left, right) = match (left.ty, right.ty) {
             (Type::Logical(_), Type::Integer(_)) | (Type::Integer(_), Type::Logical(_))
                 if matches!(op, BinaryOp::And | BinaryOp::Or) && !self.is_overloaded(op, &left, &right) =>
@@ -130,6 +136,26 @@ impl Analyser<'_> {
         let actuals = unnamed(operands.to_vec());
         let chosen = self.overload(name, &actuals)?;
         Some(self.checked_call(&chosen, actuals, span, span))
+    }
+
+    fn operator_by_memory(&mut self, symbol: &str, operands: &[&Expr], span: Span) -> Option<Expr> {
+        let is_placed =
+            operands.iter().any(|operand| operand.ty.kind().is_some() && self.program.is_reachable(operand));
+        let name = is_placed.then(|| format!("operator({symbol})"))?;
+        self.overloaded_by_memory(&name, operands, span).map(Resolved::into_expr)
+    }
+
+    /// An operation that has an intrinsic meaning may be given another for operands in CUDA memory.
+    pub(crate) fn overloaded_by_memory(&mut self, name: &str, operands: &[&Expr], span: Span) -> Option<Resolved> {
+        let is_placed = operands.iter().any(|operand| self.program.is_reachable(operand));
+        if self.in_device_code || !is_placed || self.lookup(name).is_empty() {
+            return None;
+        }
+        let actuals = unnamed(operands.iter().map(|&operand| operand.clone()).collect());
+        let chosen = self.overload(name, &actuals)?;
+        let runs_on_host = self.program.signature(chosen.procedure)?.target.on_host();
+        (runs_on_host && self.program.is_hidden_from_gfortran(chosen.procedure))
+            .then(|| self.checked_call(&chosen, actuals, span, span))
     }
 
     fn overload(&self, name: &str, operands: &[Actual]) -> Option<Candidate> {

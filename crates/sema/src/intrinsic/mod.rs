@@ -1,9 +1,13 @@
 //! Intrinsic procedures: their names and keywords, and the type and rank of their results.
 
+mod effect;
 mod table;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+
+pub use effect::Effect;
+pub(crate) use effect::is_host_intrinsic;
 
 use crate::Type;
 

@@ -46,7 +46,7 @@ pub enum ExprKind {
     Opaque(Vec<Expr>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ThreadQuantity {
     ThreadIdx,
     BlockIdx,

@@ -3,10 +3,14 @@
 //! In device code every name is resolved, every expression has a known type, and conversions are explicit. In host
 //! code whatever could not be worked out is [`Type::Unknown`] or [`ExprKind::Opaque`], and is left to gfortran.
 
+mod arguments;
+mod build;
 mod constant;
 mod expression;
 mod layout;
+mod place;
 mod placement;
+mod section;
 mod statement;
 mod symbol;
 mod types;
@@ -18,6 +22,7 @@ use std::ops::{Index, IndexMut};
 pub use constant::*;
 pub use cufc_syntax::ast::{BinaryOp, DataAttribute, Intent, Label};
 pub use expression::*;
+pub use place::Place;
 pub use placement::attribute_name;
 pub use statement::*;
 pub use symbol::*;
@@ -59,6 +64,8 @@ pub struct Program {
     pub(crate) missing_modules: Vec<Name>,
     /// What would be errors in device code. Host code may mean something that only gfortran knows.
     pub(crate) withheld: Vec<Diagnostic>,
+    /// How many regions of each name have been outlined from each unit.
+    pub(crate) outlined: HashMap<(ScopeId, String), u32>,
     /// How many elements of constant arrays have been worked out.
     pub(crate) folded_elements: std::cell::Cell<usize>,
 }
@@ -83,8 +90,6 @@ pub enum Spelling {
     Condition,
     /// A real that stands for an integer of this kind.
     Truncated(u8),
-    /// A function reference without its parentheses.
-    Call,
 }
 
 macro_rules! arena {

@@ -15,17 +15,55 @@ pub fn attribute_name(attribute: DataAttribute) -> &'static str {
 }
 
 impl Program {
-    /// Whether an expression names data that only the device can touch.
-    pub fn is_device_data(&self, expr: &Expr) -> bool {
-        let deciding = expr.designator().and_then(|own| self.parts(own).filter(|part| part.memory.is_some()).last());
-        deciding.is_some_and(Variable::on_device) || self.returns_device_data(expr)
+    /// The result of the host function that an expression refers to.
+    pub fn result_of(&self, expr: &Expr) -> Option<&Variable> {
+        let ExprKind::Call(call) = &expr.kind else { return None };
+        self.variable(
+            self.signature(call.procedure).filter(|callee| callee.target.on_host() && !callee.elemental)?.result?,
+        )
     }
 
-    /// Whether an expression is a reference to a host function whose result is on the device.
-    pub fn returns_device_data(&self, expr: &Expr) -> bool {
-        let ExprKind::Call(call) = &expr.kind else { return false };
-        let result = self.signature(call.procedure).filter(|own| own.target.on_host()).and_then(|own| own.result);
-        result.and_then(|id| self.variable(id)).is_some_and(Variable::on_device)
+    /// The declaration whose attribute says where an expression's data lies. A function's scalar result has none unless
+    /// it is a pointer, since gfortran takes its value at once.
+    fn placed_by<'a>(&'a self, expr: &'a Expr) -> Option<&'a Variable> {
+        match expr.designator() {
+            Some(designator) => self.parts(designator).filter(|part| part.memory.is_some()).last(),
+            None => {
+                self.result_of(expr).filter(|result| result.memory.is_some() && (result.rank() > 0 || result.pointer))
+            }
+        }
+    }
+
+    /// The attribute of a variable, or of a function's result.
+    pub fn memory_of(&self, expr: &Expr) -> Option<DataAttribute> {
+        self.placed_by(expr)?.memory
+    }
+
+    /// Whether an expression names data that only the device can touch.
+    pub fn is_device_data(&self, expr: &Expr) -> bool {
+        self.placed_by(expr).is_some_and(Variable::on_device)
+    }
+
+    /// Whether kernels can touch this data where it is.
+    pub fn is_reachable(&self, expr: &Expr) -> bool {
+        self.memory_of(expr).is_some_and(|memory| memory != DataAttribute::Pinned)
+    }
+
+    /// Whether an expression's memory comes from an attribute in the source, not from a flag.
+    pub fn has_attribute(&self, expr: &Expr) -> bool {
+        let is_explicit = |part: &Variable| part.memory.is_some() && !part.memory_implied;
+        match expr.designator() {
+            Some(designator) => self.parts(designator).any(is_explicit),
+            None => self.placed_by(expr).is_some_and(is_explicit),
+        }
+    }
+
+    /// As under nvfortran, copying or reducing the whole of a managed array is ordered after earlier kernels.
+    pub fn is_whole_managed(&self, expr: &Expr) -> bool {
+        matches!(self.memory_of(expr), Some(DataAttribute::Managed | DataAttribute::Unified))
+            && expr.ty.kind().is_some()
+            && self.has_attribute(expr)
+            && self.whole(expr).is_some_and(|data| data.rank() > 0)
     }
 
     /// Whether a C address is given for a library's device array of any type, which then receives its value.
@@ -42,8 +80,8 @@ impl Program {
 
     /// Whether data without an attribute may be managed at run time, as a dummy may under `-gpu=mem:managed`.
     pub fn may_be_managed(&self, designator: &Designator) -> bool {
-        let indirect = |part: &Variable| (part.dummy && !part.value) || part.pointer || part.associate;
-        self.options.managed_allocatables && self.parts(designator).any(indirect)
+        let indirect = |part: &Variable| (part.dummy && !part.value) || part.pointer;
+        self.options.managed_allocatables && self.has_part(designator, indirect)
     }
 
     /// Whether a specific is taken out of its generics in host code, since only cufc can tell when it applies.

@@ -4,6 +4,7 @@ use cufc_syntax::Span;
 
 use super::{Call, Constant, Expr, Label, LoopRange, Range, ScopeId, SymbolId, Type};
 use crate::intrinsic::Intrinsic;
+use crate::offload::Region;
 
 pub type Block = Vec<Stmt>;
 
@@ -178,6 +179,10 @@ pub struct KernelLoop {
     pub body: Block,
     /// Those that a clause names.
     pub reductions: Vec<(Expr, ReductionOp)>,
+    /// The innermost scope around the loop.
+    pub scope: ScopeId,
+    /// Missing only if the loop has an error.
+    pub region: Option<Region>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,4 +197,22 @@ pub enum ReductionOp {
     Or,
     /// `ieor` or `.neqv.`.
     Xor,
+}
+
+impl ReductionOp {
+    pub const ALL: [ReductionOp; 7] = [Self::Sum, Self::Product, Self::Max, Self::Min, Self::And, Self::Or, Self::Xor];
+
+    /// As a `reduce` clause names it, for a variable of this type.
+    pub fn spelling(self, ty: Type) -> &'static str {
+        let [of_logicals, of_numbers] = match self {
+            Self::Sum => ["+"; 2],
+            Self::Product => ["*"; 2],
+            Self::Max => ["max"; 2],
+            Self::Min => ["min"; 2],
+            Self::And => [".and.", "iand"],
+            Self::Or => [".or.", "ior"],
+            Self::Xor => [".neqv.", "ieor"],
+        };
+        if matches!(ty, Type::Logical(_)) { of_logicals } else { of_numbers }
+    }
 }

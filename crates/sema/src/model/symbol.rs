@@ -3,6 +3,7 @@
 use cufc_syntax::{Span, ast};
 
 use super::{Block, Constant, DataAttribute, Expr, Intent, ReductionOp, ScopeId, SymbolId, Type, TypeId};
+use crate::effects::Usage;
 use crate::names::Names;
 
 #[derive(Debug, Default)]
@@ -93,7 +94,7 @@ pub enum Target {
     Kernel {
         cooperative: bool,
     },
-    /// One iteration of a kernel loop or array expression, outlined by lowering. The dummies are its parameters.
+    /// One iteration of a kernel loop or array expression, outlined as a region. The dummies are its parameters.
     Loop {
         /// `integer(8)` variables that count from zero, innermost first.
         counters: Vec<SymbolId>,
@@ -197,10 +198,15 @@ pub struct Variable {
     pub save: bool,
     /// In COMMON or EQUIVALENCE.
     pub storage_associated: bool,
+    pub equivalenced: bool,
     /// The Cray pointer that holds its address.
     pub cray_pointer: Option<SymbolId>,
     /// An associate name. It has the `memory` of its selector, and a deferred shape if it is an array.
     pub associate: bool,
+    /// What an associate name stands for, as it is written.
+    pub selector: Option<Box<Expr>>,
+    /// What a device procedure does with this dummy, if its body shows that.
+    pub usage: Option<Usage>,
     pub coarray: bool,
     /// A dummy in one of cufc's own modules that receives an allocatable's or pointer's own descriptor.
     pub takes_object: bool,
@@ -217,6 +223,29 @@ pub struct Variable {
 impl Variable {
     pub fn rank(&self) -> usize {
         self.shape.rank()
+    }
+
+    /// The expressions that give its bounds and length.
+    pub fn specification(&self) -> Vec<&Expr> {
+        let bounds: Vec<&Expr> = match &self.shape {
+            Shape::Explicit(all) => {
+                all.iter().flat_map(|Bounds { lower, upper }| [lower].into_iter().chain(upper)).collect()
+            }
+            Shape::Assumed(lower) => lower.iter().collect(),
+            Shape::Scalar | Shape::Deferred(_) | Shape::AssumedRank => Vec::new(),
+        };
+        bounds.into_iter().chain(&self.length).collect()
+    }
+
+    pub(crate) fn specification_mut(&mut self) -> Vec<&mut Expr> {
+        let bounds: Vec<&mut Expr> = match &mut self.shape {
+            Shape::Explicit(all) => {
+                all.iter_mut().flat_map(|Bounds { lower, upper }| [lower].into_iter().chain(upper)).collect()
+            }
+            Shape::Assumed(lower) => lower.iter_mut().collect(),
+            Shape::Scalar | Shape::Deferred(_) | Shape::AssumedRank => Vec::new(),
+        };
+        bounds.into_iter().chain(&mut self.length).collect()
     }
 
     /// Whether only the device can touch its storage.
@@ -238,7 +267,8 @@ impl Variable {
 }
 
 /// The kernel parameters that stand for one dummy, each of which fills a multiple of 8 bytes. An absent dummy, or
-/// an allocatable or pointer without storage, has a null address. An assumed character length follows, as an `i64`.
+/// an allocatable or pointer without storage, has a null address. An assumed character length or a dynamic type follows,
+/// as an `i64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
     /// The bytes of the value.

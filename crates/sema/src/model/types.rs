@@ -76,6 +76,8 @@ pub struct DerivedType {
     pub components: Vec<Component>,
     /// Inherited bindings are included, unless they are overridden.
     pub bindings: Vec<Binding>,
+    /// Its own procedure pointer components, each as a binding to its interface.
+    pub procedure_components: Vec<Binding>,
     /// How many components it has at all levels, not counting through pointers.
     pub parts: usize,
     pub has_final: bool,

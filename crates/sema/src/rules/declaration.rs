@@ -3,7 +3,7 @@
 
 use cufc_syntax::{Diagnostic, ast};
 
-use crate::DataAttribute::{Constant, Device, Managed, Pinned, Shared, Texture, Unified};
+use crate::DataAttribute::{Constant, Device, Managed, Pinned, Shared, Unified};
 use crate::analyser::Analyser;
 use crate::{DataAttribute, Intent, ScopeKind, Shape, SymbolId, Type, Variable, attribute_name};
 
@@ -65,9 +65,6 @@ impl Analyser<'_> {
                 format!("an initial value that it cannot work out, for {attribute} `{name}`"),
             )
             .hint("assign it instead"),
-            Device | Constant | Texture if variable.deferred_length => {
-                Diagnostic::unsupported(span, format!("{attribute} `{name}` cannot have a deferred length"))
-            }
             _ if lacks_bounds(variable) => return shape_problem(name, span, variable),
             Device | Constant | Managed | Unified if self.program.is_module_data(symbol) && !has_size() => {
                 Diagnostic::unsupported(span, format!("a size that it cannot work out, for {attribute} `{name}`"))

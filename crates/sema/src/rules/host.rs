@@ -10,7 +10,7 @@ impl Analyser<'_> {
         match &statement.kind {
             StmtKind::Allocate(allocate) => self.check_allocate(allocate),
             StmtKind::Deallocate { objects, stat, .. } => {
-                for object in objects.iter().filter(|own| self.memory_of(own).is_some()).collect::<Vec<_>>() {
+                for object in objects.iter().filter(|own| self.program.memory_of(own).is_some()).collect::<Vec<_>>() {
                     self.demand_integer(stat.as_ref());
                     if !self.program.whole(object).is_some_and(|own| own.allocatable || own.pointer) {
                         let message = format!("`{}` is neither allocatable nor a pointer", self.text(object.span));
@@ -24,7 +24,7 @@ impl Analyser<'_> {
     }
 
     fn check_allocate(&mut self, allocate: &Allocate) {
-        let memories: Vec<_> = allocate.objects.iter().map(|each| self.memory_of(&each.object)).collect();
+        let memories: Vec<_> = allocate.objects.iter().map(|each| self.program.memory_of(&each.object)).collect();
         if memories.iter().any(Option::is_some) {
             [&allocate.stat, &allocate.stream].into_iter().for_each(|option| self.demand_integer(option.as_ref()));
         }

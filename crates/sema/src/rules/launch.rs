@@ -84,7 +84,7 @@ impl Analyser<'_> {
 
     fn check_kernel_outputs(&mut self, call: &Call, signature: &Signature) {
         for (dummy, actual) in self.outputs(call, signature) {
-            if self.memory_of(actual) == Some(DataAttribute::Constant) {
+            if self.program.memory_of(actual) == Some(DataAttribute::Constant) {
                 let message = format!("`{}` is constant data, which a kernel must not change", self.text(actual.span));
                 let problem = Diagnostic::warning(actual.span, message);
                 let problem = problem.note(self.program[dummy].span, "this dummy's intent says that it does");

@@ -10,7 +10,7 @@ use cufc_syntax::{Diagnostic, Span};
 
 use crate::DataAttribute::{Constant, Pinned, Texture};
 use crate::analyser::Analyser;
-use crate::intrinsic::Intrinsic;
+use crate::intrinsic::{Effect, Intrinsic};
 use crate::{Construct, Expr, ExprKind, Intent, LoopControl, LoopRange, ScopeKind, Stmt, StmtKind, Type};
 
 impl Analyser<'_> {
@@ -41,7 +41,7 @@ impl Analyser<'_> {
 
     fn check_device_expression(&mut self, expr: &Expr) {
         match &expr.kind {
-            ExprKind::Intrinsic(intrinsic, arguments) if intrinsic.name.starts_with("atomic") => {
+            ExprKind::Intrinsic(intrinsic, arguments) if intrinsic.effect(0) == Effect::Atomic => {
                 let updated = intrinsic.argument(arguments, "mem");
                 if let Some(updated) = updated.filter(|own| self.is_read_only_memory(own)) {
                     self.check_definable(updated);
@@ -64,7 +64,7 @@ impl Analyser<'_> {
     }
 
     fn is_read_only_memory(&self, expr: &Expr) -> bool {
-        matches!(self.memory_of(expr), Some(Constant | Texture))
+        matches!(self.program.memory_of(expr), Some(Constant | Texture))
     }
 
     fn check_reachable(&mut self, expr: &Expr) {

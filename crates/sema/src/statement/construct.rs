@@ -8,7 +8,7 @@ use crate::analyser::Analyser;
 use crate::{
     ANY_RANK, Block, Branch, Case, Concurrent, Construct, ConstructId, Expr, LoopControl, LoopRange, ScopeKind,
 };
-use crate::{ScopeText, Shape, Stmt, StmtKind, SymbolId, Type, Variable};
+use crate::{Designator, ScopeText, Shape, Stmt, StmtKind, SymbolId, Type, Variable};
 
 pub(crate) struct OpenConstruct {
     pub id: ConstructId,
@@ -229,12 +229,20 @@ impl Analyser<'_> {
             ANY_RANK => Shape::AssumedRank,
             rank => Shape::Deferred(rank),
         };
-        let memory = selector.designator().and_then(|own| self.program.memory(own));
-        let volatile = selector.designator().is_some_and(|own| self.program.parts(own).any(|part| part.volatile));
-        self.add_variable(
-            name,
-            Variable { ty: selector.ty, shape, memory, volatile, associate: true, ..Variable::default() },
-        )
+        // The name of an array with a vector subscript stands for its value.
+        let is_value = selector.designator().is_some_and(Designator::has_vector_subscript);
+        let memory = self.program.memory_of(selector).filter(|_| !is_value);
+        let variable = Variable {
+            ty: selector.ty,
+            shape,
+            memory,
+            memory_implied: memory.is_some() && !self.program.has_attribute(selector),
+            volatile: selector.designator().is_some_and(|own| self.program.parts(own).any(|part| part.volatile)),
+            associate: true,
+            selector: (!is_value).then(|| Box::new(selector.clone())),
+            ..Variable::default()
+        };
+        self.add_variable(name, variable)
     }
 
     pub(super) fn block_construct(&mut self, written: &ast::Construct<Vec<ast::Spec>>, span: Span) -> StmtKind {
@@ -278,13 +286,7 @@ impl Analyser<'_> {
                 let problem = Diagnostic::error(statement.span, format!("the label {label} is on two statements"));
                 self.refuse(problem.note(first, "this is the other"));
             }
-            let targets = match &statement.kind {
-                StmtKind::Goto(label) => std::slice::from_ref(label),
-                StmtKind::ComputedGoto(targets, _) => targets,
-                StmtKind::ArithmeticIf(_, targets) => targets,
-                _ => &[],
-            };
-            jumps.extend(targets.iter().map(|&target| (target, statement.span)));
+            jumps.extend(crate::effects::flow::jump_targets(statement).iter().map(|&target| (target, statement.span)));
         });
         for (target, span) in jumps.into_iter().filter(|(target, _)| !labels.contains_key(target)) {
             self.refuse(Diagnostic::error(span, format!("there is no label {target} in this device code")));

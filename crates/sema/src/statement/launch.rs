@@ -112,7 +112,14 @@ impl Analyser<'_> {
             self.report(Diagnostic::warning(directive.span, message).hint(hint));
         }
         let configuration = Configuration { span: directive.span, ..configuration };
-        StmtKind::KernelLoop(Box::new(KernelLoop { configuration, ranges, body, reductions }))
+        StmtKind::KernelLoop(Box::new(KernelLoop {
+            configuration,
+            ranges,
+            body,
+            reductions,
+            scope: self.scope,
+            region: None,
+        }))
     }
 
     /// With `<<<1, 1>>>` the program relies on the order of the iterations, so the whole nest is one iteration.
@@ -137,7 +144,7 @@ impl Analyser<'_> {
     /// Maps this loop, and those inside it up to the `wanted` depth. Gives the body of the innermost.
     fn mapped_loop(&mut self, written: &ast::Do, wanted: usize, ranges: &mut Vec<LoopRange>) -> Block {
         match &written.control {
-            ast::LoopControl::Counted(range) => ranges.push(self.counted(range)),
+            ast::LoopControl::Counted(range) => ranges.push(self.mapped_range(range)),
             ast::LoopControl::Concurrent(control) => return self.mapped_concurrent(written, control, ranges),
             ast::LoopControl::Forever | ast::LoopControl::While(_) => return Vec::new(),
         }
@@ -153,8 +160,18 @@ impl Analyser<'_> {
             return self.mapped_loop(inner, wanted, ranges);
         }
         let mut iteration = self.iteration(written);
-        super::nest::map_further(&self.program, &mut iteration, ranges, wanted);
+        crate::offload::nest::map_further(&self.program, &mut iteration, ranges, wanted);
         iteration
+    }
+
+    /// The body declares an implicitly typed index even where a module that could not be read might supply it.
+    fn mapped_range(&mut self, range: &ast::LoopRange) -> LoopRange {
+        if self.lookup(&range.variable.text).is_empty() {
+            let outer = std::mem::replace(&mut self.in_device_code, true);
+            self.declare_implicitly(&range.variable);
+            self.in_device_code = outer;
+        }
+        self.counted(range)
     }
 
     fn is_rectangular(&mut self, inner: &ast::Do, outer: &[LoopRange]) -> bool {

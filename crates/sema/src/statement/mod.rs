@@ -3,7 +3,6 @@
 mod construct;
 mod format;
 mod launch;
-mod nest;
 mod select_type;
 
 pub(crate) use construct::OpenConstruct;
@@ -11,9 +10,7 @@ use cufc_syntax::ast::{self, ArgumentValue, Directive, Keyword};
 use cufc_syntax::{Diagnostic, Span};
 
 use crate::analyser::Analyser;
-use crate::{
-    ANY_RANK, Allocate, Allocation, Block, Branch, Expr, ExprKind, Range, Spelling, Stmt, StmtKind, Subscript, Type,
-};
+use crate::{ANY_RANK, Allocate, Allocation, Block, Branch, Expr, ExprKind, Range, Stmt, StmtKind, Subscript, Type};
 
 /// Keeps the label of an END statement.
 pub(crate) fn label_of(end: ast::Mark) -> Option<Stmt> {
@@ -127,9 +124,11 @@ impl Analyser<'_> {
         let ranks_agree = value.rank == 0 || value.rank == target.rank;
         let same_class = (target.ty.is_numeric() && value.ty.is_numeric())
             || std::mem::discriminant(&target.ty) == std::mem::discriminant(&value.ty);
-        if !(same_class && ranks_agree && target.ty.kind().is_some())
-            && let Some(defined) = self.overloaded("assignment(=)", &operands, span)
-        {
+        let defined = match same_class && ranks_agree && target.ty.kind().is_some() {
+            true => self.overloaded_by_memory("assignment(=)", &[target, value], span),
+            false => self.overloaded("assignment(=)", &operands, span),
+        };
+        if let Some(defined) = defined {
             return defined.into_statement();
         }
         let [target, value] = operands;
@@ -147,7 +146,6 @@ impl Analyser<'_> {
         match (&value.kind, written.as_name()) {
             (ExprKind::Procedure(symbol), Some(name)) if self.program[self.program[*symbol].scope].bundled => {
                 self.report(Diagnostic::warning(name.span, "a function reference needs parentheses; taken as a call"));
-                self.respell(name.span, Spelling::Call);
                 self.reference(name, None, name.span, true).into_expr()
             }
             _ => value,
@@ -221,9 +219,12 @@ impl Analyser<'_> {
             may_branch |= ["err", "end", "eor"].contains(&keyword);
             let sets = SET.contains(&keyword)
                 || (written.keyword == Keyword::Inquire && !["", "unit", "file"].contains(&keyword));
-            let values = if sets { &mut writes } else { &mut reads };
+            let is_unit = keyword == "unit" || (keyword.is_empty() && position == 0);
             let Some(source) = specifier.expr() else { continue };
             let value = self.expression(source);
+            let is_internal_file = is_unit && matches!(value.ty, Type::Character { .. });
+            let sets = sets || (is_internal_file && written.keyword == Keyword::Write);
+            let values = if sets { &mut writes } else { &mut reads };
             if keyword == "fmt" || (transfers && keyword.is_empty() && position == 1) {
                 self.defer_bad_format(source, &value);
             }

@@ -7,8 +7,8 @@ use cufc_abi::descriptor::Form;
 use cufc_abi::entry::allocate_flag;
 
 use crate::core::memory::{self, Role};
-use crate::core::{migrate, order, status, transfer};
-use crate::device::backend::{self, Stream};
+use crate::core::{copies, migrate, order, status, transfer};
+use crate::device::backend::Stream;
 use crate::support::error::{Code, Result, invalid};
 use crate::support::fortran::{Bounds, FormFields, Numbers, Object, Site, View, assign_text};
 use crate::support::section::{Section, is_contiguous};
@@ -85,15 +85,9 @@ pub fn cufc_memory_kind(view: View) -> i32 {
     memory::kind(view.base()) as i32
 }
 
-pub fn cufc_rehome(object: Object, bytes: usize, allocator: i64, status: Option<&mut i32>, site: Site) {
-    let (address, allocator) = (object.base(), Allocator::from_index(allocator).unwrap_or_default());
-    // If gfortran's own ALLOCATE failed, its status stands.
-    if address == 0 || memory::kind(address) == allocator {
-        return;
-    }
-    let moved = migrate::move_block(address, bytes, allocator, bytes, site).inspect_err(|_| memory::free(address));
-    object.set_base(*moved.as_ref().unwrap_or(&0));
-    status::set_status(moved.map(|_| ()), status, site, || action("allocate", site));
+pub fn cufc_migrate(object: Object, bytes: usize, allocator: i64, status: Option<&mut i32>, site: Site) {
+    let moved = migrate::block(object, bytes, Allocator::from_index(allocator).unwrap_or_default(), site);
+    status::set_status(moved, status, site, || action("allocate", site));
 }
 
 pub fn cufc_borrow(object: Object, form: &Form, address: usize, extents: Numbers) {
@@ -105,7 +99,7 @@ pub fn cufc_borrow(object: Object, form: &Form, address: usize, extents: Numbers
 }
 
 pub fn cufc_free(block: usize) {
-    memory::free(block);
+    copies::free(block);
 }
 
 pub fn cufc_realloc(block: usize, bytes: usize) -> *mut u8 {
@@ -116,21 +110,12 @@ pub fn cufc_realloc(block: usize, bytes: usize) -> *mut u8 {
 pub fn cufc_internal_pack(view: View) -> *mut u8 {
     let strided = (!is_contiguous(view.element_bytes(), view.axes())).then(|| view.section()).flatten();
     let Some(section) = strided else { return view.base() as *mut u8 };
-    let packed = memory::allocate(memory::kind(section.base), section.bytes(), Role::Scratch, Site::NONE)
-        .and_then(|address| copy_argument(&section.packed_at(address), &section).map(|()| address));
+    let packed = copies::pack(&section, memory::kind(section.base), Site::NONE);
     status::or_stop(packed, Site::NONE, || "make a contiguous copy of an argument".to_owned()) as *mut u8
 }
 
 pub fn cufc_internal_unpack(view: View, packed: usize) {
     if let Some(section) = view.section().filter(|_| packed != 0) {
-        // The callee may have left work on any stream that still writes the copy.
-        let finished = if memory::kind(packed) == Allocator::Default { Ok(()) } else { order::wait_as_if() };
-        let result = finished.and_then(|()| copy_argument(&section, &section.packed_at(packed)));
-        status::or_stop(result, Site::NONE, || "copy back an argument".to_owned());
+        copies::unpack(&section, packed, Site::NONE);
     }
-}
-
-/// Plain host code packs arguments too, and that must not start a device.
-fn copy_argument(to: &Section, from: &Section) -> Result {
-    if backend::started().is_some() { transfer::assign(to, from) } else { transfer::copy_on_host(to, from) }
 }

@@ -1,28 +1,26 @@
 //! Assignments that involve device, managed or pinned data.
 
 use cufc_abi::Allocator;
-use cufc_abi::descriptor::{ClassScalar, Form};
-use cufc_abi::layout::Layout;
+use cufc_abi::descriptor::Form;
 
 use crate::core::memory::{self, Role};
-use crate::core::transfer::{self, deep};
-use crate::core::{fault, status};
-use crate::device::check;
+use crate::core::{fault, order, status, transfer};
+use crate::device::{backend, check};
 use crate::support::error::{Result, invalid};
 use crate::support::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
 use crate::support::report::{self, Warning, amount};
 use crate::support::section::{Section, shape_text};
 use crate::support::trace::trace;
 
-fn destination_name(site: Site) -> String {
+pub(super) fn destination_name(site: Site) -> String {
     site.quote(0, "the left side")
 }
 
-fn source_name(site: Site) -> String {
+pub(super) fn source_name(site: Site) -> String {
     site.quote(1, "the right side")
 }
 
-fn finish(result: Result, site: Site) {
+pub(super) fn finish(result: Result, site: Site) {
     status::or_stop(result, site, || format!("assign {} to {}", source_name(site), destination_name(site)));
 }
 
@@ -36,7 +34,7 @@ fn allocated(section: Option<Section>, name: impl FnOnce() -> String) -> Result<
 }
 
 /// The left and the right side of an assignment.
-fn sides(destination: View, source: View, site: Site) -> Result<(Section, Section)> {
+pub(super) fn sides(destination: View, source: View, site: Site) -> Result<(Section, Section)> {
     let from = allocated(source.section(), || source_name(site))?;
     Ok((allocated(destination.section(), || destination_name(site))?, from))
 }
@@ -46,7 +44,7 @@ fn misfit(to: &Section, from: &Section, site: Site) -> String {
     format!("the shapes do not conform: {} is {left} and {} is {right}", destination_name(site), source_name(site))
 }
 
-fn check_fit(to: &Section, from: &Section, site: Site) -> Result {
+pub(super) fn check_fit(to: &Section, from: &Section, site: Site) -> Result {
     if !from.axes.is_empty() && !to.extents().eq(from.extents()) {
         return invalid(misfit(to, from, site));
     }
@@ -156,24 +154,8 @@ fn read(from: Option<Section>, target: impl FnOnce(&Section) -> Section, site: S
     traced_assign(&to, &from, site, || site.quote(0, "a value"))
 }
 
-fn decode(table: Numbers) -> Result<Layout> {
-    let length = table.take(1).map_or(0, |first| first[0].max(0) as usize);
-    table.take(length).and_then(Layout::decode).map_or_else(|| invalid("the type's layout table is malformed"), Ok)
-}
-
-pub fn cufc_copy_deep(destination: View, source: View, layout: Numbers, site: Site) {
-    trace(site, || format!("transfer {} to {}, with components", source_name(site), destination_name(site)));
-    let copied = sides(destination, source, site).and_then(|(to, from)| {
-        check_fit(&to, &from, site)?;
-        deep::copy(&to, &from, decode(layout)?, site)
-    });
-    finish(copied, site);
-}
-
-pub fn cufc_copy_dynamic(destination: &ClassScalar, source: &ClassScalar, site: Site) {
-    finish(deep::copy_dynamic(destination, source, site), site);
-}
-
-pub fn cufc_register_layout(sample: &ClassScalar, layout: Numbers) {
-    deep::register(sample.table, status::or_stop(decode(layout), Site::NONE, || "register a type".to_owned()));
+pub fn cufc_wait(site: Site) {
+    if backend::started().is_some() {
+        status::or_stop(order::wait_for_stream(order::default_stream()), site, || "wait for the device".to_owned());
+    }
 }

@@ -1,8 +1,48 @@
-//! What surrounds calls: the check of an array that goes by its first element, and the brackets that give a call of a
-//! bundled function its source line.
+//! What surrounds calls: views and copies of arguments, checks of them, and the brackets that give a call of a bundled
+//! function its source line.
 
-use crate::support::fortran::Site;
+use cufc_abi::descriptor::Form;
+
+use crate::core::{copies, status};
+use crate::support::fortran::{FormFields, Object, Site, View};
+use crate::support::section::Section;
 use crate::support::{report, statement};
+
+/// The part of each element that starts `offset` bytes into it.
+fn parts(source: View, offset: usize, form: &Form) -> Option<Section> {
+    source.section().map(|whole| Section { base: whole.base + offset, element_bytes: form.element_bytes(), ..whole })
+}
+
+pub fn cufc_part(result: Object, source: View, offset: usize, form: &Form, _site: Site) {
+    match parts(source, offset, form) {
+        Some(section) => result.point_at(form, &section),
+        None => result.set_base(0),
+    }
+}
+
+pub fn cufc_copy_in(result: Object, source: View, offset: usize, form: &Form, flags: i64, site: Site) {
+    result.set_base(0);
+    if let Some(original) = parts(source, offset, form) {
+        let begun = copies::begin(result, form, original, flags, site);
+        status::or_stop(begun, site, || format!("make a copy of {}", site.quote(0, "an argument")));
+    }
+}
+
+pub fn cufc_copy_out(copy: Object) {
+    copies::free(copy.base());
+    copy.set_base(0);
+}
+
+pub fn cufc_narrow(value: i64, kind: usize, site: Site) -> i64 {
+    let spare_bits = 64 - 8 * kind.clamp(1, 8);
+    if value << spare_bits >> spare_bits != value {
+        report::fatal_at(
+            site,
+            format_args!("{} is {value}, which does not fit integer({kind})", site.quote(0, "a value")),
+        );
+    }
+    value
+}
 
 pub fn cufc_check_sequence(first: usize, last: usize, bytes: i64, site: Site) -> i64 {
     if bytes > 0 && last.wrapping_sub(first) != bytes as usize {

@@ -5,7 +5,7 @@ use cufc_abi::descriptor::Form;
 use crate::core::launch::{self, Configuration};
 use crate::core::{order, status, variables};
 use crate::device::backend::Stream;
-use crate::support::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
+use crate::support::fortran::{Bounds, Class, FormFields, Numbers, Object, Site, View};
 
 pub use crate::core::launch::elementwise::{
     launch as cufc_launch_elementwise, pass_operand as cufc_pass_operand, pass_result as cufc_pass_result,
@@ -36,6 +36,11 @@ pub fn cufc_pass_value(address: usize, bytes: usize) {
 
 pub fn cufc_pass_array(view: View, lower: Numbers, rank: usize, site: Site) {
     launch::pass_array(view, lower.take(rank), rank, site);
+}
+
+pub fn cufc_pass_dynamic(object: Class, lower: Numbers, rank: usize, site: Site) {
+    let passed = launch::pass_dynamic(object.data(rank), lower.take(rank), rank, site);
+    status::or_stop(passed, site, || format!("pass {} to the kernel", site.quote(0, "an argument")));
 }
 
 pub fn cufc_launch_loop(stub: usize, trips: Numbers) {

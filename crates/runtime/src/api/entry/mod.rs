@@ -6,20 +6,22 @@
 mod allocation;
 mod assignment;
 mod calls;
+mod components;
 mod kernels;
 
-use cufc_abi::descriptor::{ClassScalar, Form};
+use cufc_abi::descriptor::Form;
 use cufc_abi::device;
 use cufc_abi::entry::argument;
 
 use crate::device::image;
-use crate::support::fortran::{Numbers, Object, Site, View};
+use crate::support::fortran::{Class, Numbers, Object, Site, View};
 use crate::support::{instances, statement};
 
 mod handlers {
     pub use super::allocation::*;
     pub use super::assignment::*;
     pub use super::calls::*;
+    pub use super::components::*;
     pub use super::kernels::*;
 }
 
@@ -51,7 +53,7 @@ receive! {
     Object => Object: |descriptor| Object::new(descriptor);
     Form => &Form: |form| &*form;
     Numbers => Numbers: |numbers| Numbers::new(numbers);
-    Class => &ClassScalar: |object| &*object;
+    Class => Class: |object| Class::new(object);
     Site => Site: |text| Site::new(text);
     Status => Option<&mut i32>: |status| status.as_mut();
 }

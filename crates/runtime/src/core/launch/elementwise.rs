@@ -16,12 +16,13 @@ use crate::device::image::Kernel;
 use crate::support::error::{Result, invalid};
 use crate::support::fortran::{Bounds, FormFields, Object, Site, View};
 use crate::support::report;
-use crate::support::section::{Section, shape_text};
+use crate::support::section::{Axis, Section, shape_text};
 
 pub(super) struct Operand {
-    /// `None` for a result that is not allocated.
+    /// `None` for a result that is not allocated, and for an operand that is absent.
     section: Option<Section>,
     mode: i64,
+    rank: usize,
     /// The allocatable, if this is a result that takes the expression's shape.
     result: Option<(Object, Form)>,
     /// Where its words start in the parameter block.
@@ -35,24 +36,27 @@ impl Operand {
     }
 }
 
-pub fn pass_operand(view: View, mode: i64, site: Site) {
-    let Some(section) = view.section() else {
+pub fn pass_operand(view: View, rank: usize, mode: i64, site: Site) {
+    let section = view.section();
+    let may_be_absent = [operand_mode::OPTIONAL, operand_mode::MASK].contains(&mode);
+    if section.is_none() && !may_be_absent {
         report::fatal_at(site, format!("{} is not allocated", site.quote(0, "an operand of the array expression")))
-    };
-    reserve(section.axes.len(), Operand { section: Some(section), mode, result: None, position: 0, site });
+    }
+    let mode = if may_be_absent && section.is_some() { operand_mode::READ } else { mode };
+    reserve(Operand { section, mode, rank, result: None, position: 0, site });
 }
 
 pub fn pass_result(object: Object, form: &Form, site: Site) {
     let section = object.section(form.rank(), form.element_bytes());
     let result = Some((object, *form));
-    reserve(form.rank(), Operand { section, mode: operand_mode::WRITE, result, position: 0, site });
+    reserve(Operand { section, mode: operand_mode::WRITE, rank: form.rank(), result, position: 0, site });
 }
 
 /// Leaves room for an operand's words, which are known only at the launch.
-fn reserve(rank: usize, operand: Operand) {
+fn reserve(operand: Operand) {
     with_arguments(|arguments| {
         let position = arguments.words.len();
-        arguments.words.resize(position + 1 + 2 * rank, 0);
+        arguments.words.resize(position + 1 + 2 * operand.rank, 0);
         arguments.operands.push(Operand { position, ..operand });
     });
 }
@@ -164,7 +168,7 @@ struct Staged {
 }
 
 fn stage(operand: &Operand, all: &[Operand], along: i64, stream: Stream) -> Result<Staged> {
-    let Some(section) = &operand.section else { return invalid(format!("{} is not allocated", operand.name())) };
+    let Some(section) = &operand.section else { return absent(operand, all, stream) };
     let place = memory::locate(section.base).place;
     let is_overwritten = |other: &Operand| {
         let written = other.section.as_ref().filter(|_| other.mode != operand_mode::READ);
@@ -182,6 +186,26 @@ fn stage(operand: &Operand, all: &[Operand], along: i64, stream: Stream) -> Resu
         transfer::copy(&copy, section, stream)?;
     }
     Ok(Staged { section: copy, storage: Some(storage), is_visible: false })
+}
+
+/// What stands for an operand that is not there: one element, wherever the kernel looks.
+fn absent(operand: &Operand, all: &[Operand], stream: Stream) -> Result<Staged> {
+    /// True in every kind of logical.
+    static TRUE: u64 = 1;
+    let model = all.iter().filter_map(|other| other.section.as_ref()).find(|other| other.axes.len() == operand.rank);
+    let axes = model.into_iter().flat_map(Section::extents).map(|extent| Axis { extent, stride: 0 }).collect();
+    let mut staged = Staged { section: Section { base: 0, element_bytes: 1, axes }, storage: None, is_visible: false };
+    match operand.mode {
+        operand_mode::OPTIONAL => {}
+        operand_mode::MASK => {
+            let value = Section::flat(&raw const TRUE as usize, size_of_val(&TRUE));
+            let (storage, copy) = transfer::temporary(Allocator::Device, &value)?;
+            transfer::copy(&copy, &value, stream)?;
+            (staged.section.base, staged.storage) = (copy.base, Some(storage));
+        }
+        _ => return invalid(format!("{} is not allocated", operand.name())),
+    }
+    Ok(staged)
 }
 
 fn write_words(words: &mut [u64], section: &Section) {

@@ -14,15 +14,15 @@ use cufc_abi::device::Requested;
 
 use self::results::Results;
 pub use self::shape::requested;
-use crate::core::{memory, order, status, variables};
+use crate::core::{memory, order, status, transfer, variables};
 use crate::device::backend::{Launch, Stream};
 use crate::device::image::{self, Kernel};
 use crate::device::profile::{self, Kind, Work};
 use crate::device::{backend, registry};
 use crate::support::error::{Code, Result, invalid};
-use crate::support::fortran::{Numbers, Site, View};
+use crate::support::fortran::{Dynamic, Numbers, Site, View};
 use crate::support::report;
-use crate::support::section::Axis;
+use crate::support::section::{Axis, Section};
 use crate::support::system::copy_bytes;
 use crate::support::trace::trace;
 
@@ -44,6 +44,8 @@ struct Arguments {
     words: Vec<u64>,
     reductions: Vec<usize>,
     operands: Vec<elementwise::Operand>,
+    /// The device's copies of host objects.
+    copies: Vec<memory::Scratch>,
     /// Whether one of them lies in memory that the host can see.
     is_visible: bool,
     /// The first that has no address.
@@ -106,16 +108,40 @@ pub fn pass_address(address: usize, site: Site) {
 }
 
 pub fn pass_array(view: View, lower: Option<&[i64]>, rank: usize, site: Site) {
-    let is_visible = view.axes().all(|axis| axis.extent != 0) && inspect(view.base(), site);
-    let element_bytes = view.element_bytes();
-    if view.axes().any(|axis| stride_in_elements(axis, element_bytes).is_none()) {
+    pass_elements(view.base(), view.element_bytes(), || view.axes(), lower, rank, site);
+}
+
+pub fn pass_dynamic(data: Option<Dynamic>, lower: Option<&[i64]>, rank: usize, site: Site) -> Result {
+    let word = data.as_ref().map_or(0, |data| data.table.dynamic_type(data.length));
+    let mut section = data.map_or(Section::packed(0, 0, []), |data| data.section);
+    if rank == 0 && section.base != 0 && memory::locate(section.base).place.is_pageable() {
+        let (storage, copy) = transfer::temporary(Allocator::Device, &section)?;
+        transfer::assign(&copy, &section)?;
+        with_arguments(|arguments| arguments.copies.push(storage));
+        section = copy;
+    }
+    pass_elements(section.base, section.element_bytes, || section.axes.iter().copied(), lower, rank, site);
+    with_arguments(|arguments| arguments.words.push(word));
+    Ok(())
+}
+
+fn pass_elements<Axes: Iterator<Item = Axis>>(
+    base: usize,
+    element_bytes: usize,
+    axes: impl Fn() -> Axes,
+    lower: Option<&[i64]>,
+    rank: usize,
+    site: Site,
+) {
+    let is_visible = axes().all(|axis| axis.extent != 0) && inspect(base, site);
+    if axes().any(|axis| stride_in_elements(axis, element_bytes).is_none()) {
         refuse_argument(site, "has a stride that is not a whole number of its elements, which is not supported");
     }
     with_arguments(|arguments| {
         arguments.is_visible |= is_visible;
-        arguments.words.push(view.base() as u64);
-        arguments.null_argument = arguments.null_argument.or((view.base() == 0).then_some(site));
-        let axes = view.axes().chain(std::iter::repeat(Axis { extent: 0, stride: 0 }));
+        arguments.words.push(base as u64);
+        arguments.null_argument = arguments.null_argument.or((base == 0).then_some(site));
+        let axes = axes().chain(std::iter::repeat(Axis { extent: 0, stride: 0 }));
         for (index, axis) in axes.take(rank).enumerate() {
             arguments.words.extend([axis.extent as u64, stride_in_elements(axis, element_bytes).unwrap_or(0) as u64]);
             arguments.words.extend(lower.map(|lower| lower[index] as u64));

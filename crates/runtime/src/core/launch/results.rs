@@ -32,7 +32,7 @@ impl Results {
         {
             let place = memory::locate(variable).place;
             results.is_awaited |= !place.is_device();
-            if !place.is_pageable() || backend().traits().reaches_pageable {
+            if variable != 0 && (!place.is_pageable() || backend().traits().reaches_pageable) {
                 arguments.words.push(variable as u64);
                 continue;
             }
@@ -41,9 +41,12 @@ impl Results {
                 None => Scratch::new(Allocator::Pinned, CELL * arguments.reductions.len())?,
             };
             let (cell, bytes) = (results.cells.insert(cells).address() + CELL * index, CELL.min(bytes as usize));
-            // SAFETY: the variable is a host scalar of this size, and the cell is ours.
-            unsafe { copy_bytes(cell, variable, bytes) };
-            results.staged.push((variable, cell, bytes));
+            // A loop may name an absent variable in a branch that it does not take.
+            if variable != 0 {
+                // SAFETY: the variable is a host scalar of this size, and the cell is ours.
+                unsafe { copy_bytes(cell, variable, bytes) };
+                results.staged.push((variable, cell, bytes));
+            }
             arguments.words.push(cell as u64);
         }
         Ok(results)

@@ -1,0 +1,231 @@
+//! ALLOCATE and DEALLOCATE.
+//!
+//! The runtime fills the descriptor of an object whose size is known. gfortran allocates any other, and whatever its
+//! own SOURCE= must fill, and the object then migrates to its allocator.
+
+use cufc_ir::host::{AllocatedType, HostAllocation, ResultShape, Status};
+use cufc_sema::{Allocate, Allocation};
+
+use super::placement::{has_allocatables, is_sized_at_run_time};
+use super::prelude::*;
+use super::statement::Rewritten;
+
+/// What the objects of one statement share.
+struct Shared<'a> {
+    statement: &'a Allocate,
+    /// SOURCE= or MOLD=.
+    model: Option<Expr>,
+    status: Option<Status>,
+    place: Span,
+}
+
+fn limits(allocation: &Allocation) -> impl Iterator<Item = &Expr> {
+    allocation.bounds.iter().flat_map(|(lower, upper)| lower.iter().chain([upper]))
+}
+
+impl Rewriter<'_> {
+    pub(super) fn allocate(&mut self, statement: &Allocate, place: Span) -> Result<Rewritten> {
+        let Allocate { objects, source, mold, stat, errmsg, pinned, stream, .. } = statement;
+        let copies_cuda_data =
+            source.as_ref().is_some_and(|source| self.program.is_device_data(source) || self.owns_cuda_data(source));
+        let has_cuda_object = objects.iter().any(|allocation| self.program.memory_of(&allocation.object).is_some());
+        if !has_cuda_object && !copies_cuda_data && pinned.is_none() && stream.is_none() {
+            let mut patches = self.read_all(objects.iter().flat_map(limits).chain(source))?;
+            for variable in objects.iter().map(|allocation| &allocation.object).chain(stat).chain(errmsg) {
+                patches.extend(self.set_on_host(variable)?);
+            }
+            if let Some(mold) = mold {
+                patches.extend(self.inquired(mold)?.patches(mold.span, host::Replacement::Place));
+            }
+            return Ok(Rewritten::Kept(patches));
+        }
+        let model = source.as_ref().or(mold.as_ref()).map(|model| self.stable(statement, model)).transpose()?;
+        let shared = Shared { statement, model, status: self.status(stat.as_ref(), errmsg.as_ref())?, place };
+        if let Some(pinned) = pinned {
+            let flag = self.place(pinned)?;
+            self.frame.setup.push(Operation::set(&flag, host::Expr::logical(true)));
+        }
+        let mut steps = Vec::new();
+        for allocation in objects {
+            steps.extend(self.allocate_one(allocation, &shared)?);
+        }
+        Ok(Rewritten::Replaced(until_failure(steps, shared.status.as_ref())))
+    }
+
+    fn status(&mut self, stat: Option<&Expr>, errmsg: Option<&Expr>) -> Result<Option<Status>> {
+        let Some(stat) = stat else { return Ok(None) };
+        Ok(Some(Status { stat: self.place(stat)?, errmsg: errmsg.map(|errmsg| self.place(errmsg)).transpose()? }))
+    }
+
+    /// A model that can be named as often as the statement needs, and asked for its bounds.
+    fn stable(&mut self, statement: &Allocate, model: &Expr) -> Result<Expr> {
+        let is_variable = model.designator().is_some() && self.program.is_plain_section(model);
+        let is_named_once = matches!(&statement.objects[..], [only] if self.is_gfortrans(&only.object, statement));
+        if is_variable
+            || (is_named_once && model.designator().is_none())
+            || (model.rank == 0 && model.constant().is_some())
+        {
+            return Ok(model.clone());
+        }
+        self.evaluate(model, None)
+    }
+
+    /// Whether gfortran's own ALLOCATE must take the model.
+    fn is_gfortrans(&self, object: &Expr, statement: &Allocate) -> bool {
+        is_sized_at_run_time(object.ty)
+            || object.ty == Type::Unknown
+            || (statement.source.is_some() && !self.is_plainly_copied(object.ty))
+    }
+
+    /// The steps that allocate one object, each of which may fail.
+    fn allocate_one(&mut self, allocation: &Allocation, shared: &Shared) -> Result<Vec<Vec<Operation>>> {
+        let (target, place) = (&allocation.object, shared.place);
+        if self.program.whole(target).is_some_and(|data| !data.allocatable && !data.pointer) {
+            let message = format!("`{}` is neither allocatable nor a pointer", self.sources.text(target.span));
+            return self.refuse(Diagnostic::error(target.span, message));
+        }
+        if self.is_gfortrans(target, shared.statement) {
+            return self.allocate_by_gfortran(allocation, shared);
+        }
+        let bounds = self.allocation_bounds(allocation, shared.model.as_ref())?;
+        if bounds.len() != target.rank {
+            let name = self.sources.text(target.span);
+            let message = format!("`{name}` has rank {}, but is given {} dimensions", target.rank, bounds.len());
+            return self.refuse(Diagnostic::error(allocation.span, message));
+        }
+        let mut steps = if self.program.memory_of(target).is_some() {
+            self.allocate_in_runtime(target, bounds, shared)?
+        } else {
+            let change = self.located(target)?;
+            let objects = vec![(self.changed_expression(target, change), bounds)];
+            let allocation = HostAllocation { objects, status: shared.status.clone(), ..HostAllocation::default() };
+            vec![vec![Operation::HostAllocate(Box::new(allocation))]]
+        };
+        if let Some(source) = shared.model.as_ref().filter(|_| shared.statement.source.is_some()) {
+            let value = if source.ty == Type::Unknown { source.clone() } else { source.clone().converted(target.ty) };
+            steps.push(self.assignment_as(target, &value, false, place)?);
+        }
+        Ok(steps)
+    }
+
+    fn allocate_in_runtime(
+        &mut self,
+        target: &Expr,
+        bounds: Vec<[host::Expr; 2]>,
+        shared: &Shared,
+    ) -> Result<Vec<Vec<Operation>>> {
+        let (object, site) = (self.object(target)?, self.site(shared.place, &[target.span]));
+        let flag = shared.statement.pinned.as_ref().filter(|_| object.form.allocator == Allocator::Pinned);
+        let pinned = flag.map(|flag| self.place(flag)).transpose()?;
+        let stream = shared.statement.stream.as_ref().map(|stream| self.value(stream)).transpose()?;
+        let mut afterwards = self.give_default_value(target, shared.place)?;
+        if let Some(flag) = &pinned {
+            let data = vec![Argument::view(object.data.clone(), false)];
+            let kind = Callee::Runtime(entry::MEMORY_KIND).function(data, host::Type::Integer(4), ResultShape::Scalar);
+            let is_pageable = kind.compare(Operator::UNEQUAL, host::Expr::integer(Allocator::Pinned.index()));
+            afterwards.push(Operation::when(is_pageable, vec![Operation::set(flag, host::Expr::logical(false))]));
+        }
+        let allocation = host::Allocation { object, bounds, status: shared.status.clone(), pinned, stream, site };
+        Ok(vec![vec![Operation::Allocate(Box::new(allocation))], afterwards])
+    }
+
+    fn allocate_by_gfortran(&mut self, allocation: &Allocation, shared: &Shared) -> Result<Vec<Vec<Operation>>> {
+        let (target, model, statement) = (&allocation.object, shared.model.as_ref(), shared.statement);
+        let bounds = self.allocation_bounds(allocation, model.filter(|model| model.designator().is_some()))?;
+        let change = self.located(target)?;
+        let objects = vec![(self.changed_expression(target, change), bounds)];
+        let mut new = HostAllocation { objects, status: shared.status.clone(), ..HostAllocation::default() };
+        new.ty = statement.type_text.map(|span| AllocatedType::Written(self.text(span)));
+        match model {
+            Some(source) if statement.source.is_some() => {
+                self.wait_for_components(source);
+                new.source = Some(self.value(source)?);
+            }
+            // gfortran 16 gives the declared type to a polymorphic object whose MOLD= is not polymorphic.
+            Some(Expr { ty: Type::Derived(id), rank, .. })
+                if target.ty.is_polymorphic()
+                    && (*rank == 0 || !new.objects[0].1.is_empty())
+                    && let Some(name) = self.program.name_of_type(self.scope, *id) =>
+            {
+                new.ty = Some(AllocatedType::Named(name));
+            }
+            Some(mold) => {
+                let change = self.located(mold)?;
+                new.mold = Some(self.changed_expression(mold, change));
+            }
+            None => {}
+        }
+        let mut steps = vec![vec![Operation::HostAllocate(Box::new(new))]];
+        if self.program.memory_of(target).is_some() || model.is_some_and(|model| self.owns_cuda_data(model)) {
+            let has_contents = target.ty.is_polymorphic() || has_allocatables(self.program, target.ty);
+            let what = self.moved_object(target, has_contents, shared.place)?;
+            steps.push(vec![Operation::Migrate {
+                what,
+                status: shared.status.clone(),
+                site: self.site(shared.place, &[target.span]),
+            }]);
+        }
+        Ok(steps)
+    }
+
+    fn allocation_bounds(&mut self, allocation: &Allocation, model: Option<&Expr>) -> Result<Vec<[host::Expr; 2]>> {
+        if let Some(model) = model.filter(|model| allocation.bounds.is_empty() && model.rank > 0) {
+            if model.rank == ANY_RANK {
+                return self.unknown(model.span);
+            }
+            let change = self.located(model)?;
+            return Ok(self.changed_expression(model, change).bounds());
+        }
+        let mut bounds = Vec::new();
+        for (lower, upper) in &allocation.bounds {
+            let lower = lower.as_ref().map_or(Ok(host::Expr::integer(1)), |lower| self.value(lower))?;
+            bounds.push([lower, self.value(upper)?]);
+        }
+        Ok(bounds)
+    }
+
+    pub(super) fn deallocate(
+        &mut self,
+        objects: &[Expr],
+        stat: Option<&Expr>,
+        errmsg: Option<&Expr>,
+        place: Span,
+    ) -> Result<Rewritten> {
+        if !objects.iter().any(|object| self.is_freed_directly(object)) {
+            let patches = objects.iter().chain(stat).chain(errmsg).map(|variable| self.refer(variable));
+            return Ok(Rewritten::Kept(patches.collect::<Result<Vec<_>>>()?.concat()));
+        }
+        let (status, mut steps) = (self.status(stat, errmsg)?, Vec::new());
+        for target in objects {
+            steps.push(vec![if self.is_freed_directly(target) {
+                Operation::Deallocate {
+                    object: self.object(target)?,
+                    status: status.clone(),
+                    site: self.site(place, &[target.span]),
+                }
+            } else {
+                let change = self.located(target)?;
+                Operation::HostDeallocate { object: self.changed_expression(target, change), status: status.clone() }
+            }]);
+        }
+        Ok(Rewritten::Replaced(until_failure(steps, status.as_ref())))
+    }
+
+    /// Whatever has components to free or finalise is left to gfortran, whose `free` reaches the runtime.
+    fn is_freed_directly(&self, object: &Expr) -> bool {
+        self.program.memory_of(object).is_some()
+            && self.program.whole(object).is_some_and(|data| data.allocatable || data.pointer)
+            && !(is_sized_at_run_time(object.ty)
+                || self.is_finalised(object.ty)
+                || has_allocatables(self.program, object.ty))
+    }
+}
+
+/// Takes each step only while STAT= shows no failure.
+fn until_failure(steps: Vec<Vec<Operation>>, status: Option<&Status>) -> Vec<Operation> {
+    let Some(status) = status else { return steps.concat() };
+    let mut steps = steps.into_iter().filter(|step| !step.is_empty());
+    let succeeded = || status.stat.clone().compare(Operator::EQUAL, host::Expr::integer(0));
+    let first = steps.next().unwrap_or_default();
+    first.into_iter().chain(steps.map(|then| Operation::when(succeeded(), then))).collect()
+}

@@ -1,0 +1,165 @@
+//! Actual arguments.
+//!
+//! gfortran would copy some to its own heap: a part of each element of an array, an array with a vector subscript, an
+//! expression, and whatever goes to a CONTIGUOUS dummy. Those copies are made here instead, in CUDA memory.
+
+use cufc_abi::entry::copy_flag;
+use cufc_sema::Call;
+
+use super::placement::{allocator_for, has_allocatables};
+use super::prelude::*;
+use super::text::words;
+
+impl Rewriter<'_> {
+    /// `by_symbol` says whether the call goes through an interface of our own.
+    pub(super) fn argument(
+        &mut self,
+        call: &Call,
+        actual: &Expr,
+        dummy: Option<&Variable>,
+        by_symbol: bool,
+    ) -> Result<Change> {
+        if let Some(dummy) = dummy.filter(|_| self.program.is_bundled(call))
+            && let Some(converted) = self.bundled_argument(call, actual, dummy)?
+        {
+            return Ok(Change::Whole(converted));
+        }
+        if self.program.is_host_intrinsic(call) {
+            let is_model = dummy.is_some_and(|dummy| dummy.ty == Type::Assumed);
+            return if is_model { self.inquired(actual) } else { self.value_if_present(actual) };
+        }
+        let (unknown, signature) = (Variable::default(), self.program.signature(call.procedure));
+        let (is_elemental, is_kernel) =
+            signature.map_or((false, false), |callee| (callee.elemental, callee.target.is_kernel()));
+        let declared = dummy.unwrap_or(&unknown);
+        let wanted = declared.memory.filter(|&memory| memory != DataAttribute::Pinned && !declared.memory_implied);
+        if let Some(settled) = self.settled(actual, wanted)? {
+            return self.located(&settled);
+        }
+        if dummy.is_some_and(|dummy| self.takes_value(call, dummy)) {
+            return if declared.optional { self.value_if_present(actual) } else { self.evaluated(actual) };
+        }
+        if is_elemental {
+            return self.located(actual);
+        }
+        let memory = match self.program.memory_of(actual) {
+            Some(_) if self.program.is_device_data(actual) => Some(DataAttribute::Device),
+            Some(_) => wanted.or(is_kernel.then_some(DataAttribute::Device)),
+            None => wanted.filter(|_| needs_managed_value(actual, declared)),
+        };
+        let is_listed = actual.designator().is_some_and(Designator::has_vector_subscript);
+        if let Some(memory) = memory.filter(|_| is_listed || self.program.memory_of(actual).is_none()) {
+            return self.value_in(actual, memory);
+        }
+        let needs_order = self.needs_contiguity(call, actual, declared, memory.is_some() || by_symbol);
+        if memory.is_some() && self.is_parts(actual) {
+            let takes_strides = matches!(declared.shape, Shape::Assumed(_) | Shape::Deferred(_) | Shape::AssumedRank);
+            if takes_strides && !needs_order && self.has_whole_strides(actual) {
+                return self.view_of(actual).map(Change::Whole);
+            }
+            return self.contiguous(actual, dummy).map(Change::Whole);
+        }
+        if needs_order && !is_listed && (memory.is_some() || matches!(declared.shape, Shape::AssumedRank)) {
+            return self.contiguous(actual, dummy).map(Change::Whole);
+        }
+        if declared.allocatable && declared.intent != Some(Intent::In) && !is_kernel {
+            self.migrate_after_call(actual, declared)?;
+        }
+        if by_symbol { self.located(actual) } else { self.start_of_sequence(actual, declared) }
+    }
+
+    /// Whether a dummy receives the value of device data rather than its place.
+    fn takes_value(&self, call: &Call, dummy: &Variable) -> bool {
+        let is_for_host = self.program.signature(call.procedure).is_some_and(|callee| callee.target.on_host())
+            && !self.program.is_bundled(call);
+        let takes_any_memory = dummy.memory.is_some() || dummy.ignore.contains('d') || dummy.ty == Type::Assumed;
+        let is_scalar_input = dummy.rank() == 0 && dummy.intent == Some(Intent::In) && !dummy.ty.is_polymorphic();
+        dummy.value || (is_for_host && !takes_any_memory && is_scalar_input && !dummy.pointer && !dummy.allocatable)
+    }
+
+    /// Whether a callee may change an argument.
+    pub(super) fn may_be_set(&self, actual: &Expr, dummy: Option<&Variable>) -> bool {
+        let is_definable = actual.designator().is_some_and(|named| {
+            let is_input =
+                self.program.variable(named.base).is_some_and(|base| base.intent == Some(Intent::In) || base.parameter);
+            !named.has_vector_subscript() && (!is_input || self.program.has_part(named, |part| part.pointer))
+        });
+        let is_pointer = self.program.result_of(actual).is_some_and(|result| result.pointer);
+        (is_definable || is_pointer) && dummy.is_none_or(|dummy| dummy.intent != Some(Intent::In) && !dummy.value)
+    }
+
+    /// Whether a dummy counts on contiguous elements that gfortran will not see to, and the argument may lack them.
+    fn needs_contiguity(&self, call: &Call, actual: &Expr, dummy: &Variable, is_ours_to_pack: bool) -> bool {
+        let Some(callee) = self.program.signature(call.procedure).filter(|_| is_ours_to_pack) else { return false };
+        let counts_on_it = match callee.target.is_kernel() {
+            // The kernel gets no more than an address, as one in C would.
+            true => callee.binding_name.is_some() && matches!(dummy.shape, Shape::Assumed(_)),
+            false => dummy.contiguous && !dummy.pointer && callee.target.on_host(),
+        };
+        counts_on_it
+            && (1..ANY_RANK).contains(&actual.rank)
+            && !actual.ty.is_polymorphic()
+            && !matches!(actual.ty, Type::Assumed | Type::Unknown)
+            && !self.program.is_contiguous(actual)
+    }
+
+    /// A contiguous array that stands for an argument in its own memory.
+    fn contiguous(&mut self, actual: &Expr, dummy: Option<&Variable>) -> Result<host::Expr> {
+        let flags = copy_flag::IN_PLACE + if self.may_be_set(actual, dummy) { copy_flag::WRITE_BACK } else { 0 };
+        // gfortran lets no callee set a function's result, and would free the components of one.
+        let must_be_variable = dummy.is_some_and(|dummy| matches!(dummy.intent, Some(Intent::Out | Intent::InOut)))
+            || has_allocatables(self.program, actual.ty)
+            || self.is_finalised(actual.ty);
+        match must_be_variable || self.varying.is_empty() {
+            true => self.copy_in(actual, flags),
+            false => self.copy_of(actual, Allocator::Device, flags),
+        }
+    }
+
+    /// The value of an argument, in this memory.
+    fn value_in(&mut self, actual: &Expr, memory: DataAttribute) -> Result<Change> {
+        let is_plain = actual.rank > 0 && !actual.ty.is_polymorphic() && !has_allocatables(self.program, actual.ty);
+        if is_plain && !self.varying.is_empty() {
+            return self.copy_of(actual, allocator_for(self.program, memory, actual.ty), 0).map(Change::Whole);
+        }
+        let copy = self.evaluate(actual, Some(memory))?;
+        self.located(&copy)
+    }
+
+    /// A callee that takes CUDA data for a host allocatable allocates it on gfortran's heap.
+    fn migrate_after_call(&mut self, actual: &Expr, dummy: &Variable) -> Result<()> {
+        if self.program.has_attribute(actual) && dummy.memory.is_none() && !dummy.takes_object {
+            self.check_steady(actual)?;
+            let migration = self.migration(actual, None, actual.span)?;
+            self.frame.cleanup.extend(migration);
+        }
+        Ok(())
+    }
+
+    /// gfortran lets no element of an assumed-shape or pointer array go to an array dummy. The rest of its column may,
+    /// and has the same address wherever the array is contiguous.
+    fn start_of_sequence(&mut self, actual: &Expr, dummy: &Variable) -> Result<Change> {
+        let is_described = |array: &Variable| array.pointer || matches!(array.shape, Shape::Assumed(_));
+        if let Some(element) = actual.designator().filter(|_| actual.rank == 0)
+            && let Some(SelectorKind::Subscripts(subscripts)) = element.path.last().map(|last| &last.kind)
+            && let Some(Subscript::Index(first)) = subscripts.first()
+            && matches!(dummy.shape, Shape::Explicit(_))
+            && !matches!(actual.ty, Type::Character { .. })
+            && self.program.parts(element).last().is_some_and(is_described)
+            && let Change::Inside(mut patches) = self.parts(actual)?
+        {
+            patches.push(words(first.span.after(), ":"));
+            return Ok(self.placed(actual, Change::Inside(patches)));
+        }
+        self.located(actual)
+    }
+}
+
+/// Whether an argument is an expression, whose value the callee may use on the device.
+fn needs_managed_value(actual: &Expr, dummy: &Variable) -> bool {
+    matches!(dummy.memory, Some(DataAttribute::Managed | DataAttribute::Unified))
+        && !(dummy.pointer || dummy.ignore.contains('d'))
+        && actual.designator().is_none()
+        && actual.ty != Type::Unknown
+        && !actual.is_null()
+}

@@ -1,0 +1,131 @@
+//! The value of device data, for the host.
+
+use cufc_ir::host::{Attribute, Declaration, Length, Passed, ResultShape, Routine};
+
+use super::placement::{has_allocatables, is_backed};
+use super::prelude::*;
+use super::types::intrinsic_type;
+
+/// A dummy of a generated routine that receives an address or a number, whatever its caller passes.
+pub(super) fn raw(name: &str) -> Declaration {
+    Declaration::scalar(name, host::Type::Raw, vec![Attribute::Value])
+}
+
+impl Rewriter<'_> {
+    pub(super) fn fetch(&mut self, expr: &Expr) -> Result<host::Expr> {
+        let is_opaque = expr.ty.is_polymorphic() || has_allocatables(self.program, expr.ty);
+        let is_plain = self.program.is_plain_section(expr);
+        if is_backed(self.program, expr) && (is_opaque || !is_plain) {
+            self.wait(expr.span);
+            let change = self.located(expr)?;
+            return Ok(self.changed_expression(expr, change));
+        }
+        let is_listed = expr.designator().is_some_and(Designator::has_vector_subscript);
+        if is_listed && cufc_sema::offload::is_selected_by_kernel(self.program, expr, false) {
+            return self.gather(expr);
+        }
+        if is_listed || is_opaque {
+            let mirrored = self.mirrored(expr)?;
+            return self.value(&mirrored);
+        }
+        if !is_plain {
+            return self.copy_of(expr, Allocator::Default, 0);
+        }
+        let source = self.place(expr)?;
+        match expr.rank {
+            0 => self.read_scalar(expr, source),
+            ANY_RANK => self.unknown(expr.span),
+            rank => {
+                let passed = Passed::View { ty: source.ty.for_dummy(), rank: Some(rank), changed: false };
+                let shape = ResultShape::Like { dummy: 0, dimensions: (1..=rank).collect() };
+                let arguments = vec![Argument { passed, actual: source }, self.site_of(expr)];
+                self.array_function(entry::FETCH, arguments, expr, shape, Length::Like(0))
+            }
+        }
+    }
+
+    /// Lets the statement's own code touch managed memory.
+    pub(super) fn wait(&mut self, place: Span) {
+        if !matches!(self.frame.setup.last(), Some(Operation::Wait(_))) {
+            let site = self.site(place, &[]);
+            self.frame.setup.push(Operation::Wait(site));
+        }
+    }
+
+    fn read_scalar(&mut self, expr: &Expr, source: host::Expr) -> Result<host::Expr> {
+        let (ty, shape) = match source.ty.clone() {
+            host::Type::Character(kind, _) => (host::Type::Character(kind, Length::Like(0)), ResultShape::Scalar),
+            ty if expr.ty.derived().is_some() => (ty, ResultShape::Allocated(0)),
+            ty => (ty, ResultShape::Scalar),
+        };
+        let bytes = match expr.ty {
+            Type::Character { kind, .. } => host::Expr::integer(kind.into()),
+            _ => self.size_of_element(expr, &source)?,
+        };
+        let arguments = vec![Argument::address(source, false), Argument::number(bytes), self.site_of(expr)];
+        Ok(self.reader(expr.ty).function(arguments, ty, shape))
+    }
+
+    /// A function that returns a scalar of this type, given its device address, its size and a site. For characters the
+    /// size is that of one.
+    fn reader(&mut self, ty: Type) -> Callee {
+        let mut dummies: Vec<Declaration> = ["source", "bytes", "site"].map(raw).into();
+        let [source, bytes, site] = [0, 1, 2].map(|position| dummies[position].reference());
+        let read = |destination, bytes| {
+            let arguments = [destination].into_iter().chain([source, bytes, site].map(Argument::number));
+            Operation::Call(Callee::Runtime(entry::READ).call(arguments.collect()))
+        };
+        let (purpose, result, body) = match ty {
+            // gfortran passes the address and length of a character result ahead of the arguments.
+            Type::Character { .. } => {
+                let [buffer, length] = ["buffer", "length"].map(raw);
+                let body = vec![read(
+                    Argument::number(buffer.reference()),
+                    length.reference().apply(Operator::MULTIPLY, bytes),
+                )];
+                dummies.splice(..0, [buffer, length]);
+                ("text".to_owned(), None, body)
+            }
+            Type::Derived(_) => {
+                let block = Declaration::scalar("block", host::WIDE, Vec::new());
+                let room = host::Expr::intrinsic("max", vec![bytes.clone(), host::Expr::integer(1)]);
+                let allocate = Operation::set(&block.reference(), host::Expr::intrinsic("malloc", vec![room]));
+                let body = vec![allocate, read(Argument::number(block.reference()), bytes)];
+                ("object".to_owned(), Some(block), body)
+            }
+            _ => {
+                let value = Declaration::scalar("value", intrinsic_type(ty), Vec::new());
+                let body = vec![read(Argument::address(value.reference(), true), bytes)];
+                (self.program.type_name(ty).replace(['(', ')'], ""), Some(value), body)
+            }
+        };
+        self.shared_routine(&format!("read_{purpose}"), Routine { dummies, result, body, ..Routine::default() })
+    }
+
+    /// A reference to an entry point that is the body of a function, whose result is an array of the type of `model`.
+    /// If that is character, it has this `length`.
+    pub(super) fn array_function(
+        &mut self,
+        entry: entry::EntryPoint,
+        arguments: Vec<Argument>,
+        model: &Expr,
+        shape: ResultShape,
+        length: Length,
+    ) -> Result<host::Expr> {
+        let Type::Character { kind, .. } = model.ty else {
+            let ty = self.named_type(model.ty, model.span)?;
+            return Ok(Callee::Runtime(entry).function(arguments, ty, shape));
+        };
+        // gfortran passes the length after the result, where the entry point does not expect it.
+        let mut dummies: Vec<Declaration> = entry.arguments.iter().map(|(name, _)| raw(name)).collect();
+        let passed_on = dummies.iter().map(|dummy| Argument::number(dummy.reference())).collect();
+        dummies.insert(1, raw("length"));
+        let routine = Routine {
+            dummies,
+            body: vec![Operation::Call(Callee::Runtime(entry).call(passed_on))],
+            ..Routine::default()
+        };
+        let adaptor = self.shared_routine(&format!("text_{}", entry.name.trim_start_matches("cufc_")), routine);
+        Ok(adaptor.function(arguments, host::Type::Character(kind, length), shape))
+    }
+}

@@ -1,0 +1,73 @@
+//! `!$cuf kernel do` loops. Their captures are passed where the loop stood, since each may need a guard.
+
+use cufc_ir::host::{Kind, Parameter, Procedure, Routine, Site, Start};
+use cufc_sema::KernelLoop;
+use cufc_sema::offload::{Capture, Mode, Space};
+
+use crate::rewrite::frame::provided;
+use crate::rewrite::prelude::*;
+use crate::rewrite::rebuild::detached;
+
+impl Rewriter<'_> {
+    pub(in crate::rewrite) fn kernel_loop(&mut self, nest: &KernelLoop) -> Result<Vec<Operation>> {
+        let Some(region) = &nest.region else { return Ok(Vec::new()) };
+        let Space::Loops(ranges) = &region.space else { return Ok(Vec::new()) };
+        let mut body = Vec::new();
+        for capture in &region.captures {
+            body.extend(self.pass_capture(capture, region.place)?);
+        }
+        let mut trips = Vec::new();
+        for range in ranges {
+            let [first, last] = [self.limit(&range.first)?, self.limit(&range.last)?];
+            let step = range.step.as_ref().map_or(Ok(host::Expr::integer(1)), |step| self.limit(step))?;
+            let variable = [&first, &step].into_iter().filter(|limit| !matches!(limit.kind, Kind::Integer(_)));
+            body.extend(variable.map(|limit| Operation::Pass(Parameter::Value { data: limit.clone(), bytes: 8 })));
+            trips.push(
+                last.apply(Operator::SUBTRACT, first).apply(Operator::ADD, step.clone()).apply(Operator::DIVIDE, step),
+            );
+        }
+        for variable in region.reductions.iter().flat_map(|total| &total.variable) {
+            let (guards, data) = (self.guards(variable, false)?, self.place(&detached(variable))?);
+            let pass = |data| vec![Operation::Pass(Parameter::Reduction(data))];
+            body.extend(provided(guards, pass(data), &pass(host::Expr::null(0))));
+        }
+        let name = self.fresh_symbol("kernel");
+        body.push(Operation::Start { stub: Procedure::Symbol(name.clone()), how: Start::Loop(trips) });
+        self.register(region, Routine { name, ..Routine::default() });
+        Ok(vec![self.launch(&nest.configuration, body, region.place)?])
+    }
+
+    /// A limit of a mapped loop as an `integer(8)`. It is evaluated once, before the launch begins.
+    fn limit(&mut self, limit: &Expr) -> Result<host::Expr> {
+        if let Some(value) = limit.unconverted().integer() {
+            return Ok(host::Expr::integer(value));
+        }
+        let (value, local) = (self.value(limit)?, self.local(host::WIDE));
+        self.frame.setup.push(Operation::set(&local, value));
+        Ok(local)
+    }
+
+    fn pass_capture(&mut self, Capture { source, mode }: &Capture, place: Span) -> Result<Vec<Operation>> {
+        let is_value = matches!(mode, Mode::Value(_));
+        let guards = self.guards(source, is_value || source.ty.is_polymorphic())?;
+        let site = self.site(place, &[source.span]);
+        self.named_type(source.ty, source.span)?;
+        let pass = self.enclosed(|this| {
+            let data = if is_value { this.value(&detached(source))? } else { this.place(&detached(source))? };
+            let lower = data.measure("lbound", None);
+            Ok(vec![parameter(source, *mode, data, lower, site.clone())])
+        })?;
+        let zeros = host::Expr::numbers(vec![host::Expr::integer(0); source.rank]);
+        Ok(provided(guards, pass, &[parameter(source, *mode, host::Expr::null(source.rank), zeros, site)]))
+    }
+}
+
+fn parameter(source: &Expr, mode: Mode, data: host::Expr, lower: host::Expr, site: Site) -> Operation {
+    Operation::Pass(match mode {
+        Mode::Value(bytes) => Parameter::Value { data, bytes },
+        Mode::Array if source.ty.is_polymorphic() => Parameter::Dynamic { data, lower: Some(lower), site },
+        Mode::Array => Parameter::Array { data, lower: Some(lower), site },
+        _ if source.ty.is_polymorphic() => Parameter::Dynamic { data: data.first_element(), lower: None, site },
+        _ => Parameter::Address { data, site },
+    })
+}

@@ -1,0 +1,138 @@
+//! `sum`, `maxloc` and the other reductions of device arrays, as functions that run a kernel.
+
+use cufc_ir::host::{Attribute, Declaration, Kind, Parameter, ResultShape};
+use cufc_sema::ReductionOp;
+use cufc_sema::offload::{NORM_SCALE, Outcome, Reduction, Total};
+
+use crate::rewrite::prelude::*;
+use crate::rewrite::types::intrinsic_type;
+
+impl Rewriter<'_> {
+    pub(in crate::rewrite) fn reduce(&mut self, reduction: &Reduction) -> Result<host::Expr> {
+        let expr = reduction.expr;
+        if let Some(dimension) = reduction.along {
+            let region = self.outline(|program, sources, scope| reduction.lines(program, sources, scope, dimension))?;
+            return self.returned_array(&region, expr, Some(dimension));
+        }
+        let (region, outcome) = self.outline(|program, sources, scope| reduction.whole(program, sources, scope))?;
+        let mut stub = self.begin_stub(&region)?;
+        if let Some(stream) = reduction.stream() {
+            // The host needs the result at once, so `stream=` is a wait, made while the stub's arguments are evaluated.
+            let arguments = vec![Argument::number(self.value(stream)?), Argument::site(&self.site(stream.span, &[]))];
+            stub.receive(Argument::number(Callee::Runtime(entry::AWAIT_STREAM).function(
+                arguments,
+                host::WIDE,
+                ResultShape::Scalar,
+            )));
+        }
+        let mut totals = Vec::new();
+        for (total, number) in region.reductions.iter().zip(1..) {
+            let local = Declaration::scalar(format!("r{number}"), intrinsic_type(total.ty), vec![Attribute::Target]);
+            stub.routine.body.push(Operation::set(&local.reference(), identity(total)));
+            stub.pass(Parameter::Reduction(local.reference()));
+            totals.push(local.reference());
+            stub.routine.locals.push(local);
+        }
+        let (ty, rank) = (intrinsic_type(expr.ty), reduction.array.rank);
+        let mut declared = Declaration::scalar("outcome", ty.clone(), Vec::new());
+        if expr.rank > 0 {
+            declared.shape = host::Shape::Explicit(vec![[1, rank as i64].map(host::Expr::integer)]);
+        }
+        let result = declared.reference();
+        stub.routine.result = Some(declared);
+        let afterwards = match outcome {
+            Outcome::Total => vec![Operation::set(&result, totals[0].clone())],
+            Outcome::Ordinal { negated } => from_ordinal(&result, &totals[0], negated),
+            Outcome::Norm => norm(&result, &totals),
+            Outcome::Location => location(&result, &totals, &stub.described_model(), rank),
+        };
+        let (callee, arguments) = self.finish_stub(&region, stub, afterwards);
+        Ok(callee.function(arguments, ty, if expr.rank == 0 { ResultShape::Scalar } else { ResultShape::List(rank) }))
+    }
+}
+
+/// The greatest integer of a type's kind.
+fn huge(ty: &host::Type) -> i64 {
+    if let host::Type::Integer(kind) = ty { i64::MAX >> (64 - 8 * kind) } else { i64::MAX }
+}
+
+fn identity(total: &Total) -> host::Expr {
+    let greatest = huge(&intrinsic_type(total.ty));
+    if matches!(total.ty, Type::Logical(_)) {
+        return host::Expr::logical(total.op == ReductionOp::And);
+    }
+    host::Expr::integer(match total.op {
+        ReductionOp::Sum | ReductionOp::Or | ReductionOp::Xor => 0,
+        ReductionOp::Product => 1,
+        ReductionOp::And => -1,
+        ReductionOp::Max => -greatest - 1,
+        ReductionOp::Min => greatest,
+    })
+}
+
+fn call<const N: usize>(name: &'static str, arguments: [&host::Expr; N]) -> host::Expr {
+    host::Expr::intrinsic(name, arguments.map(Clone::clone).into())
+}
+
+fn negative(value: host::Expr) -> host::Expr {
+    host::Expr { kind: Kind::Negate(Box::new(value.clone())), ..value }
+}
+
+/// The least ordinal, which no real has, is left by an empty array.
+fn from_ordinal(result: &host::Expr, ordinal: &host::Expr, negated: bool) -> Vec<Operation> {
+    let greatest = host::Expr::new(Kind::Integer(huge(&ordinal.ty)), ordinal.ty.clone(), 0);
+    let is_negative = ordinal.clone().compare(Operator::LESS, host::Expr::integer(0));
+    let bits = call("merge", [&call("ieor", [ordinal, &greatest]), ordinal, &is_negative]);
+    let is_empty = ordinal.clone().compare(Operator::LESS, negative(greatest));
+    let mut operations = vec![
+        Operation::set(result, call("transfer", [&bits, result])),
+        Operation::when(is_empty, vec![Operation::set(result, negative(call("huge", [result])))]),
+    ];
+    if negated {
+        operations.push(Operation::set(result, negative(result.clone())));
+    }
+    operations
+}
+
+fn norm(result: &host::Expr, sums: &[host::Expr]) -> Vec<Operation> {
+    let mut operations = vec![Operation::set(result, call("sqrt", [&sums[0]]))];
+    if let [plain, scaled_down, scaled_up] = sums {
+        let root = |sum, power: i32| {
+            vec![Operation::set(result, call("scale", [&call("sqrt", [sum]), &host::Expr::integer(power.into())]))]
+        };
+        let small = host::Expr::new(Kind::Real(2f64.powi(-NORM_SCALE)), host::Type::Real(8), 0);
+        operations.push(Operation::when(
+            call("huge", [plain]).compare(Operator::LESS, plain.clone()),
+            root(scaled_down, NORM_SCALE),
+        ));
+        operations.push(Operation::when(plain.clone().compare(Operator::LESS, small), root(scaled_up, -NORM_SCALE)));
+    }
+    operations
+}
+
+/// The subscripts of the element that has so many before it.
+fn location(result: &host::Expr, offsets: &[host::Expr], model: &host::Expr, rank: usize) -> Vec<Operation> {
+    let (offset, none) = (&offsets[0], || host::Expr::integer(i64::MAX));
+    let mut subscripts = Vec::new();
+    for axis in 1..=rank {
+        let extent = model.measure("size", Some(axis));
+        let subscript = if result.rank == 0 {
+            result.clone()
+        } else {
+            result.clone().element(vec![host::Expr::integer(axis as i64)])
+        };
+        subscripts.push(Operation::set(
+            &subscript,
+            call("mod", [offset, &extent]).apply(Operator::ADD, host::Expr::integer(1)),
+        ));
+        subscripts.push(Operation::set(offset, offset.clone().apply(Operator::DIVIDE, extent)));
+    }
+    vec![
+        Operation::when(
+            offset.clone().compare(Operator::EQUAL, none()),
+            vec![Operation::set(offset, offsets[1].clone())],
+        ),
+        Operation::set(result, host::Expr::integer(0)),
+        Operation::when(offset.clone().compare(Operator::UNEQUAL, none()), subscripts),
+    ]
+}

@@ -1,0 +1,185 @@
+//! Copies of *owners*: objects whose allocatable components are CUDA data.
+//!
+//! The runtime makes a plain copy of a variable itself, guided by a table of the type's layout. It also makes every
+//! polymorphic copy, through the type's own table. gfortran makes all others, on its heap, and the components then
+//! migrate to their allocators.
+
+use cufc_ir::host::{Depth, HostAllocation, Migration, Status};
+use cufc_sema::{BindingKind, TypeId};
+
+use super::frame::provided;
+use super::placement::has_allocatables;
+use super::prelude::*;
+use super::types::same_shape;
+
+impl Rewriter<'_> {
+    /// Whether a type has allocatable components that are CUDA data by an attribute in the source.
+    pub(super) fn is_owner(&self, ty: Type) -> bool {
+        self.program.has_component(ty, &|part| part.allocatable && part.memory.is_some() && !part.memory_implied)
+    }
+
+    /// Whether some data has components that gfortran's heap would not suit, by their attributes, its own or a flag.
+    pub(super) fn owns_cuda_data(&self, expr: &Expr) -> bool {
+        let program = &*self.program;
+        let is_implied = || {
+            program.has_component(expr.ty, &|part| part.allocatable && part.memory.is_some())
+                && self.has_known_layout(expr.ty)
+                && self.host_type(expr.ty) != host::Type::Unknown
+        };
+        self.is_owner(expr.ty) || (program.has_attribute(expr) && has_allocatables(program, expr.ty)) || is_implied()
+    }
+
+    pub(super) fn copies_components(&self, target: &Expr, value: &Expr) -> bool {
+        self.owns_cuda_data(target) || self.owns_cuda_data(value)
+    }
+
+    /// Whether assignment of this type is no more than the copy that the runtime makes.
+    pub(super) fn is_plainly_copied(&self, ty: Type) -> bool {
+        let assigns = |id: TypeId| {
+            let mut bindings = self.program[id].bindings.iter();
+            bindings.any(|binding| binding.name == "assignment(=)" && matches!(binding.kind, BindingKind::Generic(_)))
+        };
+        !self.is_finalised(ty)
+            && !self.program.has_component(ty, &|part| !part.pointer && part.ty.derived().is_some_and(assigns))
+    }
+
+    pub(super) fn is_finalised(&self, ty: Type) -> bool {
+        let has_final = |ty: Type| ty.derived().is_some_and(|id| self.program[id].has_final);
+        has_final(ty) || self.program.has_component(ty, &|part| !part.pointer && has_final(part.ty))
+    }
+
+    pub(super) fn assign_owner(
+        &mut self,
+        target: &Expr,
+        value: &Expr,
+        reallocates: bool,
+        place: Span,
+    ) -> Result<Vec<Operation>> {
+        let is_variable = |side: &Expr| side.designator().is_some() && self.program.is_plain_section(side);
+        let is_alike = value.ty == target.ty || (value.rank == 0 && value.ty.derived() == target.ty.derived());
+        let is_plain = is_variable(target) && is_variable(value) && is_alike && self.is_plainly_copied(target.ty);
+        let (Type::Derived(id), true) = (target.ty, is_plain && self.has_known_layout(target.ty)) else {
+            return self.copy_by_gfortran(target, value, reallocates, place);
+        };
+        let (destination, source) = (self.place(target)?, self.place(value)?);
+        let depth = Depth::Deep(self.layout_of_type(id, self.program.memory_of(target), place)?);
+        let (site, typed) =
+            (self.site(place, &[target.span, value.span]), host::Expr { ty: destination.ty.clone(), ..source.clone() });
+        let copy = Operation::Transfer { destination: destination.clone(), source: typed, depth, site };
+        if !reallocates || value.rank < target.rank {
+            return Ok(vec![copy]);
+        }
+        let allocation =
+            HostAllocation { objects: vec![(destination.clone(), source.bounds())], ..HostAllocation::default() };
+        let mut allocate = vec![Operation::HostAllocate(Box::new(allocation))];
+        if self.program.memory_of(target).is_some() {
+            allocate.extend(self.migration(target, None, place)?);
+        }
+        let first = Operation::when(destination.status("allocated").inverted(), allocate);
+        if target.rank == 0 {
+            return Ok(vec![first, copy]);
+        }
+        // The source may be a part of the target, so that cannot be freed first.
+        let otherwise = self.enclosed(|this| this.copy_by_gfortran(target, value, true, place))?;
+        Ok(vec![first, Operation::If { condition: same_shape(&destination, &source), then: vec![copy], otherwise }])
+    }
+
+    fn copy_by_gfortran(
+        &mut self,
+        target: &Expr,
+        value: &Expr,
+        reallocates: bool,
+        place: Span,
+    ) -> Result<Vec<Operation>> {
+        self.wait_for_components(value);
+        let settable = self.settable(target)?;
+        let mut operations = self.set(&settable, value, reallocates)?;
+        let array = target
+            .designator()
+            .filter(|_| !self.program.is_plain_section(target))
+            .map(|named| self.owning_array(named));
+        operations.extend(self.migration(array.as_ref().unwrap_or(target), None, place)?);
+        Ok(operations)
+    }
+
+    /// Lets gfortran copy the components of a value that lie in managed memory. Those of a result are handed over.
+    pub(super) fn wait_for_components(&mut self, value: &Expr) {
+        let is_copied = |part: &Expr| part.designator().is_some() && self.owns_cuda_data(part);
+        if !matches!(value.kind, ExprKind::Call(_)) && value.any(&mut |part| is_copied(part)) {
+            self.wait(value.span);
+        }
+    }
+
+    /// The longest start of a designator that is a plain section, and the same throughout its statement.
+    fn owning_array(&self, designator: &Designator) -> Expr {
+        let starts = (0..=designator.path.len()).map(|length| self.program.prefix(designator, length));
+        let suits = |start: &Expr| {
+            self.program.is_plain_section(start) && start.operands().into_iter().all(|index| self.is_steady(index))
+        };
+        starts.take_while(suits).last().unwrap_or_else(|| self.program.prefix(designator, 0))
+    }
+
+    /// Sees to the components that an assignment in a WHERE or FORALL copies.
+    pub(super) fn migrate_afterwards(&mut self, target: &Expr, value: &Expr) -> Result<()> {
+        let may_allocate = self
+            .program
+            .whole(target)
+            .is_some_and(|data| data.allocatable && data.rank() == 0 && data.memory.is_some());
+        if let Some(designator) = target.designator().filter(|_| self.copies_components(target, value) || may_allocate)
+        {
+            self.wait_for_components(value);
+            let migration = self.migration(&self.owning_array(designator), None, target.span)?;
+            self.frame.cleanup.extend(migration);
+        }
+        Ok(())
+    }
+
+    /// A temporary for an owner that gfortran builds, as for a constructor, with each component where it belongs.
+    pub(super) fn settled(&mut self, expr: &Expr, memory: Option<DataAttribute>) -> Result<Option<Expr>> {
+        let is_listed = expr.designator().is_some_and(Designator::has_vector_subscript);
+        let is_built = is_listed || !(matches!(expr.kind, ExprKind::Variable(_) | ExprKind::Call(_)) || expr.is_null());
+        let needs_it = is_built
+            && expr.constant().is_none()
+            && (self.is_owner(expr.ty) || (self.owns_cuda_data(expr) && self.is_steady(expr)));
+        needs_it.then(|| self.evaluate(expr, memory)).transpose()
+    }
+
+    /// The operations that move a variable, if it is allocatable, and all that it owns from gfortran's heap.
+    pub(super) fn migration(
+        &mut self,
+        variable: &Expr,
+        status: Option<&Status>,
+        place: Span,
+    ) -> Result<Vec<Operation>> {
+        let is_converted = variable.symbol().is_some_and(|symbol| self.is_converted(symbol));
+        let (is_object, is_optional) = self
+            .program
+            .whole(variable)
+            .map_or((false, false), |data| (data.allocatable || data.pointer || is_converted, data.optional));
+        let has_contents = variable.ty.is_polymorphic()
+            || (has_allocatables(self.program, variable.ty) && self.owns_cuda_data(variable));
+        let is_pointer = self.program.whole(variable).is_some_and(|data| data.pointer);
+        let what = match variable.ty {
+            // A pointer may be aimed at any section, and its target is not its own to move.
+            Type::Derived(id) if has_contents && (!is_object || is_pointer) => Migration::Components(
+                self.place(variable)?,
+                self.layout_of_type(id, self.program.memory_of(variable), place)?,
+            ),
+            _ if !is_object || is_pointer => return Ok(Vec::new()),
+            _ => self.moved_object(variable, has_contents, place)?,
+        };
+        let migrate = Operation::Migrate { what, status: status.cloned(), site: self.site(place, &[variable.span]) };
+        let present = if is_optional { vec![self.place(variable)?.status("present")] } else { Vec::new() };
+        Ok(provided(present, vec![migrate], &[]))
+    }
+
+    /// An allocatable, or a pointer that has just been allocated.
+    pub(super) fn moved_object(&mut self, variable: &Expr, has_contents: bool, place: Span) -> Result<Migration> {
+        let object = self.object(variable)?;
+        if !has_contents {
+            return Ok(Migration::Block(object));
+        }
+        let layout = self.layout_of_object(variable, object.form.allocator, place)?;
+        Ok(Migration::Object(object, layout))
+    }
+}

@@ -1,0 +1,201 @@
+//! Executable statements of host code.
+
+use cufc_abi::ANY_SIZE;
+use cufc_ir::host::Replacement;
+use cufc_sema::intrinsic::Effect;
+use cufc_sema::{Call, Configuration};
+
+use super::frame::Frame;
+use super::prelude::*;
+use super::text::words;
+
+/// What becomes of a statement.
+pub(super) enum Rewritten {
+    Kept(Vec<Patch>),
+    Replaced(Vec<Operation>),
+}
+
+impl Rewriter<'_> {
+    pub(super) fn statements(&mut self, block: &[Stmt]) {
+        for (index, statement) in block.iter().enumerate() {
+            match &statement.kind {
+                StmtKind::Directive(_) => _ = self.openmp_directive(statement.span, &block[index + 1..]),
+                StmtKind::Construct(_, construct) => self.construct(statement, construct),
+                _ => match self.statement(statement) {
+                    Ok((Rewritten::Kept(patches), frame)) => {
+                        self.keep(statement.span, patches);
+                        self.wrap(statement.span, frame);
+                    }
+                    Ok((Rewritten::Replaced(operations), frame)) => {
+                        let mut operations = frame.around(operations);
+                        operations.extend(self.end_labelled_loops(statement.span));
+                        self.replace(statement.span, Part::Statements, operations);
+                    }
+                    Err(super::Refused) => {}
+                },
+            }
+        }
+    }
+
+    /// Gives a new last statement to the `do 10` loops that ended at one that is replaced.
+    pub(super) fn end_labelled_loops(&mut self, replaced: Span) -> Option<Operation> {
+        let loops = self.program.labelled_loops.iter();
+        let ended = loops.filter(|(_, whole)| whole.end == replaced.end && whole.start < replaced.start);
+        let labels: Vec<Span> = ended.map(|(label, _)| *label).collect();
+        let label = (!labels.is_empty()).then(|| self.fresh_label())?;
+        labels.into_iter().for_each(|old| self.respellings.reword(old, label.to_string()));
+        Some(Operation::Label(label))
+    }
+
+    fn statement(&mut self, statement: &Stmt) -> Result<(Rewritten, Frame)> {
+        self.framed(|this| {
+            let set = this.set_by_gfortran(statement);
+            if !set.iter().any(|variable| this.program.is_device_data(variable)) {
+                // `read *, n, a(n)`
+                if matches!(statement.kind, StmtKind::Host { .. }) {
+                    this.varying.extend(set.iter().filter_map(|variable| Some(variable.designator()?.base)));
+                }
+                return this.rewrite(statement);
+            }
+            let mirrored = this.with_mirrors(statement, &set)?;
+            this.rewrite(&mirrored)
+        })
+    }
+
+    /// The variables that a statement sets by gfortran's own code, unless it is an assignment, a WHERE or a FORALL.
+    fn set_by_gfortran<'s>(&self, statement: &'s Stmt) -> Vec<&'s Expr> {
+        fn items<'s>(list: &'s [Expr]) -> Vec<&'s Expr> {
+            let inside =
+                |item: &'s Expr| if let ExprKind::ImpliedDo(_, inner) = &item.kind { items(inner) } else { vec![item] };
+            list.iter().flat_map(inside).collect()
+        }
+        match &statement.kind {
+            StmtKind::Host { writes, .. } => items(writes),
+            StmtKind::Allocate(allocate) => {
+                [&allocate.stat, &allocate.errmsg, &allocate.pinned].into_iter().flatten().collect()
+            }
+            StmtKind::Deallocate { stat, errmsg, .. } => stat.iter().chain(errmsg).collect(),
+            StmtKind::Intrinsic(intrinsic, arguments) => {
+                let is_set = |position| matches!(intrinsic.effect(position), Effect::Sets | Effect::Updates);
+                arguments
+                    .iter()
+                    .enumerate()
+                    .filter(|(position, _)| is_set(*position))
+                    .flat_map(|(_, actual)| actual)
+                    .collect()
+            }
+            StmtKind::Call(call) if self.program.is_host_intrinsic(call) => {
+                let pairs = call
+                    .arguments
+                    .iter()
+                    .enumerate()
+                    .filter_map(|(position, actual)| Some((position, actual.as_ref()?)));
+                let set =
+                    pairs.filter(|&(position, actual)| self.may_be_set(actual, self.program.dummy(call, position)));
+                set.map(|(_, actual)| actual).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn rewrite(&mut self, statement: &Stmt) -> Result<Rewritten> {
+        let span = statement.span;
+        Ok(Rewritten::Kept(match &statement.kind {
+            StmtKind::Assign { target, value } => {
+                match self.assign(target, value, self.is_reallocated(target), span)? {
+                    Some(operations) => return Ok(Rewritten::Replaced(operations)),
+                    None => [self.set_on_host(target)?, self.read(value)?].concat(),
+                }
+            }
+            StmtKind::Call(call) => return self.call_statement(call, span),
+            StmtKind::Intrinsic(intrinsic, arguments) => return self.intrinsic_statement(intrinsic, arguments, span),
+            StmtKind::Launch(call, configuration) => return self.kernel_call(call, configuration, span),
+            StmtKind::KernelLoop(nest) => return self.kernel_loop(nest).map(Rewritten::Replaced),
+            StmtKind::Allocate(allocate) => return self.allocate(allocate, span),
+            StmtKind::Deallocate { objects, stat, errmsg } => {
+                return self.deallocate(objects, stat.as_ref(), errmsg.as_ref(), span);
+            }
+            StmtKind::Where(_) | StmtKind::Forall(..) => return self.masked(statement),
+            StmtKind::LogicalIf(condition, action) => return self.logical_if(condition, action),
+            StmtKind::PointerAssign { pointer, bounds, target } => {
+                self.pointer_assignment(pointer, bounds, target, span)?
+            }
+            StmtKind::Nullify(pointers) => {
+                pointers.iter().map(|pointer| self.refer(pointer)).collect::<Result<Vec<_>>>()?.concat()
+            }
+            StmtKind::Host { reads, writes, .. } => {
+                let mut patches = self.read_all(reads)?;
+                for variable in writes {
+                    patches.extend(self.set_on_host(variable)?);
+                }
+                patches
+            }
+            StmtKind::Return if self.returns_managed_data() => {
+                self.wait(span);
+                Vec::new()
+            }
+            _ => self.read_all(statement.expressions())?,
+        }))
+    }
+
+    fn operations(&self, span: Span, rewritten: Rewritten) -> Vec<Operation> {
+        match rewritten {
+            Rewritten::Kept(patches) => vec![Operation::Statement(self.written(span, patches))],
+            Rewritten::Replaced(operations) => operations,
+        }
+    }
+
+    fn logical_if(&mut self, condition: &Expr, action: &Stmt) -> Result<Rewritten> {
+        let change = self.evaluated(condition.unconverted())?;
+        let then = match self.statement(action)? {
+            (Rewritten::Kept(patches), frame) if frame.is_empty() => {
+                return Ok(Rewritten::Kept([change.patches(condition.span, Replacement::Value), patches].concat()));
+            }
+            (rewritten, frame) => frame.around(self.operations(action.span, rewritten)),
+        };
+        Ok(Rewritten::Replaced(vec![Operation::when(self.truth(condition, change), then)]))
+    }
+
+    /// A condition, given what has become of the expression that the source has for it.
+    pub(super) fn truth(&self, condition: &Expr, change: Change) -> host::Expr {
+        let value = self.changed_expression(condition.unconverted(), change);
+        if matches!(value.ty, host::Type::Integer(_)) { value.converted(host::TRUTH) } else { value }
+    }
+
+    pub(super) fn call_statement(&mut self, call: &Call, span: Span) -> Result<Rewritten> {
+        Ok(match self.reference(call, span, None)? {
+            Change::Inside(patches) => Rewritten::Kept(patches),
+            Change::Whole(reference) => Rewritten::Replaced(vec![Operation::Invoke(reference)]),
+        })
+    }
+
+    fn kernel_call(&mut self, call: &Call, configuration: &Configuration, span: Span) -> Result<Rewritten> {
+        let mut rewritten = self.call_statement(call, span)?;
+        if let Rewritten::Kept(patches) = &mut rewritten {
+            patches.push(words(configuration.span, ""));
+        }
+        let body = self.operations(span, rewritten);
+        Ok(Rewritten::Replaced(vec![self.launch(configuration, body, span)?]))
+    }
+
+    pub(super) fn launch(&mut self, written: &Configuration, body: Vec<Operation>, place: Span) -> Result<Operation> {
+        let (grid, block) = (self.launch_size(&written.grid)?, self.launch_size(&written.block)?);
+        let [shared_bytes, stream] = [&written.shared_bytes, &written.stream]
+            .map(|given| given.as_ref().map(|number| self.value(number)).transpose());
+        let configuration = Box::new(host::Configuration { grid, block, shared_bytes: shared_bytes?, stream: stream? });
+        Ok(Operation::Launch { configuration, body, site: self.site(place, &[]) })
+    }
+
+    fn launch_size(&mut self, sizes: &[Option<Expr>]) -> Result<host::Expr> {
+        match sizes {
+            [] | [None] => Ok(host::Expr::integer(ANY_SIZE)),
+            [Some(only)] => self.named_type(only.ty, only.span).and_then(|_| self.value(only)),
+            _ => {
+                let listed = sizes
+                    .iter()
+                    .map(|size| size.as_ref().map_or(Ok(host::Expr::integer(ANY_SIZE)), |given| self.value(given)));
+                Ok(host::Expr::numbers(listed.collect::<Result<Vec<_>>>()?))
+            }
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! When variables of fixed shape get their storage, and what is registered as the program starts.
+//!
+//! Locals get theirs on entry. Saved and module data gets it just before the first statement that may use it, so
+//! that a program can choose its device first.
+
+use cufc_ir::host::{Depth, Lifetime, Site};
+use cufc_sema::{ScopeKind, ScopeText, walk_expressions, walk_statements};
+
+use super::declaration::initial_shadow;
+use super::frame::provided;
+use super::placement::{allocator_of, has_allocatables};
+use super::prelude::*;
+use super::text::digest;
+
+impl Rewriter<'_> {
+    /// Whether a variable is allocatable in the generated code, though not in the source.
+    pub(super) fn is_converted(&self, symbol: SymbolId) -> bool {
+        self.program.variable(symbol).is_some_and(|own| {
+            let has_storage =
+                !(own.allocatable || own.pointer || own.dummy || own.associate || own.cray_pointer.is_some());
+            own.memory.is_some() && has_storage
+        })
+    }
+
+    pub(super) fn provide_storage(&mut self, text: &ScopeText, body: &[Stmt]) {
+        match self.program[self.scope].kind {
+            ScopeKind::InterfaceBody => {}
+            ScopeKind::Module => _ = self.register_module(),
+            _ => {
+                let prologue = self.prologue(text).unwrap_or_default();
+                self.insert(text.execution_start.start, Part::Prologue, prologue.clone());
+                let guards = self.guard_saved_data(body);
+                for entry in body.iter().filter(|statement| matches!(statement.kind, StmtKind::Entry)) {
+                    self.enter_again(entry.span, [prologue.clone(), guards.clone()].concat());
+                }
+                if self.program[self.scope].kind == ScopeKind::Subprogram && self.returns_managed_data() {
+                    let end = text.contains.unwrap_or(text.end);
+                    self.insert(end.start, Part::Opening, vec![Operation::Wait(self.site(end, &[]))]);
+                }
+            }
+        }
+    }
+
+    /// Whether the function at hand has a result in managed memory. Its callers take the value on the host, which is a copy
+    /// of the whole and so follows the kernels that fill it.
+    pub(super) fn returns_managed_data(&self) -> bool {
+        let result =
+            self.program[self.program.unit_of(self.scope)].signature.as_ref().and_then(|signature| signature.result);
+        result.filter(|&symbol| self.program.variable(symbol).is_some_and(|data| !data.pointer)).is_some_and(|symbol| {
+            let named = self.named(symbol);
+            self.program.has_attribute(&named)
+                && matches!(allocator_of(self.program, &named), Allocator::Managed | Allocator::Unified)
+        })
+    }
+
+    fn own_variables(&self) -> Vec<(SymbolId, Variable)> {
+        let symbols = self.program[self.scope].symbols.iter();
+        symbols
+            .filter_map(|&symbol| {
+                Some((
+                    symbol,
+                    self.program.variable(symbol).filter(|data| data.memory.is_some() || data.value)?.clone(),
+                ))
+            })
+            .collect()
+    }
+
+    /// A variable of the current scope, where it is declared.
+    fn named(&self, symbol: SymbolId) -> Expr {
+        self.program.reference(symbol, self.program[symbol].span)
+    }
+
+    fn register_module(&mut self) -> Result<()> {
+        for (symbol, variable) in self.own_variables() {
+            if (variable.allocatable || variable.pointer) && variable.memory != Some(DataAttribute::Pinned) {
+                let named = self.named(symbol);
+                let registration = Operation::RegisterVariable {
+                    object: self.object(&named)?,
+                    site: self.device_site(symbol, named.span),
+                };
+                self.module_startup.push(registration);
+            } else if self.is_converted(symbol) {
+                let named = self.named(symbol);
+                let body = self.first_storage(&named)?;
+                self.module_procedures.push(Operation::Subroutine { symbol: self.initialiser(symbol), body });
+            }
+        }
+        let layouts = self.register_layouts()?;
+        self.module_startup.extend(layouts);
+        Ok(())
+    }
+
+    fn device_site(&self, symbol: SymbolId, place: Span) -> Site {
+        Site { names: vec![self.program.device_name(symbol)], ..self.site(place, &[]) }
+    }
+
+    fn prologue(&mut self, text: &ScopeText) -> Result<Vec<Operation>> {
+        let mut operations = self.register_layouts()?;
+        let in_main = self.program[self.scope].kind == ScopeKind::Program;
+        let mut variables = self.own_variables();
+        variables.sort_by_key(|(symbol, _)| self.program[*symbol].span);
+        for (symbol, variable) in variables {
+            let named = self.named(symbol);
+            if self.is_converted(symbol) && !variable.save {
+                let (object, site) = (self.object(&named)?, self.site(named.span, &[named.span]));
+                self.insert(
+                    text.contains.unwrap_or(text.end).start,
+                    Part::Statements,
+                    vec![Operation::Free { object: object.clone() }],
+                );
+                operations.push(Operation::Alloc {
+                    object,
+                    bounds: self.declared_bounds(&variable),
+                    lifetime: Lifetime::Automatic,
+                    site,
+                });
+                operations.extend(self.give_default_value(&named, named.span)?);
+            } else if variable.pointer
+                && variable.memory.is_some()
+                && !variable.memory_implied
+                && !(variable.dummy || variable.result)
+                && (!variable.save || in_main && !variable.initialised)
+            {
+                // A kernel that is given an undefined pointer then faults, instead of writing to whatever it points at.
+                operations.push(Operation::Nullify(self.place(&named)?));
+            } else if self.is_reset_by_transfer(&variable) {
+                let (presence, reset) = (self.presence(&named)?, self.give_default_value(&named, named.span)?);
+                operations.extend(provided(presence, reset, &[]));
+            } else if variable.value && variable.dummy && self.is_owner(variable.ty) {
+                operations.extend(self.migration(&named, None, named.span)?);
+            }
+        }
+        Ok(operations)
+    }
+
+    /// A temporary that holds the default value of a type, if the type has one.
+    fn default_value(&mut self, model: &Expr) -> Result<Option<host::Expr>> {
+        if !self.program.has_component(model.ty, &|part| part.initialised) && !has_allocatables(self.program, model.ty)
+        {
+            return Ok(None);
+        }
+        let ty = model.ty.derived().map_or(model.ty, Type::Derived);
+        let fresh =
+            self.declare_temporary(Variable { ty, save: !self.context.pure, ..Variable::default() }, model.span)?;
+        self.place(&fresh).map(Some)
+    }
+
+    /// Default initialisation of storage that holds nothing yet.
+    pub(super) fn give_default_value(&mut self, object: &Expr, place: Span) -> Result<Vec<Operation>> {
+        self.enclosed(|this| {
+            let Some(source) = this.default_value(object)? else { return Ok(Vec::new()) };
+            let (destination, site) = (this.place(object)?, this.site(place, &[object.span, object.span]));
+            Ok(vec![Operation::Transfer { destination, source, depth: Depth::Bytes, site }])
+        })
+    }
+
+    /// Gives storage to the saved and module data that a body uses, and returns the operations that do so.
+    fn guard_saved_data(&mut self, body: &[Stmt]) -> Vec<Operation> {
+        let mut unconditional = None;
+        let (mut seen, mut all) = (Vec::new(), Vec::new());
+        for statement in body {
+            let statement_alone = std::slice::from_ref(statement);
+            let mut start = statement.span.start;
+            walk_statements(statement_alone, &mut |inner| {
+                if let StmtKind::KernelLoop(nest) = &inner.kind {
+                    start = start.min(nest.configuration.span.start);
+                }
+            });
+            walk_statements(statement_alone, &mut |inner| {
+                unconditional = unconditional.or(diverts(inner).then_some(start))
+            });
+            let mut used: Vec<Expr> = Vec::new();
+            walk_expressions(statement_alone, &mut |expr| {
+                if let Some(own) = expr
+                    .designator()
+                    .filter(|own| !seen.contains(&own.base) && self.is_guarded_here(own.base, own.name))
+                {
+                    seen.push(own.base);
+                    used.push(self.program.reference(own.base, own.name));
+                }
+            });
+            let guards: Vec<Operation> = used.iter().filter_map(|named| self.guard(named).ok()).collect();
+            self.insert(unconditional.unwrap_or(start), Part::Prologue, guards.clone());
+            all.extend(guards);
+        }
+        all
+    }
+
+    /// A BLOCK sees to the variables that cannot be named outside it.
+    fn is_guarded_here(&self, symbol: SymbolId, name: Span) -> bool {
+        let name = self.sources.text(name).replace(char::is_whitespace, "").to_ascii_lowercase();
+        let is_visible = |scope| self.program.meanings(scope, &name).contains(&symbol);
+        let scope = &self.program[self.scope];
+        let saved = self.program.variable(symbol).is_some_and(|own| own.save) && self.is_converted(symbol);
+        saved && is_visible(self.scope) && !(scope.kind == ScopeKind::Block && scope.parent.is_some_and(is_visible))
+    }
+
+    /// The symbol of the procedure, in a module, that gives storage to one of its variables. The variable's type and
+    /// initial value may be private to the module.
+    fn initialiser(&self, symbol: SymbolId) -> String {
+        format!("cufc_initialise_{}", digest(&self.program.device_name(symbol)))
+    }
+
+    fn guard(&mut self, named: &Expr) -> Result<Operation> {
+        let then = match named.symbol().filter(|&symbol| self.program.is_module_data(symbol)) {
+            Some(symbol) => vec![Operation::Call(Callee::Symbol(self.initialiser(symbol)).call(Vec::new()))],
+            None => self.first_storage(named)?,
+        };
+        let change = self.located(named)?;
+        Ok(Operation::when(self.changed_expression(named, change).status("allocated").inverted(), then))
+    }
+
+    fn first_storage(&mut self, named: &Expr) -> Result<Vec<Operation>> {
+        let symbol = named.symbol().ok_or(super::Refused)?;
+        let variable = self.program.variable(symbol).cloned().unwrap_or_default();
+        self.enclosed(|this| {
+            let object = this.object(named)?;
+            let (lifetime, site) = if this.program.is_module_data(symbol)
+                && variable.memory != Some(DataAttribute::Pinned)
+            {
+                (Lifetime::PerDevice, this.device_site(symbol, named.span))
+            } else {
+                let shadow =
+                    host::Expr::name(initial_shadow(&this.program[symbol].name), object.data.ty.clone(), named.rank);
+                let initial = if variable.initialised { Some(shadow) } else { this.default_value(named)? };
+                (Lifetime::Saved { initial }, this.site(named.span, &[named.span]))
+            };
+            Ok(vec![Operation::Alloc { object, bounds: this.declared_bounds(&variable), lifetime, site }])
+        })
+    }
+
+    /// Repeats the prologue after an ENTRY statement, for the calls that start there.
+    fn enter_again(&mut self, entry: Span, mut prologue: Vec<Operation>) {
+        if !prologue.is_empty() {
+            let label = self.fresh_label();
+            self.insert(entry.start, Part::Statements, vec![Operation::Goto(label)]);
+            prologue.push(Operation::Label(label));
+            self.insert(entry.end, Part::Prologue, prologue);
+        }
+    }
+}
+
+/// Whether the statements after this one may be skipped, repeated, or run by other threads.
+fn diverts(statement: &Stmt) -> bool {
+    use StmtKind::{ArithmeticIf, ComputedGoto, Directive, Goto, Host};
+    matches!(
+        statement.kind,
+        Goto(_) | ComputedGoto(..) | ArithmeticIf(..) | Directive(_) | Host { may_branch: true, .. }
+    ) || statement.label.is_some()
+}

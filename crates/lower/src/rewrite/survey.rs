@@ -1,0 +1,48 @@
+//! What the host code of a file names, found apart from its rewriting so that the verifier can check that.
+
+use cufc_sema::TypeId;
+
+use super::prelude::*;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    /// Where the statements that the host executes name device data.
+    pub device_names: Vec<u32>,
+    /// Whether the file has objects with components in device memory, which gfortran may copy.
+    pub copies_device_data: bool,
+}
+
+impl Survey {
+    pub fn of(program: &Program) -> Survey {
+        let owns = |id| program.has_component(Type::Derived(id), &|part| part.allocatable && part.on_device());
+        let owners: Vec<bool> = (0..program.types.len() as u32).map(TypeId).map(owns).collect();
+        let defines_owner = program.types.iter().zip(&owners).any(|(ty, &owns)| owns && !program[ty.scope].imported);
+        let mut survey = Survey { copies_device_data: defines_owner, ..Survey::default() };
+        for scope in program.own_scopes().map(|id| &program[id]) {
+            if scope.signature.as_ref().is_none_or(|signature| signature.target.on_host()) {
+                survey.block(program, &owners, &scope.body);
+            }
+        }
+        survey
+    }
+
+    fn block(&mut self, program: &Program, owners: &[bool], block: &[Stmt]) {
+        for statement in block {
+            for expr in statement.expressions() {
+                expr.walk(&mut |part| self.expression(program, owners, part));
+            }
+            if !matches!(statement.kind, StmtKind::KernelLoop(_)) {
+                statement.blocks().into_iter().for_each(|inner| self.block(program, owners, inner));
+            }
+        }
+    }
+
+    fn expression(&mut self, program: &Program, owners: &[bool], expr: &Expr) {
+        let is_on_device = program.is_device_data(expr);
+        if is_on_device {
+            self.device_names.push(expr.span.start);
+        }
+        self.copies_device_data |= expr.ty.derived().is_some_and(|id| owners[id.0 as usize])
+            || (is_on_device && super::placement::has_allocatables(program, expr.ty));
+    }
+}

@@ -1,0 +1,194 @@
+//! What a device procedure does with each of its dummies. Module files carry this, since they hold no bodies.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use super::{Access, AccessKind, all_accesses, flow};
+use crate::{
+    ExprKind, Intent, Place, Program, ReductionOp, ScopeId, ScopeKind, StmtKind, SymbolId, SymbolKind, Target,
+};
+use crate::{Variable, walk_expressions, walk_statements};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Certainty {
+    Never,
+    Sometimes,
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    /// It only accumulates into the dummy.
+    Accumulates(ReductionOp),
+    Plain {
+        /// Whether it reads the value that the caller gave.
+        reads: Certainty,
+        sets: Certainty,
+    },
+}
+
+const CERTAINTIES: [Certainty; 3] = [Certainty::Never, Certainty::Sometimes, Certainty::Always];
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Usage::Accumulates(op) => write!(f, "accumulates:{op:?}"),
+            Usage::Plain { reads, sets } => write!(f, "reads:{reads:?},sets:{sets:?}"),
+        }
+    }
+}
+
+impl Usage {
+    /// The reverse of its `Display`.
+    fn parse(text: &str) -> Option<Usage> {
+        let plain = CERTAINTIES.into_iter().flat_map(|reads| CERTAINTIES.map(|sets| Usage::Plain { reads, sets }));
+        plain.chain(ReductionOp::ALL.map(Usage::Accumulates)).find(|usage| usage.to_string() == text)
+    }
+}
+
+/// How a line of a module's record starts that goes on with a procedure, a dummy and its usage. It is a comment.
+const MARK: &str = "!usage ";
+
+pub(crate) fn write_usages(program: &Program, module: ScopeId) -> String {
+    let mut lines = String::new();
+    for procedure in program[module].subprograms.iter().map(|&scope| &program[scope]) {
+        for &dummy in procedure.signature.iter().flat_map(|own| &own.dummies) {
+            if let Some(usage) = program.variable(dummy).and_then(|data| data.usage) {
+                lines += &format!("{MARK}{} {} {usage}\n", procedure.name, program[dummy].name);
+            }
+        }
+    }
+    lines
+}
+
+pub(crate) fn read_usages(program: &mut Program, module: ScopeId, record: &str) {
+    for line in record.lines().filter_map(|line| line.strip_prefix(MARK)) {
+        let [procedure, dummy, usage] = line.split(' ').collect::<Vec<_>>()[..] else { continue };
+        let signature = program.specific_named(module, procedure).and_then(|symbol| program.signature(symbol));
+        let found = signature.and_then(|own| own.dummies.iter().copied().find(|&symbol| program[symbol].name == dummy));
+        if let Some(SymbolKind::Variable(variable)) = found.map(|symbol| &mut program[symbol].kind) {
+            variable.usage = Usage::parse(usage);
+        }
+    }
+}
+
+/// What a call does to the actual argument of this dummy.
+pub(super) fn of_argument(dummy: &Variable) -> Vec<AccessKind> {
+    let (reads, sets) = match (dummy.usage, dummy.intent) {
+        _ if dummy.value => return vec![AccessKind::Read],
+        (Some(Usage::Accumulates(op)), _) => return vec![AccessKind::Accumulate(op)],
+        (Some(Usage::Plain { reads, sets }), _) => (reads, sets),
+        (None, Some(Intent::In)) => (Certainty::Always, Certainty::Never),
+        (None, Some(Intent::Out)) => (Certainty::Never, Certainty::Always),
+        // Programs declare mere results INTENT(INOUT) too.
+        (None, Some(Intent::InOut)) => (Certainty::Sometimes, Certainty::Sometimes),
+        (None, None) => return vec![AccessKind::MayRead, AccessKind::MayChange],
+    };
+    let kind = |certainty, sometimes, always| match certainty {
+        Certainty::Never => None,
+        Certainty::Sometimes => Some(sometimes),
+        Certainty::Always => Some(always),
+    };
+    let kinds = [kind(reads, AccessKind::MayRead, AccessKind::Read), kind(sets, AccessKind::Change, AccessKind::Set)];
+    kinds.into_iter().flatten().collect()
+}
+
+/// Sets [`Variable::usage`] for the dummies of this file's device procedures.
+pub(crate) fn summarise(program: &mut Program) {
+    let mut visited = HashSet::new();
+    // Callees come first. The stack is our own, since a chain of calls may be of any length.
+    let mut stack: Vec<(ScopeId, bool)> = program.own_scopes().map(|scope| (scope, false)).collect();
+    while let Some((scope, has_callees)) = stack.pop() {
+        if has_callees {
+            summarise_one(program, scope);
+        } else if has_known_body(program, scope) && visited.insert(scope) {
+            stack.push((scope, true));
+            stack.extend(callees(program, scope).into_iter().map(|callee| (callee, false)));
+        }
+    }
+}
+
+/// An internal procedure may use its host's dummies too, so a procedure that has any is taken as not known.
+fn has_known_body(program: &Program, scope: ScopeId) -> bool {
+    let scope = &program[scope];
+    let is_called =
+        scope.signature.as_ref().is_some_and(|own| matches!(own.target, Target::Device | Target::HostDevice));
+    is_called && scope.kind == ScopeKind::Subprogram && !scope.imported && scope.subprograms.is_empty()
+}
+
+fn callees(program: &Program, scope: ScopeId) -> Vec<ScopeId> {
+    let mut called = Vec::new();
+    walk_statements(&program[scope].body, &mut |statement| {
+        if let StmtKind::Call(call) = &statement.kind {
+            called.push(call.procedure);
+        }
+    });
+    walk_expressions(&program[scope].body, &mut |expr| {
+        if let ExprKind::Call(call) = &expr.kind {
+            called.push(call.procedure);
+        }
+    });
+    called.into_iter().filter_map(|callee| program.procedure(callee)?.interface).collect()
+}
+
+fn summarise_one(program: &mut Program, scope: ScopeId) {
+    let dummies = program[scope].signature.iter().flat_map(|own| &own.dummies).copied();
+    let may_be_set = |dummy: &Variable| !dummy.value && dummy.intent != Some(Intent::In) && !dummy.pointer;
+    let dummies: Vec<SymbolId> = dummies.filter(|&dummy| program.variable(dummy).is_some_and(may_be_set)).collect();
+    if dummies.is_empty() {
+        return;
+    }
+    let body = &program[scope].body;
+    let all = all_accesses(program, body);
+    let is_followed = |symbol| {
+        let is_scalar = dummies.contains(&symbol) && program.variable(symbol).is_some_and(|dummy| dummy.rank() == 0);
+        is_scalar || program.selector(symbol).is_some()
+    };
+    let outcome = flow::follow(program, body, &is_followed);
+    let usages: Vec<Option<Usage>> = dummies.iter().map(|&dummy| usage(program, dummy, &all, &outcome)).collect();
+    for (dummy, usage) in dummies.into_iter().zip(usages) {
+        if let SymbolKind::Variable(variable) = &mut program[dummy].kind {
+            variable.usage = usage;
+        }
+    }
+}
+
+fn usage(program: &Program, dummy: SymbolId, all: &[Access], outcome: &flow::Outcome) -> Option<Usage> {
+    let whole = Place::whole(dummy);
+    // What lies behind an allocatable or pointer component is no part of the dummy itself.
+    let is_own = |access: &&Access| {
+        program.may_overlap(&access.place, &whole)
+            && access.data.designator().is_some_and(|named| program.lies_in_variable(named))
+    };
+    let own: Vec<&Access> = all.iter().filter(is_own).collect();
+    // The bounds of other variables may read it.
+    let scope = &program[program[dummy].scope];
+    let mut bounds =
+        scope.symbols.iter().filter_map(|&symbol| program.variable(symbol)).flat_map(Variable::specification);
+    let sizes_others =
+        bounds.any(|bound| bound.any(&mut |part| part.designator().is_some_and(|named| named.base == dummy)));
+    if let Some(AccessKind::Accumulate(op)) = own.first().map(|first| first.kind)
+        && own.iter().all(|access| access.kind == AccessKind::Accumulate(op) && access.place == whole)
+        && !sizes_others
+    {
+        return Some(Usage::Accumulates(op));
+    }
+    let sets = match own.iter().any(|access| access.kind.writes()) {
+        true if outcome.set.contains(&whole) => Certainty::Always,
+        true => Certainty::Sometimes,
+        false if own.iter().any(|access| access.kind.may_write()) => return None,
+        false => Certainty::Never,
+    };
+    let early = outcome.early_reads.iter().filter(|read| program.may_overlap(&read.place, &whole));
+    // A read of one component says nothing of those that are set.
+    let certainty = |read: &flow::EarlyRead| {
+        let is_set = own.iter().any(|access| access.kind.writes() && access.place.contains(&read.place));
+        if is_set && read.place.is_constant() { read.certainty } else { Certainty::Sometimes }
+    };
+    let reads = match program.variable(dummy)?.rank() {
+        _ if sizes_others => Certainty::Always,
+        0 => early.map(certainty).max().unwrap_or(Certainty::Never),
+        _ => Certainty::Sometimes,
+    };
+    Some(Usage::Plain { reads, sets })
+}

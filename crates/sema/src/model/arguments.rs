@@ -1,0 +1,42 @@
+//! Actual arguments and their dummies.
+
+use super::{Call, Expr, Program, SymbolKind, Type, Variable};
+
+impl Program {
+    /// The data dummy at this position, if the callee's interface is known.
+    pub fn dummy(&self, call: &Call, position: usize) -> Option<&Variable> {
+        self.variable(*self.signature(call.procedure)?.dummies.get(position)?)
+    }
+
+    /// Each argument that is given, with its dummy.
+    pub fn argument_pairs<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = (&'a Expr, Option<&'a Variable>)> {
+        let positions = call.arguments.iter().enumerate();
+        positions.filter_map(move |(position, actual)| Some((actual.as_ref()?, self.dummy(call, position))))
+    }
+
+    /// Whether the callee is one of cufc's own procedures.
+    pub fn is_bundled(&self, call: &Call) -> bool {
+        self.procedure(call.procedure).is_some() && self[self[call.procedure].scope].bundled
+    }
+
+    /// Whether the callee is gfortran's own, and so reads and sets its arguments on the host.
+    pub fn is_host_intrinsic(&self, call: &Call) -> bool {
+        let callee = &self[call.procedure];
+        matches!(callee.kind, SymbolKind::Intrinsic) || self.is_intrinsic_module(callee.scope)
+    }
+
+    pub fn is_optional_dummy(&self, expr: &Expr) -> bool {
+        expr.symbol().and_then(|symbol| self.variable(symbol)).is_some_and(|data| data.optional)
+    }
+
+    /// The inquiry that says whether an optional dummy would find this argument present, unless it always would.
+    pub fn presence(&self, actual: &Expr) -> Option<Expr> {
+        let inquiry = match self.whole(actual)? {
+            data if data.allocatable => "allocated",
+            data if data.pointer => "associated",
+            data if data.optional => "present",
+            _ => return None,
+        };
+        Some(Expr::intrinsic(inquiry, vec![actual.clone()], Type::Logical(4), actual.span.before()))
+    }
+}

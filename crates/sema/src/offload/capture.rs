@@ -1,0 +1,321 @@
+//! How the variables that a kernel loop names reach its kernel.
+//!
+//! The host evaluates as much of each designator as is the same in every iteration: its *root*. A root that the
+//! device can reach goes by address or descriptor, and any other by value.
+
+use std::collections::HashMap;
+
+use cufc_syntax::Diagnostic;
+
+use super::Mode;
+use super::builder::{Builder, Result, scalar};
+use super::scalars::{Scalars, Survey};
+use crate::intrinsic::Class;
+use crate::{Construct, DataAttribute, Designator, Expr, ExprKind, LoopControl, Place, Program, ScopeId, SelectorKind};
+use crate::{Shape, Stmt, StmtKind, Subscript, SymbolId, SymbolKind, Type, Variable};
+
+/// The largest host array that is copied into a kernel's parameters, which hold 4 KiB in all.
+const LARGEST_VALUE: u64 = 512;
+
+pub(super) struct Captures<'a> {
+    builder: Builder<'a>,
+    survey: &'a Survey,
+    /// The indices, the reductions and the private variables, each with what stands for it.
+    own: HashMap<Place, SymbolId>,
+    /// The variables in host memory among those.
+    changed: Vec<Expr>,
+    /// What stands for each other root. SELECT TYPE may give one place two types.
+    roots: HashMap<(Place, Type), SymbolId>,
+    errors: Vec<Diagnostic>,
+}
+
+impl<'a> Captures<'a> {
+    pub fn new(builder: Builder<'a>, survey: &'a Survey, scalars: &Scalars) -> Self {
+        let (own, roots) = (HashMap::new(), HashMap::new());
+        let mut captures = Captures { builder, survey, own, changed: Vec::new(), roots, errors: Vec::new() };
+        for (variable, op) in &scalars.reductions {
+            let total = captures.builder.total(*op, variable.ty, Some(variable));
+            captures.adopt(variable, Ok(total));
+        }
+        for private in &scalars.private {
+            let (variable, copy) = (&private.variable, scalar(private.variable.ty));
+            let name = variable.symbol().map(|symbol| captures.program()[symbol].name.clone()).unwrap_or_default();
+            let symbol = match private.needs_value || captures.program().layout(variable.ty).is_none() {
+                true => captures.builder.capture_value(variable, copy),
+                false => Ok(captures.builder.local(&name, copy)),
+            };
+            captures.adopt(variable, symbol);
+        }
+        captures
+    }
+
+    /// The local that stands for the variable of a mapped loop.
+    pub fn index(&mut self, variable: SymbolId) -> SymbolId {
+        let (name, ty) = (self.program()[variable].name.clone(), self.builder.reference(variable).ty);
+        let index = self.builder.local(&name, scalar(ty));
+        self.own.insert(self.program().place_of_variable(variable), index);
+        index
+    }
+
+    pub fn finish(self) -> (Builder<'a>, Vec<Diagnostic>) {
+        // One array under two names, as ASSOCIATE gives it, must not be taken for two.
+        for ((place, _), &symbol) in &self.roots {
+            let is_twin =
+                |(other, _): &&(Place, Type)| other.base != place.base && self.program().may_overlap(place, other);
+            let has_twin = self.roots.keys().any(|other| is_twin(&other));
+            if let SymbolKind::Variable(dummy) = &mut self.builder.program[symbol].kind {
+                dummy.target |= has_twin && !dummy.value;
+            }
+        }
+        (self.builder, self.errors)
+    }
+
+    fn program(&self) -> &Program {
+        self.builder.program
+    }
+
+    fn adopt(&mut self, variable: &Expr, symbol: Result<SymbolId>) {
+        let is_on_host = !self.program().is_reachable(variable);
+        match symbol.and_then(|symbol| self.check_one_name(variable).map(|()| symbol)) {
+            Ok(symbol) => self.own.extend(self.program().place_of(variable).map(|place| (place, symbol))),
+            Err(error) => self.errors.push(*error),
+        }
+        if is_on_host {
+            self.changed.push(variable.clone());
+        }
+    }
+
+    /// Two copies of one host variable would not see each other change.
+    fn check_one_name(&self, copied: &Expr) -> Result<()> {
+        let program = self.program();
+        let is_twin = |other: &&Expr| {
+            let Some((first, second)) = copied.designator().zip(other.designator()) else { return false };
+            let may_match = copied.ty == other.ty
+                || [copied.ty, other.ty].iter().any(|ty| ty.derived().is_some())
+                || program.has_part(first, |part| part.equivalenced);
+            first.base != second.base && may_match && program.may_alias(first, second)
+        };
+        let Some(twin) = self.changed.iter().find(is_twin).filter(|_| !program.is_reachable(copied)) else {
+            return Ok(());
+        };
+        let [this, other] = [copied, twin].map(|name| self.builder.sources.text(name.span));
+        let message = format!("a kernel loop that sets `{other}` and also names `{this}`, which may be the same data");
+        Err(Box::new(Diagnostic::unsupported(copied.span, message).hint("use one of the two names in the loop")))
+    }
+
+    pub fn block(&mut self, block: &mut [Stmt]) {
+        for statement in block {
+            statement.expressions_mut().into_iter().for_each(|expr| self.expression(expr));
+            if let StmtKind::Construct(_, construct) = &mut statement.kind {
+                self.construct(construct);
+            }
+            statement.blocks_mut().into_iter().for_each(|inner| self.block(inner));
+        }
+    }
+
+    /// A construct names variables outside its expressions too: as a loop's counter, and in the bounds of its locals.
+    fn construct(&mut self, construct: &mut Construct) {
+        match construct {
+            Construct::Do { control: LoopControl::Counted(range), .. } => {
+                let mut counter = self.program().reference(range.variable, self.program()[range.variable].span);
+                self.expression(&mut counter);
+                range.variable = counter.symbol().unwrap_or(range.variable);
+            }
+            Construct::Block { scope, .. } => self.declarations(*scope),
+            _ => {}
+        }
+    }
+
+    fn declarations(&mut self, scope: ScopeId) {
+        for symbol in self.program()[scope].symbols.clone() {
+            let Some(mut local) = self.program().variable(symbol).cloned() else { continue };
+            local.specification_mut().into_iter().for_each(|bound| self.expression(bound));
+            self.builder.program[symbol].kind = SymbolKind::Variable(Box::new(local));
+        }
+    }
+
+    fn expression(&mut self, expr: &mut Expr) {
+        if let Err(error) = self.replace_root(expr) {
+            return self.errors.push(*error);
+        }
+        expr.operands_mut().into_iter().for_each(|operand| self.expression(operand));
+    }
+
+    fn replace_root(&mut self, expr: &mut Expr) -> Result<()> {
+        if self.is_host_inquiry(expr) {
+            let answer = self.builder.capture_value(expr, scalar(expr.ty))?;
+            *expr = self.program().reference(answer, expr.span);
+            return Ok(());
+        }
+        let Some(designator) = expr.designator().filter(|named| self.survey.is_outer(self.program(), named.base))
+        else {
+            return Ok(());
+        };
+        let (base, length) = match self.own_root(designator) {
+            Some(found) => found,
+            None if self.stays_in_module(designator) => return Ok(()),
+            None => {
+                let length = self.root_length(designator);
+                (self.root(&self.program().prefix(designator, length))?, length)
+            }
+        };
+        expr.kind =
+            ExprKind::Variable(Designator { base, name: designator.name, path: designator.path[length..].to_vec() });
+        Ok(())
+    }
+
+    /// The index, reduction or private variable that a designator lies in, and how many selectors lead to that.
+    fn own_root(&self, designator: &Designator) -> Option<(SymbolId, usize)> {
+        let (program, whole) = (self.program(), designator.path.len());
+        let lengths = if program.lies_in_variable(designator) { 0..=whole } else { 1..=whole };
+        lengths.rev().find_map(|length| {
+            let place = program.place_of(&program.prefix(designator, length))?;
+            Some((*self.own.get(&place)?, length))
+        })
+    }
+
+    /// `present`, `allocated` and the like, and any inquiry about a host array, are the host's to answer.
+    fn is_host_inquiry(&self, expr: &Expr) -> bool {
+        let ExprKind::Intrinsic(intrinsic, arguments) = &expr.kind else { return false };
+        let Some((Some(subject), rest)) = arguments.split_first() else { return false };
+        let (program, survey) = (self.program(), self.survey);
+        let is_fixed_place = |data: &Expr| {
+            data.designator().is_some_and(|named| survey.is_outer(program, named.base))
+                && data.operands().into_iter().all(|subscript| survey.is_invariant(program, subscript))
+        };
+        let is_fixed = |other: &Expr| match intrinsic.position("dim") {
+            Some(_) => survey.is_invariant(program, other),
+            None => is_fixed_place(other) || survey.is_invariant(program, other),
+        };
+        let about_status = ["present", "allocated", "associated"].contains(&intrinsic.name);
+        intrinsic.class == Class::Inquiry
+            && intrinsic.is_standard()
+            && expr.rank == 0
+            && (about_status || !program.is_reachable(subject))
+            && is_fixed_place(subject)
+            && rest.iter().flatten().all(is_fixed)
+    }
+
+    /// Kernels find module data by themselves. Passing an array instead tells LLVM that it overlaps no other, which
+    /// holds only if no callee can name it.
+    fn stays_in_module(&self, designator: &Designator) -> bool {
+        let program = self.program();
+        let base = program.variable(designator.base).filter(|_| program.is_module_data(designator.base));
+        base.is_some_and(|data| match data.memory {
+            Some(DataAttribute::Constant) => true,
+            Some(DataAttribute::Pinned) | None => false,
+            Some(_) => self.survey.has_calls && !data.memory_implied,
+        })
+    }
+
+    fn root_length(&self, designator: &Designator) -> usize {
+        let program = self.program();
+        let is_fixed = |length: &usize| {
+            match &designator.path[*length].kind {
+            SelectorKind::Subscripts(all) => all.iter().all(|subscript| {
+                matches!(subscript, Subscript::Index(one) if one.rank == 0 && self.survey.is_invariant(program, one))
+            }),
+            SelectorKind::Component(..) | SelectorKind::Parent(_) => program.prefix(designator, *length).rank == 0,
+            _ => false,
+        }
+        };
+        let fixed = (0..designator.path.len()).take_while(is_fixed).count();
+        let prefixes: Vec<Expr> = (0..=fixed).map(|length| program.prefix(designator, length)).collect();
+        let is_dynamic = |prefix: &Expr| program.whole(prefix).is_some_and(|data| data.allocatable || data.pointer);
+        let owns_descriptors =
+            |prefix: &Expr| program.has_component(prefix.ty, &|part| part.allocatable || part.pointer);
+        (prefixes.iter().rposition(|prefix| program.is_reachable(prefix) && is_dynamic(prefix)))
+            .or(prefixes.iter().position(|prefix| self.goes_by_address(prefix) && !owns_descriptors(prefix)))
+            .or(prefixes.iter().position(|prefix| program.is_reachable(prefix)))
+            .unwrap_or(fixed)
+    }
+
+    fn goes_by_address(&self, root: &Expr) -> bool {
+        let may_be_managed =
+            root.rank > 0 && root.designator().is_some_and(|named| self.program().may_be_managed(named));
+        may_be_managed || self.program().is_reachable(root)
+    }
+
+    fn root(&mut self, root: &Expr) -> Result<SymbolId> {
+        let Some(designator) = root.designator() else {
+            return Err(Box::new(Diagnostic::internal(root.span, "the root of a variable is no variable")));
+        };
+        let key = (self.program().place(designator), root.ty);
+        if let Some(&known) = self.roots.get(&key) {
+            return Ok(known);
+        }
+        let symbol = match self.goes_by_address(root) {
+            true => capture_in_place(&mut self.builder, root)?,
+            false => self.copy(root, designator)?,
+        };
+        self.roots.insert(key, symbol);
+        Ok(symbol)
+    }
+
+    fn copy(&mut self, root: &Expr, designator: &Designator) -> Result<SymbolId> {
+        self.check_one_name(root)?;
+        // Only the runtime knows the size of a polymorphic object, so it makes the copy.
+        if root.ty.is_polymorphic() && root.rank == 0 {
+            return capture_in_place(&mut self.builder, root);
+        }
+        let program = self.program();
+        let shape = program.whole(root).filter(|_| root.rank > 0).map(|data| data.shape.clone()).unwrap_or_default();
+        let copy = Variable { shape, ..scalar(root.ty) };
+        let is_small = program.storage_layout(&copy).is_some_and(|(bytes, _)| bytes <= LARGEST_VALUE);
+        if root.rank == 0 || (is_small && !self.survey.may_vary(program, &program.place(designator))) {
+            return self.builder.capture_value(root, copy);
+        }
+        let message =
+            format!("`{}` is in host memory, which a kernel loop cannot use", self.builder.sources.text(root.span));
+        let problem = Diagnostic::error(root.span, message).note(program[designator.base].span, "declared here");
+        Err(Box::new(problem.hint("give it the `device` or `managed` attribute")))
+    }
+}
+
+/// Passes a scalar or a whole array that the device can reach.
+pub(super) fn capture_in_place(builder: &mut Builder, root: &Expr) -> Result<SymbolId> {
+    let declared = builder.program.whole(root).cloned().unwrap_or_default();
+    let is_aliased = root.designator().is_some_and(|named| {
+        builder.program.has_part(named, |part| part.pointer || part.target || part.cray_pointer.is_some())
+            || builder.program.selector(named.base).is_some()
+            || named.path.iter().any(|selector| matches!(selector.kind, SelectorKind::Subscripts(_)))
+    });
+    let dummy = Variable {
+        target: is_aliased,
+        volatile: declared.volatile,
+        optional: declared.optional,
+        ty: root.ty,
+        ..Variable::default()
+    };
+    let shape = match declared.shape {
+        _ if root.rank == 0 => Shape::Scalar,
+        shape if shape.constant_bounds().is_some() && !root.ty.is_polymorphic() => shape,
+        // The bounds are those on entry to the procedure, whatever has become of the variables in them.
+        Shape::Explicit(mut bounds) if bounds.last().is_some_and(|last| last.upper.is_none()) => {
+            for (bound, dimension) in bounds.iter_mut().zip(1..) {
+                capture_bound(builder, &mut bound.lower, Expr::bound("lbound", root, dimension))?;
+                if let Some(upper) = &mut bound.upper {
+                    capture_bound(builder, upper, Expr::bound("ubound", root, dimension))?;
+                }
+            }
+            Shape::Explicit(bounds)
+        }
+        shape => {
+            let unit_stride = declared.allocatable || matches!(shape, Shape::Explicit(_));
+            return Ok(builder.capture(
+                root,
+                Mode::Array,
+                Variable { shape: Shape::Deferred(root.rank), unit_stride, ..dummy },
+            ));
+        }
+    };
+    Ok(builder.capture(root, Mode::Address, Variable { shape, ..dummy }))
+}
+
+fn capture_bound(builder: &mut Builder, bound: &mut Expr, inquiry: Expr) -> Result<()> {
+    if bound.constant().is_none() {
+        let value = builder.capture_value(&inquiry, scalar(inquiry.ty))?;
+        *bound = builder.program.reference(value, bound.span);
+    }
+    Ok(())
+}

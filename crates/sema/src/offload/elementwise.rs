@@ -1,0 +1,289 @@
+//! Array expressions with device operands, as a region that computes an element in each iteration.
+//!
+//! The runtime sees the operands: it checks their shapes, stages those in host memory, and guards against overlap.
+
+use cufc_syntax::{Diagnostic, Sources, Span};
+
+use super::builder::{Builder, Result, assignment, guarded, scalar};
+use super::capture::capture_in_place;
+use super::{Capture, Mode, Region, Role, Space, Traversal};
+use crate::intrinsic::Class;
+use crate::{
+    BinaryOp, Block, Call, Designator, Expr, ExprKind, Place, Program, ScopeId, Selector, SelectorKind, Shape,
+};
+use crate::{Subscript, SymbolId, Type, Variable};
+
+/// Whether kernels compute with values of this type.
+pub fn suits_kernels(ty: Type) -> bool {
+    match ty {
+        Type::Integer(kind) | Type::Real(kind) | Type::Complex(kind) | Type::Logical(kind) => kind <= 8,
+        Type::Derived(_) => true,
+        Type::Character { .. } | Type::Class(_) | Type::Unlimited | Type::Assumed | Type::Unknown => false,
+    }
+}
+
+/// Whether the device can apply an operation to each element by itself.
+pub fn is_elementwise(program: &Program, expr: &Expr) -> bool {
+    let is_elemental = match &expr.kind {
+        ExprKind::Convert(_) | ExprKind::Parenthesized(_) | ExprKind::Negate(_) | ExprKind::Not(_) => true,
+        ExprKind::Binary(..) => true,
+        ExprKind::Intrinsic(intrinsic, arguments) => {
+            let is_in_doubt = |(position, actual): (usize, &Option<Expr>)| {
+                intrinsic.is_optional(position)
+                    && actual.as_ref().is_some_and(|actual| program.is_optional_dummy(actual))
+            };
+            intrinsic.class == Class::Elemental && !arguments.iter().enumerate().any(is_in_doubt)
+        }
+        ExprKind::Call(call) => {
+            program.signature(call.procedure).is_some_and(|callee| callee.elemental && callee.target.on_device())
+        }
+        _ => false,
+    };
+    let is_plain = |value: &Expr| suits_kernels(value.ty) && !program.has_component(value.ty, &|part| part.allocatable);
+    let is_operand =
+        |value: &Expr| is_plain(value) || (value.rank > 0 && program.is_reachable(value) && suits_kernels(value.ty));
+    is_elemental && is_plain(expr) && expr.operands().into_iter().all(is_operand)
+}
+
+/// Whether an array expression has an operand that passes `test`, and that a kernel would take element by element.
+pub fn has_elementwise_operand(program: &Program, expr: &Expr, test: &dyn Fn(&Expr) -> bool) -> bool {
+    let is_inside = || expr.operands().into_iter().any(|operand| has_elementwise_operand(program, operand, test));
+    expr.rank > 0 && (test(expr) || (is_elementwise(program, expr) && is_inside()))
+}
+
+/// Whether a kernel applies an array's vector subscript, and picks the part of each element, by itself. Any other
+/// array is an operand as it is written.
+pub fn is_selected_by_kernel(program: &Program, array: &Expr, is_set: bool) -> bool {
+    let Some(designator) = array.designator().filter(|_| program.is_reachable(array)) else { return false };
+    let elements = program.prefix(designator, program.array_length(designator));
+    // In `order(order) = ...` the subscripts are read before any element is stored.
+    let mut is_itself =
+        |part: &Expr| part.rank > 0 && part.designator().is_some_and(|read| program.may_alias(read, designator));
+    let subscripts_itself = is_set && array.operands().into_iter().any(|subscript| subscript.any(&mut is_itself));
+    let is_list = array.rank == 1 && !subscripts_itself;
+    suits_kernels(elements.ty) && suits_kernels(array.ty) && (is_list || !designator.has_vector_subscript())
+}
+
+/// The region of a function that returns the elements of `array`.
+pub fn gather(program: &mut Program, sources: &Sources, scope: ScopeId, array: &Expr) -> Result<Region> {
+    let mut fusion = Fusion::new(Builder::new(program, sources, scope, "gather", array.rank, array.span));
+    let result = fusion.builder.capture(array, Mode::Returned, operand_dummy(array));
+    let body = vec![assignment(fusion.element(result, None), fusion.fuse(array)?)];
+    Ok(fusion.finish(body))
+}
+
+/// `target = value`, where `mask` holds.
+pub struct Assignment<'a> {
+    pub target: &'a Expr,
+    pub value: &'a Expr,
+    pub mask: Option<&'a Expr>,
+    /// Whether the target takes the value's shape.
+    pub reallocates: bool,
+    pub place: Span,
+}
+
+impl Assignment<'_> {
+    pub fn region(&self, program: &mut Program, sources: &Sources, scope: ScopeId) -> Result<Region> {
+        let Assignment { target, value, mask, reallocates, place } = *self;
+        let array = |expr: &Expr| {
+            let named = expr.designator()?;
+            program.place_of(&program.prefix(named, program.array_length(named)))
+        };
+        let is_target = |operand: &Expr| array(operand).is_some_and(|read| Some(read) == array(target));
+        let reads_target =
+            mask.into_iter().chain([value]).any(|side| has_elementwise_operand(program, side, &is_target));
+        let is_overwritten = mask.is_none() && !reads_target;
+        let takes_whole_elements =
+            target.designator().is_none_or(|named| program.array_length(named) == named.path.len());
+        let keeps_shape = has_elementwise_operand(program, value, &|operand| program.is_same_place(operand, target));
+
+        let mut fusion = Fusion::new(Builder::new(program, sources, scope, "assignment", target.rank, place));
+        fusion.is_masked = mask.is_some();
+        let element = if reallocates && mask.is_none() && !keeps_shape && value.rank > 0 {
+            let result = fusion.builder.capture(target, Mode::Reallocated, operand_dummy(target));
+            fusion.element(result, None)
+        } else {
+            fusion.array_element(
+                target,
+                if is_overwritten && takes_whole_elements { Role::Write } else { Role::Update },
+            )?
+        };
+        let mask = mask.map(|mask| fusion.fuse(mask)).transpose()?;
+        let body = vec![guarded(mask, assignment(element, fusion.fuse(value)?))];
+        Ok(fusion.finish(body))
+    }
+}
+
+pub(super) struct Fusion<'a> {
+    pub builder: Builder<'a>,
+    pub traversal: Traversal,
+    /// Whether elements are left out, so that the host must not compute them all.
+    pub is_masked: bool,
+    operands: Vec<(Place, SymbolId)>,
+    first_operand: Option<SymbolId>,
+}
+
+impl<'a> Fusion<'a> {
+    pub fn new(builder: Builder<'a>) -> Self {
+        Fusion { builder, traversal: Traversal::Any, is_masked: false, operands: Vec::new(), first_operand: None }
+    }
+
+    pub fn finish(self, body: Block) -> Region {
+        self.builder.finish(Space::Elements(self.traversal), body)
+    }
+
+    fn along(&self) -> Option<usize> {
+        if let Traversal::Along(dimension) = self.traversal { Some(dimension) } else { None }
+    }
+
+    /// What an expression is for one iteration.
+    pub fn fuse(&mut self, expr: &Expr) -> Result<Expr> {
+        if expr.rank == 0 {
+            return self.scalar(expr);
+        }
+        let program = &*self.builder.program;
+        let is_on_device = self.is_masked
+            || matches!(expr.kind, ExprKind::Convert(_))
+            || has_elementwise_operand(program, expr, &|operand| program.is_reachable(operand));
+        if !is_elementwise(program, expr) || !is_on_device {
+            return self.array_element(expr, Role::Read);
+        }
+        let mut element = Expr { rank: usize::from(self.along().is_some()), ..expr.clone() };
+        if let ExprKind::Call(call) = &mut element.kind {
+            self.arguments(call)?;
+        } else {
+            for operand in element.operands_mut() {
+                *operand = self.fuse(operand)?;
+            }
+        }
+        Ok(element)
+    }
+
+    fn arguments(&mut self, call: &mut Call) -> Result<()> {
+        for position in 0..call.arguments.len() {
+            let is_optional = self.builder.program.dummy(call, position).is_some_and(|dummy| dummy.optional);
+            let Some(actual) = &mut call.arguments[position] else { continue };
+            *actual = match self.builder.program.presence(actual).filter(|_| is_optional) {
+                Some(_) if actual.rank > 0 => self.array_element(actual, Role::Optional)?,
+                Some(presence) => self.optional_scalar(actual, presence)?,
+                None => self.fuse(actual)?,
+            };
+        }
+        Ok(())
+    }
+
+    fn optional_scalar(&mut self, actual: &Expr, presence: Expr) -> Result<Expr> {
+        let dummy = Variable { optional: true, ..scalar(actual.ty) };
+        let symbol = if self.builder.program.is_reachable(actual) {
+            self.builder.capture(actual, Mode::Address, dummy)
+        } else {
+            let symbol = self.builder.capture_value(actual, dummy)?;
+            self.builder.captures.push(Capture { source: presence, mode: Mode::Value(4) });
+            symbol
+        };
+        Ok(self.builder.program.reference(symbol, actual.span))
+    }
+
+    fn scalar(&mut self, expr: &Expr) -> Result<Expr> {
+        let program = &*self.builder.program;
+        // An element might be one that the kernel overwrites, so only a variable of its own is read in place.
+        let is_apart = expr.symbol().and_then(|symbol| program.variable(symbol)).is_some_and(|data| {
+            data.on_device() && !data.pointer && data.selector.is_none() && data.cray_pointer.is_none()
+        });
+        let symbol = match &expr.kind {
+            ExprKind::Constant(_) => return Ok(expr.clone()),
+            ExprKind::Convert(inner) if suits_kernels(inner.ty) => return Ok(self.scalar(inner)?.converted(expr.ty)),
+            _ if is_apart => self.builder.capture(expr, Mode::Address, scalar(expr.ty)),
+            _ => self.builder.capture_value(expr, scalar(expr.ty))?,
+        };
+        Ok(self.builder.program.reference(symbol, expr.span))
+    }
+
+    pub fn array_element(&mut self, expr: &Expr, role: Role) -> Result<Expr> {
+        let along = self.along().filter(|_| !matches!(role, Role::Write | Role::Update));
+        let is_selected = |named: &&Designator| {
+            is_selected_by_kernel(self.builder.program, expr, matches!(role, Role::Write | Role::Update))
+                && (along.is_none() || !named.has_vector_subscript())
+        };
+        let Some(designator) = expr.designator().filter(is_selected) else {
+            let operand = self.operand(expr, role)?;
+            return Ok(self.element(operand, along));
+        };
+        let length = self.builder.program.array_length(designator);
+        let mut element = if designator.has_vector_subscript() {
+            self.indexed_element(designator, length)?
+        } else {
+            let operand = self.operand(&self.builder.program.prefix(designator, length), role)?;
+            self.element(operand, along)
+        };
+        let mut rest = Designator { path: designator.path[length..].to_vec(), ..designator.clone() };
+        for subscript in rest.operands_mut() {
+            *subscript = self.scalar(subscript)?;
+        }
+        if let ExprKind::Variable(whole) = &mut element.kind {
+            whole.path.extend(rest.path);
+        }
+        Ok(Expr { ty: expr.ty, ..element })
+    }
+
+    /// An element of `array(i, list, k)`: the whole array goes to the kernel, and the list is the operand.
+    fn indexed_element(&mut self, designator: &Designator, length: usize) -> Result<Expr> {
+        let whole = self.builder.program.prefix(designator, length - 1);
+        let base = capture_in_place(&mut self.builder, &whole)?;
+        if let crate::SymbolKind::Variable(dummy) = &mut self.builder.program[base].kind {
+            dummy.target = true;
+        }
+        let mut selector = designator.path[length - 1].clone();
+        if let SelectorKind::Subscripts(subscripts) = &mut selector.kind {
+            for subscript in subscripts {
+                if let Subscript::Index(index) = subscript {
+                    *index = self.fuse(index)?;
+                }
+            }
+        }
+        let span = selector.span;
+        Ok(Expr::new(ExprKind::Variable(Designator { base, name: span, path: vec![selector] }), whole.ty, 0, span))
+    }
+
+    fn operand(&mut self, array: &Expr, role: Role) -> Result<SymbolId> {
+        let place = self.builder.program.place_of(array);
+        if let Some(&(_, known)) = self.operands.iter().find(|(known, _)| Some(known) == place.as_ref()) {
+            return Ok(known);
+        }
+        let rank = self.builder.counters.len() + usize::from(self.along().is_some());
+        if array.rank != rank {
+            let name = self.builder.sources.text(array.span);
+            let message = format!("`{name}` does not have rank {rank}, as the other arrays here do");
+            return Err(Box::new(Diagnostic::error(array.span, message)));
+        }
+        let dummy = Variable { optional: role == Role::Optional, ..operand_dummy(array) };
+        let symbol = self.builder.capture(array, Mode::Operand(role), dummy);
+        self.first_operand.get_or_insert(symbol);
+        self.operands.extend(place.map(|place| (place, symbol)));
+        Ok(symbol)
+    }
+
+    pub fn first_operand(&self) -> Option<Expr> {
+        self.first_operand.map(|operand| self.builder.reference(operand))
+    }
+
+    /// This iteration's element of an operand, or its whole line `along` a dimension.
+    pub fn element(&self, operand: SymbolId, along: Option<usize>) -> Expr {
+        let span = self.builder.place;
+        let index = |&counter: &SymbolId| {
+            Subscript::Index(Expr::binary(BinaryOp::Add, self.builder.reference(counter), Expr::from_integer(1, span)))
+        };
+        let mut subscripts: Vec<Subscript> = self.builder.counters.iter().map(index).collect();
+        if let Some(dimension) = along {
+            subscripts.insert(dimension - 1, Subscript::Range(Box::default()));
+        }
+        let path = vec![Selector { kind: SelectorKind::Subscripts(subscripts), span }];
+        let kind = ExprKind::Variable(Designator { base: operand, name: span, path });
+        Expr::new(kind, self.builder.reference(operand).ty, usize::from(along.is_some()), span)
+    }
+}
+
+pub(super) fn operand_dummy(array: &Expr) -> Variable {
+    let shape = Shape::Assumed(vec![Expr::from_integer(1, array.span); array.rank]);
+    Variable { shape, collapsible: true, ..scalar(array.ty) }
+}

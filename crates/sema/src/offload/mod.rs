@@ -1,0 +1,98 @@
+//! Offloaded regions: work that host code hands to the device.
+//!
+//! A kernel loop, an array assignment and a reduction each become a [`Region`]: a device procedure for one iteration,
+//! the space that the iterations cover, and what the host must pass. All their user errors are raised here.
+
+mod builder;
+mod capture;
+mod elementwise;
+mod kernel_loop;
+pub(crate) mod nest;
+mod reduction;
+mod scalars;
+
+pub use elementwise::{
+    Assignment, gather, has_elementwise_operand, is_elementwise, is_selected_by_kernel, suits_kernels,
+};
+pub(crate) use kernel_loop::outline_kernel_loops;
+pub use reduction::{NORM_SCALE, Outcome, Reduction};
+
+use cufc_syntax::Span;
+
+use crate::{Expr, LoopRange, ReductionOp, ScopeId, SymbolId, Type};
+
+#[derive(Clone, Debug)]
+pub struct Region {
+    /// The device procedure for one iteration.
+    pub procedure: SymbolId,
+    /// Where the region is launched, and so where its captures are evaluated.
+    pub scope: ScopeId,
+    pub place: Span,
+    pub space: Space,
+    /// In the order of the procedure's parameters.
+    pub captures: Vec<Capture>,
+    pub reductions: Vec<Total>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Space {
+    /// The mapped loops, innermost first. After the captures come each loop's first value and step, as `integer(8)`,
+    /// unless they are constants.
+    Loops(Vec<LoopRange>),
+    /// The elements of the operands, whose shape the runtime finds.
+    Elements(Traversal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Traversal {
+    /// An iteration depends on its own elements alone, so contiguous operands may run as one long dimension.
+    Any,
+    /// An iteration depends on where it is.
+    InShape,
+    /// Each iteration has a whole line of the operands that it reads, along this dimension, counted from 1.
+    Along(usize),
+}
+
+/// Something that the host evaluates for a region.
+#[derive(Clone, Debug)]
+pub struct Capture {
+    pub source: Expr,
+    pub mode: Mode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// So many bytes of its value.
+    Value(u64),
+    /// The address of a scalar, or of an array whose shape the procedure knows.
+    Address,
+    /// The address and bounds of a whole array.
+    Array,
+    /// An array of which each iteration has one element.
+    Operand(Role),
+    /// An allocatable operand that is written, and that takes the shape of the others.
+    Reallocated,
+    /// The value of `source`, which the region computes as the result of a function.
+    Returned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Read,
+    /// Read, if it is present.
+    Optional,
+    /// Read, and true throughout if it is absent.
+    Mask,
+    /// Every element is written, and none is read.
+    Write,
+    Update,
+}
+
+/// A reduction's variable.
+#[derive(Clone, Debug)]
+pub struct Total {
+    pub op: ReductionOp,
+    pub ty: Type,
+    /// Missing where the total is only a step towards the value of an intrinsic.
+    pub variable: Option<Expr>,
+}
