@@ -88,6 +88,14 @@ pub struct Form {
     pub allocator: i64,
 }
 
+/// A polymorphic scalar, as a `class(t)` or `class(*)` dummy argument receives it.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct ClassScalar {
+    pub data: *mut u8,
+    pub table: *const TypeTable,
+}
+
 /// The start of gfortran's `vtab` for a type.
 #[derive(Debug)]
 #[repr(C)]

@@ -22,8 +22,8 @@ pub mod argument {
     pub type Form = *const descriptor::Form;
     /// An array of 8-byte integers.
     pub type Numbers = *const i64;
-    /// Data with its dynamic type, as a `class(*)` dummy of a known rank receives it: an [`Object`], the address of a
-    /// [`descriptor::TypeTable`], and a character length or 0. It is null for an absent argument.
+    /// Data with its dynamic type, as a polymorphic dummy of a known rank receives it: an [`Object`], the address of a
+    /// [`descriptor::TypeTable`], and for characters their length. It is null for an absent argument.
     pub type Class = *mut descriptor::Header;
     /// Text from [`site::encode`](crate::site::encode).
     pub type Site = *const u8;

@@ -65,8 +65,12 @@ impl Speller<'_> {
                 let site = Site { names: [std::slice::from_ref(device_name), &site.names].concat(), ..site.clone() };
                 runtime(entry::REGISTER_KERNEL, vec![self.procedure(stub), Argument::site(&site)])
             }
-            Operation::RegisterVariable { object, site } => {
-                runtime(entry::REGISTER_VARIABLE, vec![object.argument(), Argument::site(site)])
+            Operation::RegisterVariable { object, symbol, site } => {
+                let register = |variable| runtime(entry::REGISTER_VARIABLE, vec![variable, Argument::site(site)]);
+                // Beside a symbol this still keeps GCC from dropping a private variable.
+                self.operation(&register(object.argument()));
+                let Some(symbol) = symbol else { return };
+                register(self.procedure(&Procedure::Symbol(symbol.clone())))
             }
             Operation::RegisterLayout { sample, layout, copy } => {
                 let copy = copy.as_ref().map_or(Argument::constant(0), |copy| self.procedure(copy));

@@ -122,7 +122,7 @@ impl<'a> Speller<'a> {
         if let Some(known) = self.scope().interfaces.get(&signature) {
             return known.clone();
         }
-        let stem = signature.symbol.strip_prefix("cufc_").unwrap_or("procedure");
+        let stem = signature.symbol.strip_prefix("cufc_").unwrap_or("procedure").to_ascii_lowercase();
         let name = format!("{GENERATED}{stem:.40}_{}", self.names.aliases.len() + 1);
         self.names.aliases.push((format!("{name}_"), signature.symbol.clone()));
         let body = interface::body(&name, &signature.dummies, signature.result.as_ref(), pure);

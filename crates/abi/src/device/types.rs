@@ -26,8 +26,11 @@ pub fn type_number(name: &str) -> u32 {
 impl TypeTable {
     /// The word for this type. `length` counts the characters of a `class(*)` value, and is 0 for any other.
     pub fn dynamic_type(&self, length: usize) -> u64 {
-        let is_text = self.hash as u32 == type_number(CHARACTER);
-        ((if is_text { length } else { self.bytes }) as u64) << TYPE_BYTES_SHIFT | u64::from(self.hash as u32)
+        ((if self.is_text() { length * self.bytes } else { self.bytes }) as u64) << TYPE_BYTES_SHIFT | u64::from(self.hash as u32)
+    }
+
+    pub fn is_text(&self) -> bool {
+        [CHARACTER, "CHARACTER(4)"].map(type_number).contains(&(self.hash as u32))
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Each file of `cases/` holds cases like this one. The source before any `--- name` is `t.cuf`. A bare `--- $` stands
 //! for `--emit=ir t.cuf`, which needs no host compiler, and what follows it is standard error and the exit status.
+//! After `--- >` comes standard output too: `generated.txt` holds snapshots of the code that cufc writes.
 //!
 //! ```text
 //! === a title
@@ -27,7 +28,7 @@ fn case_files() -> Vec<PathBuf> {
 }
 
 /// The messages and exit status of one command.
-fn run(folder: &Path, arguments: &str) -> String {
+fn run(folder: &Path, arguments: &str, shows_output: bool) -> String {
     let arguments = if arguments.is_empty() { "--emit=ir t.cuf" } else { arguments };
     // Under a limit on processor time, input that makes cufc run away fails its test and spares the machine.
     let mut command = Command::new("sh");
@@ -35,7 +36,8 @@ fn run(folder: &Path, arguments: &str) -> String {
     command.env("CUFC_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
     let output = command.current_dir(folder).args(arguments.split(' ')).output().expect("cufc starts");
     let status = output.status.code().map_or(output.status.to_string(), |code| format!("status {code}"));
-    format!("{}[{status}]\n", String::from_utf8_lossy(&output.stderr))
+    let shown = [if shows_output { output.stdout } else { Vec::new() }, output.stderr].concat();
+    format!("{}[{status}]\n", String::from_utf8_lossy(&shown))
 }
 
 /// A case, with the output that its commands give now.
@@ -44,8 +46,8 @@ fn refreshed(case: &str) -> String {
     let mut out = String::new();
     for (index, section) in format!("{}\n", case.trim_end()).split("\n--- ").enumerate() {
         let (heading, text) = section.split_once('\n').unwrap_or((section, ""));
-        let text = match heading.strip_prefix('$') {
-            Some(arguments) => run(folder.path(), arguments.trim()),
+        let text = match heading.strip_prefix(['$', '>']) {
+            Some(arguments) => run(folder.path(), arguments.trim(), heading.starts_with('>')),
             None => {
                 let text = format!("{}\n", text.trim_end());
                 fs::write(folder.path().join(if index == 0 { "t.cuf" } else { heading }), &text)

@@ -147,12 +147,16 @@ impl Argument {
 
     /// Data of any type, with its dynamic type.
     pub fn class(actual: Expr, changed: bool) -> Argument {
-        let ty = if actual.ty == Type::Raw { Type::Raw } else { Type::Unlimited };
+        let ty = if actual.ty == Type::Raw || actual.ty.is_polymorphic() { actual.ty.clone() } else { Type::Unlimited };
         Argument { passed: Passed::View { ty, rank: Some(actual.rank), changed }, actual }
     }
 }
 
 impl Type {
+    pub fn is_polymorphic(&self) -> bool {
+        matches!(self, Type::Unlimited | Type::Derived { polymorphic: true, .. })
+    }
+
     /// As a dummy declares it, which for characters is with an assumed length.
     pub fn for_dummy(&self) -> Type {
         match self {
@@ -191,9 +195,10 @@ impl Passed {
             _ if self.ty() == Some(&Type::Raw) => wanted != "Number",
             Passed::Numbers => matches!(wanted, "Numbers" | "Form"),
             Passed::Text => matches!(wanted, "Site" | "Address"),
-            Passed::ByValue(_) | Passed::Procedure => wanted == "Address",
+            Passed::ByValue(_) => wanted == "Address",
+            Passed::Procedure => matches!(wanted, "Address" | "Object"),
             Passed::Address { .. } => matches!(wanted, "Address" | "Status" | "Numbers"),
-            Passed::View { ty: Type::Unlimited, rank: Some(_), .. } => wanted == "Class",
+            Passed::View { ty, rank: Some(_), .. } if ty.is_polymorphic() => wanted == "Class",
             Passed::View { .. } | Passed::Shaped { .. } => wanted == "View",
             Passed::Object { .. } => wanted == "Object",
         }

@@ -66,8 +66,10 @@ pub enum Operation {
         device_name: String,
         site: Site,
     },
+    /// gfortran passes a copy of a polymorphic array's descriptor, so such a one is found by its `symbol`.
     RegisterVariable {
         object: Object,
+        symbol: Option<String>,
         site: Site,
     },
     /// `copy` takes the place of gfortran's own routine for polymorphic copies of the sample's type.

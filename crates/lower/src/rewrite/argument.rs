@@ -73,7 +73,7 @@ impl Rewriter<'_> {
         let is_for_host = self.program.signature(call.procedure).is_some_and(|callee| callee.target.on_host())
             && !self.program.is_bundled(call);
         let takes_any_memory = dummy.memory.is_some() || dummy.ignore.contains('d') || dummy.ty == Type::Assumed;
-        let is_scalar_input = dummy.rank() == 0 && dummy.intent == Some(Intent::In) && !dummy.ty.is_polymorphic();
+        let is_scalar_input = dummy.rank() == 0 && dummy.intent == Some(Intent::In);
         dummy.value || (is_for_host && !takes_any_memory && is_scalar_input && !dummy.pointer && !dummy.allocatable)
     }
 

@@ -62,7 +62,12 @@ impl Rewriter<'_> {
             Type::Character { kind, .. } => host::Expr::integer(kind.into()),
             _ => self.size_of_element(expr, &source)?,
         };
-        let arguments = vec![Argument::address(source, false), Argument::number(bytes), self.site_of(expr)];
+        let mut address = Argument::address(source, false);
+        if let host::Type::Character(..) = ty {
+            // A result's length cannot depend on an optional dummy.
+            address.passed = Passed::View { ty: ty.for_dummy(), rank: Some(0), changed: false };
+        }
+        let arguments = vec![address, Argument::number(bytes), self.site_of(expr)];
         Ok(self.reader(expr.ty).function(arguments, ty, shape))
     }
 

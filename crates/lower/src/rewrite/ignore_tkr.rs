@@ -222,7 +222,7 @@ impl Rewriter<'_> {
         match self.program.procedure(procedure)?.origin {
             Origin::External => Some(format!("{}_", symbol.name)),
             Origin::Contained if home.kind == ScopeKind::Module && home.parent.is_none() => {
-                Some(format!("__{}_MOD_{}", self.module_name(symbol.scope), symbol.name))
+                Some(self.module_symbol(procedure))
             }
             _ => None,
         }

@@ -23,14 +23,10 @@ impl Rewriter<'_> {
         }
         self.varying.extend(indices);
         let statement = self.with_mirrors(statement, &targets)?;
-        let outer = self.context;
-        let patches = self.on_host(&statement);
-        self.context = outer;
-        patches.map(Rewritten::Kept)
+        self.on_host(&statement).map(Rewritten::Kept)
     }
 
     fn on_host(&mut self, statement: &Stmt) -> Result<Vec<Patch>> {
-        self.context.pure |= matches!(statement.kind, StmtKind::Forall(..));
         match &statement.kind {
             StmtKind::Assign { target, value } => {
                 self.migrate_afterwards(target, value)?;

@@ -182,6 +182,11 @@ impl Rewriter<'_> {
         if self.program.reuses_own_name(module) { format!("cufc_module_{name:.50}") } else { name.clone() }
     }
 
+    /// The symbol that gfortran gives something that a module or submodule defines.
+    fn module_symbol(&self, symbol: SymbolId) -> String {
+        format!("__{}_MOD_{}", self.module_name(self.program[symbol].scope).replace('@', "."), self.program[symbol].name)
+    }
+
     /// nvfortran lets a main program use a module that has something of the program's name.
     fn rename_program(&mut self, text: &ScopeText) {
         let unit = &self.program[self.scope];

@@ -21,20 +21,28 @@ impl Rewriter<'_> {
             match &statement.kind {
                 StmtKind::Directive(_) => _ = self.openmp_directive(statement.span, &block[index + 1..]),
                 StmtKind::Construct(_, construct) => self.construct(statement, construct),
-                _ => match self.statement(statement) {
-                    Ok((Rewritten::Kept(patches), frame)) => {
-                        self.keep(statement.span, patches);
-                        self.wrap(statement.span, frame);
-                    }
-                    Ok((Rewritten::Replaced(operations), frame)) => {
-                        let mut operations = frame.around(operations);
-                        operations.extend(self.end_labelled_loops(statement.span));
-                        self.replace(statement.span, Part::Statements, operations);
-                    }
-                    Err(super::Refused) => {}
-                },
+                _ => self.simple_statement(statement),
             }
         }
+    }
+
+    fn simple_statement(&mut self, statement: &Stmt) {
+        let outer = self.context;
+        let action = if let StmtKind::LogicalIf(_, action) = &statement.kind { action } else { statement };
+        self.context.pure |= matches!(action.kind, StmtKind::Forall(..));
+        match self.statement(statement) {
+            Ok((Rewritten::Kept(patches), frame)) => {
+                self.keep(statement.span, patches);
+                self.wrap(statement.span, frame);
+            }
+            Ok((Rewritten::Replaced(operations), frame)) => {
+                let mut operations = frame.around(operations);
+                operations.extend(self.end_labelled_loops(statement.span));
+                self.replace(statement.span, Part::Statements, operations);
+            }
+            Err(super::Refused) => {}
+        }
+        self.context = outer;
     }
 
     /// Gives a new last statement to the `do 10` loops that ended at one that is replaced.

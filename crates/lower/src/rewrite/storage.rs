@@ -76,6 +76,7 @@ impl Rewriter<'_> {
                 let named = self.named(symbol);
                 let registration = Operation::RegisterVariable {
                     object: self.object(&named)?,
+                    symbol: (named.ty.is_polymorphic() && named.rank > 0).then(|| self.module_symbol(symbol)),
                     site: self.device_site(symbol, named.span),
                 };
                 self.module_startup.push(registration);

@@ -177,7 +177,7 @@ impl Rewriter<'_> {
                     ));
                 };
                 let flag = (passing == Passing::OptionalValue)
-                    .then(|| Parameter::Value { data: data.status("present"), bytes: 4 });
+                    .then(|| Parameter::Value { data: data.status("present").converted(host::WIDE), bytes: 4 });
                 [Parameter::Value { data, bytes }].into_iter().chain(flag).collect()
             }
             _ if declared.ty.is_polymorphic() => return Ok(pass_polymorphic(&declared, passing, data, site)),

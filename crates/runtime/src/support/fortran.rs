@@ -267,7 +267,7 @@ impl Object {
     }
 }
 
-/// Polymorphic data, as a `class(*)` dummy argument receives it.
+/// Polymorphic data, as a dummy argument receives it.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct Class(*mut Header);
@@ -294,7 +294,9 @@ impl Class {
             return None;
         }
         // SAFETY: the promise made to `new`.
-        let (table, length) = unsafe { ((object.word(tail) as *const TypeTable).as_ref()?, object.word(tail + 1)) };
+        let table = unsafe { (object.word(tail) as *const TypeTable).as_ref() }?;
+        // SAFETY: only `class(*)` can hold characters, and its container has their length.
+        let length = if table.is_text() { unsafe { object.word(tail + 1) } } else { 0 };
         let element_bytes = table.bytes * (length as usize).max(1);
         // gfortran counts the strides of a polymorphic array in its elements, whatever the header says.
         let axes = (0..rank).map(|index| {

@@ -114,7 +114,7 @@ fn describe(layout: &Arc<Layout>, element: Element, owner: usize, tail: usize) -
         Element::Polymorphic { unlimited } => {
             // SAFETY: an allocated polymorphic object is followed by the address of its type's table.
             let table = unsafe { &*(word(tail) as *const TypeTable) };
-            let length = if unlimited { word(tail + size_of::<usize>()) } else { 0 };
+            let length = if unlimited && table.is_text() { word(tail + size_of::<usize>()) } else { 0 };
             (table.bytes * length.max(1), Contents::dynamic(table, length))
         }
     }
