@@ -26,7 +26,8 @@ pub fn type_number(name: &str) -> u32 {
 impl TypeTable {
     /// The word for this type. `length` counts the characters of a `class(*)` value, and is 0 for any other.
     pub fn dynamic_type(&self, length: usize) -> u64 {
-        ((if self.is_text() { length * self.bytes } else { self.bytes }) as u64) << TYPE_BYTES_SHIFT | u64::from(self.hash as u32)
+        ((if self.is_text() { length * self.bytes } else { self.bytes }) as u64) << TYPE_BYTES_SHIFT
+            | u64::from(self.hash as u32)
     }
 
     pub fn is_text(&self) -> bool {

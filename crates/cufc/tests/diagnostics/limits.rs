@@ -8,7 +8,7 @@ fn messages(source: impl AsRef<[u8]>, files: &[(&str, &[u8])]) -> String {
     for (name, bytes) in files.iter().chain([&("t.cuf", source.as_ref())]) {
         fs::write(folder.path().join(name), bytes).expect("room to write");
     }
-    super::run(folder.path(), "--emit=ir -cpp t.cuf")
+    super::run(folder.path(), "--emit=ir -cpp t.cuf", false)
 }
 
 fn lines(count: usize, line: impl Fn(usize, usize) -> String) -> String {

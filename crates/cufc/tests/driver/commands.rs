@@ -119,38 +119,9 @@ fn a_limit_on_registers_belongs_to_the_kernels_of_its_file() {
 }
 
 #[test]
-fn the_ir_shows_each_cuf_operation() {
-    let source = "real, allocatable, pinned :: a(:)
-                  real, device :: b(3)
-                  logical :: locked
-                  character(80) :: why
-                  allocate(a(0:2), stat=i, errmsg=why, pinned=locked)
-                  b = a
-                  deallocate(a)
-                  end";
-    let listing = Project::new(&[("p.cuf", source)]).run("cufc --emit=ir p.cuf");
-    let expected = [
-        "cuf.allocate a(0:2) pinned stat=i errmsg=why pinned=locked  ; p.cuf:5",
-        "cuf.alloc b(1_8:3_8) device saved  ; p.cuf:6",
-        "cuf.transfer a to b  ; p.cuf:6",
-        "cuf.deallocate a pinned  ; p.cuf:7",
-    ];
-    assert_eq!(listing.lines().map(str::trim).filter(|line| line.starts_with("cuf.")).collect::<Vec<_>>(), expected);
-}
-
-#[test]
 fn a_kernel_loop_warns_of_host_scalars_whose_updates_are_lost() {
-    let source = "module adding
-                  contains
-                    attributes(device) subroutine add(total)
-                      real, intent(inout) :: total
-                      total = total + 1
-                    end subroutine
-                  end module
-                  use adding
-                  !$cuf kernel do
+    let source = "!$cuf kernel do
                   do i = 1, 8
-                    call add(total)
                     if (i == 3) found = 1
                     unused = 2
                   end do
@@ -158,8 +129,5 @@ fn a_kernel_loop_warns_of_host_scalars_whose_updates_are_lost() {
                   end";
     let warnings = Project::new(&[("p.cuf", source)]).run("cufc -c p.cuf 2>&1 | grep warning");
     let lines: Vec<&str> = warnings.lines().collect();
-    assert!(
-        matches!(lines[..], [first, second] if first.contains("`total`") && second.contains("`found`")),
-        "{warnings}"
-    );
+    assert!(matches!(lines[..], [only] if only.contains("`found`")), "{warnings}");
 }

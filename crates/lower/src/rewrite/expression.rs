@@ -128,8 +128,12 @@ impl Rewriter<'_> {
         if let Some(named) = expr.designator().filter(|named| self.is_temporary(named.base)) {
             let temporary = self.place(&self.program.reference(named.base, named.name.before()))?;
             // Without subscripts of its own, an array would take those of a substring for a section.
-            let has_substring = matches!(named.path.first().map(|first| &first.kind), Some(SelectorKind::Substring(..)));
-            patches.push(patch(named.name, Replacement::Place(if has_substring { temporary.section() } else { temporary })));
+            let has_substring =
+                matches!(named.path.first().map(|first| &first.kind), Some(SelectorKind::Substring(..)));
+            patches.push(patch(
+                named.name,
+                Replacement::Place(if has_substring { temporary.section() } else { temporary }),
+            ));
         }
         Ok(Change::Inside(patches))
     }

@@ -184,7 +184,11 @@ impl Rewriter<'_> {
 
     /// The symbol that gfortran gives something that a module or submodule defines.
     fn module_symbol(&self, symbol: SymbolId) -> String {
-        format!("__{}_MOD_{}", self.module_name(self.program[symbol].scope).replace('@', "."), self.program[symbol].name)
+        format!(
+            "__{}_MOD_{}",
+            self.module_name(self.program[symbol].scope).replace('@', "."),
+            self.program[symbol].name
+        )
     }
 
     /// nvfortran lets a main program use a module that has something of the program's name.

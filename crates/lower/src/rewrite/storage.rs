@@ -4,7 +4,7 @@
 //! that a program can choose its device first.
 
 use cufc_ir::host::{Depth, Lifetime, Site};
-use cufc_sema::{ScopeKind, ScopeText, walk_expressions, walk_statements};
+use cufc_sema::{Construct, LoopControl, ScopeKind, ScopeText, walk_expressions, walk_statements};
 
 use super::declaration::initial_shadow;
 use super::frame::provided;
@@ -171,20 +171,36 @@ impl Rewriter<'_> {
                 unconditional = unconditional.or(diverts(inner).then_some(start))
             });
             let mut used: Vec<Expr> = Vec::new();
-            walk_expressions(statement_alone, &mut |expr| {
-                if let Some(own) = expr
-                    .designator()
-                    .filter(|own| !seen.contains(&own.base) && self.is_guarded_here(own.base, own.name))
-                {
-                    seen.push(own.base);
-                    used.push(self.program.reference(own.base, own.name));
+            for (symbol, name) in self.variables_named_in(statement_alone) {
+                if !seen.contains(&symbol) && self.is_guarded_here(symbol, name) {
+                    seen.push(symbol);
+                    used.push(self.program.reference(symbol, name));
                 }
-            });
+            }
             let guards: Vec<Operation> = used.iter().filter_map(|named| self.guard(named).ok()).collect();
             self.insert(unconditional.unwrap_or(start), Part::Prologue, guards.clone());
             all.extend(guards);
         }
         all
+    }
+
+    /// Each variable with a mention of its name. For a loop's counter, that is its declaration.
+    fn variables_named_in(&self, statements: &[Stmt]) -> Vec<(SymbolId, Span)> {
+        let (mut named, mut counters) = (Vec::new(), Vec::new());
+        walk_expressions(statements, &mut |expr| match &expr.kind {
+            ExprKind::Variable(designator) => named.push((designator.base, designator.name)),
+            ExprKind::ImpliedDo(range, _) => counters.push(range.variable),
+            _ => {}
+        });
+        walk_statements(statements, &mut |statement| {
+            if let StmtKind::Construct(_, construct) = &statement.kind
+                && let Construct::Do { control: LoopControl::Counted(range), .. } = &**construct
+            {
+                counters.push(range.variable);
+            }
+        });
+        named.extend(counters.into_iter().map(|counter| (counter, self.program[counter].span)));
+        named
     }
 
     /// A BLOCK sees to the variables that cannot be named outside it.

@@ -2,9 +2,9 @@
 
 use cufc_abi::Allocator;
 
+use crate::core::contents::{Contents, for_each_allocation};
 use crate::core::memory::{self, Role};
 use crate::core::transfer;
-use crate::core::transfer::contents::Contents;
 use crate::device::registry;
 use crate::support::error::Result;
 use crate::support::fortran::{Object, Site};
@@ -48,7 +48,7 @@ pub fn components(owners: &Section, contents: &Contents, site: Site) -> Result {
 pub fn inheriting(owners: &Section, contents: &Contents, inherited: Allocator, site: Site) -> Result {
     let Some((layout, index)) = contents.layout() else { return Ok(()) };
     owners.addresses().try_for_each(|owner| {
-        transfer::contents::for_each_allocation(&layout, index, owner, &|owned| {
+        for_each_allocation(&layout, index, owner, &|owned| {
             let allocator = if owned.allocator == Allocator::Default { inherited } else { owned.allocator };
             let is_dynamic = matches!(owned.contents, Contents::Dynamic(_));
             // gfortran reads the descriptors of components from the host.

@@ -1,6 +1,8 @@
 //! The rules that are the same on every device: memory, transfers, launches, their order, and module data.
 
+pub mod contents;
 pub mod copies;
+pub mod deep;
 pub mod fault;
 pub mod launch;
 pub mod memory;

@@ -37,6 +37,11 @@ impl Program {
             data if data.optional => "present",
             _ => return None,
         };
-        Some(Expr::intrinsic(inquiry, vec![actual.clone()], Type::Logical(if self.options.default_integer_8 { 8 } else { 4 }), actual.span.before()))
+        Some(Expr::intrinsic(
+            inquiry,
+            vec![actual.clone()],
+            Type::Logical(if self.options.default_integer_8 { 8 } else { 4 }),
+            actual.span.before(),
+        ))
     }
 }

@@ -238,7 +238,7 @@ impl<'a> Captures<'a> {
 
     fn root(&mut self, root: &Expr) -> Result<SymbolId> {
         let Some(designator) = root.designator() else {
-            return Err(Box::new(Diagnostic::internal(root.span, "the root of a variable is no variable")));
+            return Err(Box::new(Diagnostic::internal(root.span, "root-is-no-variable")));
         };
         let key = (self.program().place(designator), root.ty);
         if let Some(&known) = self.roots.get(&key) {

@@ -193,9 +193,22 @@ impl Analyser<'_> {
         StmtKind::Allocate(Box::new(Allocate { objects, ty, source, mold, stat, errmsg, pinned, stream, type_text }))
     }
 
+    /// An implied DO of input or output counts with the variable of that name itself, wherever that lives.
+    fn list_item(&mut self, written: &ast::Expr) -> Expr {
+        match &written.kind {
+            ast::ExprKind::ImpliedDo(implied) if !self.in_device_code => {
+                let range = self.counted(&implied.range);
+                let items: Vec<Expr> = implied.items.iter().map(|item| self.list_item(item)).collect();
+                let ty = items.first().map_or(Type::Unknown, |first| first.ty);
+                Expr::new(ExprKind::ImpliedDo(Box::new(range), items), ty, 1, written.span)
+            }
+            _ => self.expression(written),
+        }
+    }
+
     fn keyword_statement(&mut self, written: &ast::KeywordStatement) -> StmtKind {
         const SET: [&str; 6] = ["iostat", "iomsg", "newunit", "size", "stat", "errmsg"];
-        let items = self.expressions(&written.items);
+        let items: Vec<Expr> = written.items.iter().map(|item| self.list_item(item)).collect();
         let to_terminal = written.specifiers.iter().enumerate().all(|(index, specifier)| {
             let is_unit = written.keyword == Keyword::Write
                 && specifier.keyword.as_ref().map_or(index == 0, |own| own.text == "unit");

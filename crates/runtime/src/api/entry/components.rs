@@ -4,9 +4,8 @@ use cufc_abi::Allocator;
 use cufc_abi::layout::Layout;
 
 use super::assignment::{check_fit, destination_name, finish, sides, source_name};
-use crate::core::transfer::contents::{self, Contents};
-use crate::core::transfer::{self, deep};
-use crate::core::{memory, migrate, status};
+use crate::core::contents::{self, Contents};
+use crate::core::{deep, memory, migrate, status, transfer};
 use crate::device::registry::filter;
 use crate::support::error::{Result, invalid};
 use crate::support::fortran::{Class, Numbers, Object, Site, View};

@@ -3,9 +3,6 @@
 //! A transfer is a fixed number of operations, whatever its shape. Sections are packed where they live: on the device
 //! by a kernel, and on the host by a loop. Only contiguous data crosses between the two.
 
-pub mod contents;
-pub mod deep;
-
 use cufc_abi::Allocator;
 
 use crate::core::memory::{self, Scratch};

@@ -7,10 +7,10 @@ use cufc_abi::Allocator;
 use cufc_abi::descriptor::{Header, type_code};
 use cufc_abi::layout::Layout;
 
-use super::contents::{Allocation, Contents, for_each_allocation};
-use super::{assign, copy_on_host, temporary};
+use crate::core::contents::{Allocation, Contents, for_each_allocation};
 use crate::core::memory::{self, Role};
 use crate::core::migrate;
+use crate::core::transfer::{assign, copy_on_host, temporary};
 use crate::support::error::Result;
 use crate::support::fortran::Site;
 use crate::support::section::Section;
