@@ -1,9 +1,9 @@
 //! The conversion of CUF operations in host code: each becomes a call of the runtime with an allocator index.
 
 use cufc_abi::entry::{self, EntryPoint, allocate_flag};
-use cufc_ir::host::{Allocation, Argument, Callee, Configuration, Declaration, Depth, Expr, GENERATED, Kind, Lifetime};
+use cufc_ir::host::{Allocation, Argument, Callee, Configuration, Declaration, Depth, Expr, GENERATED, Lifetime};
 use cufc_ir::host::{
-    Migration, Object, Operation, Operator, Parameter, Passed, Procedure, Site, Start, Status, Type, WIDE,
+    Migration, Object, Operation, Operator, Parameter, Passed, Procedure, Site, Start, Status, Type,
 };
 
 use crate::scope::Speller;
@@ -121,7 +121,12 @@ fn allocate(Allocation { object, bounds, status, pinned, stream, site }: &Alloca
 fn migrate(what: &Migration, status: &Option<Status>, site: &Site) -> Operation {
     let (entry, arguments) = match what {
         Migration::Block(object) => {
-            let bytes = Expr::new(Kind::Inquiry("sizeof", vec![object.data.clone().into()]), WIDE, 0);
+            let (data, one) = (&object.data, Expr::integer(1));
+            let element = match data.ty {
+                Type::Character(kind, _) => data.measure("len", None).apply(Operator::MULTIPLY, Expr::integer(kind.into())),
+                _ => data.element_bytes(),
+            };
+            let bytes = element.apply(Operator::MULTIPLY, if data.rank == 0 { one } else { data.measure("size", None) });
             (
                 entry::MIGRATE,
                 vec![object.argument(), Argument::number(bytes), Argument::constant(object.form.allocator.index())],
@@ -164,8 +169,9 @@ fn configure(Configuration { grid, block, shared_bytes, stream }: &Configuration
 fn pass(parameter: &Parameter) -> Operation {
     let address = |data: &Expr, changed| Argument::address(data.clone(), changed);
     let rank = |data: &Expr| Argument::constant(data.rank as i64);
-    let bounds = |lower: &Option<Expr>| {
-        lower.clone().map_or(Argument::constant(0), |actual| Argument { passed: Passed::Numbers, actual })
+    let bounds = |lower: &Option<Expr>| match lower.clone() {
+        Some(actual) if actual.ty != Type::Raw => Argument { passed: Passed::Numbers, actual },
+        received => number_or_zero(&received),
     };
     match parameter {
         Parameter::Value { data, bytes } => {

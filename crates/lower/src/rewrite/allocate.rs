@@ -158,12 +158,7 @@ impl Rewriter<'_> {
         let mut steps = vec![vec![Operation::HostAllocate(Box::new(new))]];
         if self.program.memory_of(target).is_some() || model.is_some_and(|model| self.owns_cuda_data(model)) {
             let has_contents = target.ty.is_polymorphic() || has_allocatables(self.program, target.ty);
-            let what = self.moved_object(target, has_contents, shared.place)?;
-            steps.push(vec![Operation::Migrate {
-                what,
-                status: shared.status.clone(),
-                site: self.site(shared.place, &[target.span]),
-            }]);
+            steps.push(self.migrate_object(target, has_contents, shared.status.as_ref(), shared.place)?);
         }
         Ok(steps)
     }

@@ -130,7 +130,7 @@ impl Rewriter<'_> {
     fn migrate_after_call(&mut self, actual: &Expr, dummy: &Variable) -> Result<()> {
         if self.program.has_attribute(actual) && dummy.memory.is_none() && !dummy.takes_object {
             self.check_steady(actual)?;
-            let migration = self.migration(actual, None, actual.span)?;
+            let migration = self.migration(actual, actual.span)?;
             self.frame.cleanup.extend(migration);
         }
         Ok(())

@@ -170,7 +170,7 @@ impl Rewriter<'_> {
         let settable = self.settable(target)?;
         let mut operations = self.set(&settable, value, allocates)?;
         if allocates {
-            operations.extend(self.migration(target, None, place)?);
+            operations.extend(self.migration(target, place)?);
         }
         Ok(Some(operations))
     }

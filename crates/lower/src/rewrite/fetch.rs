@@ -11,6 +11,19 @@ pub(super) fn raw(name: &str) -> Declaration {
     Declaration::scalar(name, host::Type::Raw, vec![Attribute::Value])
 }
 
+/// The length of a result like the first of the `arguments`, which may become one more. gfortran fails on some results
+/// whose length is that of a dummy, so that serves only where the source must not be evaluated twice.
+fn result_length(expr: &Expr, source: &host::Expr, arguments: &mut Vec<Argument>) -> Length {
+    match expr.ty {
+        Type::Character { length: Some(length), .. } => Length::Constant(length),
+        Type::Character { .. } if !expr.any(&mut |part| matches!(part.kind, ExprKind::Call(_))) => {
+            arguments.push(Argument::number(source.measure("len", None)));
+            Length::Given(arguments.len() - 1)
+        }
+        _ => Length::Like(0),
+    }
+}
+
 impl Rewriter<'_> {
     pub(super) fn fetch(&mut self, expr: &Expr) -> Result<host::Expr> {
         let is_opaque = expr.ty.is_polymorphic() || has_allocatables(self.program, expr.ty);
@@ -38,8 +51,9 @@ impl Rewriter<'_> {
             rank => {
                 let passed = Passed::View { ty: source.ty.for_dummy(), rank: Some(rank), changed: false };
                 let shape = ResultShape::Like { dummy: 0, dimensions: (1..=rank).collect() };
-                let arguments = vec![Argument { passed, actual: source }, self.site_of(expr)];
-                self.array_function(entry::FETCH, arguments, expr, shape, Length::Like(0))
+                let mut arguments = vec![Argument { passed, actual: source.clone() }, self.site_of(expr)];
+                let length = result_length(expr, &source, &mut arguments);
+                self.array_function(entry::FETCH, arguments, expr, shape, length)
             }
         }
     }
@@ -53,21 +67,20 @@ impl Rewriter<'_> {
     }
 
     fn read_scalar(&mut self, expr: &Expr, source: host::Expr) -> Result<host::Expr> {
-        let (ty, shape) = match source.ty.clone() {
-            host::Type::Character(kind, _) => (host::Type::Character(kind, Length::Like(0)), ResultShape::Scalar),
-            ty if expr.ty.derived().is_some() => (ty, ResultShape::Allocated(0)),
-            ty => (ty, ResultShape::Scalar),
-        };
         let bytes = match expr.ty {
             Type::Character { kind, .. } => host::Expr::integer(kind.into()),
             _ => self.size_of_element(expr, &source)?,
         };
-        let mut address = Argument::address(source, false);
-        if let host::Type::Character(..) = ty {
-            // A result's length cannot depend on an optional dummy.
-            address.passed = Passed::View { ty: ty.for_dummy(), rank: Some(0), changed: false };
-        }
-        let arguments = vec![address, Argument::number(bytes), self.site_of(expr)];
+        let mut arguments = vec![Argument::address(source.clone(), false), Argument::number(bytes), self.site_of(expr)];
+        let (ty, shape) = match source.ty.clone() {
+            host::Type::Character(kind, _) => {
+                // A result's length cannot depend on an optional dummy.
+                arguments[0].passed = Passed::View { ty: source.ty.for_dummy(), rank: Some(0), changed: false };
+                (host::Type::Character(kind, result_length(expr, &source, &mut arguments)), ResultShape::Scalar)
+            }
+            ty if expr.ty.derived().is_some() => (ty, ResultShape::Allocated(0)),
+            ty => (ty, ResultShape::Scalar),
+        };
         Ok(self.reader(expr.ty).function(arguments, ty, shape))
     }
 

@@ -97,9 +97,8 @@ impl Rewriter<'_> {
             return self
                 .refuse(Diagnostic::error(from.span, message).hint("assign it instead, and deallocate the source"));
         }
-        let what = self.moved_object(to, has_contents, place)?;
-        let site = self.site(place, &[to.span]);
-        self.frame.cleanup.push(Operation::Migrate { what, status: None, site });
+        let migration = self.migrate_object(to, has_contents, None, place)?;
+        self.frame.cleanup.extend(migration);
         Ok(())
     }
 

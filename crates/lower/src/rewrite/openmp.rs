@@ -149,7 +149,7 @@ impl Rewriter<'_> {
         }
         private.retain(|variable| self.program.memory_of(variable).is_some() || self.owns_cuda_data(variable));
         self.plan.copies_device_data |= private.iter().any(|variable| self.program.is_device_data(variable));
-        let migrations = private.iter().map(|variable| self.migration(variable, None, span));
+        let migrations = private.iter().map(|variable| self.migration(variable, span));
         Ok(migrations.collect::<Result<Vec<_>>>()?.concat())
     }
 

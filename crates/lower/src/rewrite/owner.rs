@@ -73,7 +73,7 @@ impl Rewriter<'_> {
             HostAllocation { objects: vec![(destination.clone(), source.bounds())], ..HostAllocation::default() };
         let mut allocate = vec![Operation::HostAllocate(Box::new(allocation))];
         if self.program.memory_of(target).is_some() {
-            allocate.extend(self.migration(target, None, place)?);
+            allocate.extend(self.migration(target, place)?);
         }
         let first = Operation::when(destination.status("allocated").inverted(), allocate);
         if target.rank == 0 {
@@ -98,7 +98,7 @@ impl Rewriter<'_> {
             .designator()
             .filter(|_| !self.program.is_plain_section(target))
             .map(|named| self.owning_array(named));
-        operations.extend(self.migration(array.as_ref().unwrap_or(target), None, place)?);
+        operations.extend(self.migration(array.as_ref().unwrap_or(target), place)?);
         Ok(operations)
     }
 
@@ -128,7 +128,7 @@ impl Rewriter<'_> {
         if let Some(designator) = target.designator().filter(|_| self.copies_components(target, value) || may_allocate)
         {
             self.wait_for_components(value);
-            let migration = self.migration(&self.owning_array(designator), None, target.span)?;
+            let migration = self.migration(&self.owning_array(designator), target.span)?;
             self.frame.cleanup.extend(migration);
         }
         Ok(())
@@ -145,41 +145,58 @@ impl Rewriter<'_> {
     }
 
     /// The operations that move a variable, if it is allocatable, and all that it owns from gfortran's heap.
-    pub(super) fn migration(
+    pub(super) fn migration(&mut self, variable: &Expr, place: Span) -> Result<Vec<Operation>> {
+        let declared = self.program.whole(variable).cloned().unwrap_or_default();
+        let has_contents = variable.ty.is_polymorphic()
+            || (has_allocatables(self.program, variable.ty) && self.owns_cuda_data(variable));
+        let operations = match variable.ty {
+            _ if declared.allocatable || variable.symbol().is_some_and(|symbol| self.is_converted(symbol)) => {
+                self.migrate_object(variable, has_contents, None, place)?
+            }
+            Type::Derived(id) if has_contents => {
+                let layout = self.layout_of_type(id, self.program.memory_of(variable), place)?;
+                let what = Migration::Components(self.place(variable)?, layout);
+                vec![Operation::Migrate { what, status: None, site: self.site(place, &[variable.span]) }]
+            }
+            _ => return Ok(Vec::new()),
+        };
+        let present = if declared.optional { vec![self.place(variable)?.status("present")] } else { Vec::new() };
+        Ok(provided(present, operations, &[]))
+    }
+
+    /// Moves an allocatable, or the target of a pointer that has just been allocated.
+    pub(super) fn migrate_object(
         &mut self,
         variable: &Expr,
+        has_contents: bool,
         status: Option<&Status>,
         place: Span,
     ) -> Result<Vec<Operation>> {
-        let is_converted = variable.symbol().is_some_and(|symbol| self.is_converted(symbol));
-        let (is_object, is_optional) = self
-            .program
-            .whole(variable)
-            .map_or((false, false), |data| (data.allocatable || data.pointer || is_converted, data.optional));
-        let has_contents = variable.ty.is_polymorphic()
-            || (has_allocatables(self.program, variable.ty) && self.owns_cuda_data(variable));
-        let is_pointer = self.program.whole(variable).is_some_and(|data| data.pointer);
-        let what = match variable.ty {
-            // A pointer may be aimed at any section, and its target is not its own to move.
-            Type::Derived(id) if has_contents && (!is_object || is_pointer) => Migration::Components(
-                self.place(variable)?,
-                self.layout_of_type(id, self.program.memory_of(variable), place)?,
-            ),
-            _ if !is_object || is_pointer => return Ok(Vec::new()),
-            _ => self.moved_object(variable, has_contents, place)?,
-        };
-        let migrate = Operation::Migrate { what, status: status.cloned(), site: self.site(place, &[variable.span]) };
-        let present = if is_optional { vec![self.place(variable)?.status("present")] } else { Vec::new() };
-        Ok(provided(present, vec![migrate], &[]))
+        let (mut object, site) = (self.object(variable)?, self.site(place, &[variable.span]));
+        let migrate = |what| Operation::Migrate { what, status: status.cloned(), site };
+        if has_contents {
+            let layout = self.layout_of_object(variable, object.form.allocator, place)?;
+            return Ok(vec![migrate(Migration::Object(object, layout))]);
+        }
+        if !self.is_c_string(variable) {
+            return Ok(vec![migrate(Migration::Block(object))]);
+        }
+        // gfortran passes only a copy of its address on.
+        self.enclosed(|this| {
+            let between = this.temporary(variable, None)?;
+            let between = this.object(&between)?.data;
+            let original = std::mem::replace(&mut object.data, between.clone());
+            let there = Operation::MoveAllocation { from: original.clone(), to: between.clone() };
+            Ok(vec![there, migrate(Migration::Block(object)), Operation::MoveAllocation { from: between, to: original }])
+        })
     }
 
-    /// An allocatable, or a pointer that has just been allocated.
-    pub(super) fn moved_object(&mut self, variable: &Expr, has_contents: bool, place: Span) -> Result<Migration> {
-        let object = self.object(variable)?;
-        if !has_contents {
-            return Ok(Migration::Block(object));
-        }
-        let layout = self.layout_of_object(variable, object.form.allocator, place)?;
-        Ok(Migration::Object(object, layout))
+    /// Whether this is an allocatable string that a BIND(C) procedure has received.
+    fn is_c_string(&self, variable: &Expr) -> bool {
+        variable.symbol().is_some_and(|symbol| {
+            let signature = self.program[self.program[symbol].scope].signature.as_ref();
+            self.program.variable(symbol).is_some_and(|data| data.dummy && data.allocatable && data.deferred_length && data.rank() == 0)
+                && signature.is_some_and(|signature| signature.binding_name.is_some())
+        })
     }
 }

@@ -114,8 +114,11 @@ impl Rewriter<'_> {
         let parts = self.split(array)?;
         let mut arguments = parts.arguments(array, allocator);
         arguments.extend(rest.into_iter().chain([self.site_of(array)]));
-        let length = Length::Given(arguments.len());
-        if let Type::Character { kind, .. } = array.ty {
+        let length = match array.ty {
+            Type::Character { length: Some(length), .. } => Length::Constant(length),
+            _ => Length::Given(arguments.len()),
+        };
+        if let Type::Character { kind, length: None } = array.ty {
             arguments.push(Argument::number(parts.bytes.apply(Operator::DIVIDE, host::Expr::integer(kind.into()))));
         }
         let is_in_place = entry == entry::PART || allocator == Allocator::Device;

@@ -132,7 +132,14 @@ impl Rewriter<'_> {
                 pointers.iter().map(|pointer| self.refer(pointer)).collect::<Result<Vec<_>>>()?.concat()
             }
             StmtKind::Host { reads, writes, .. } => {
-                let mut patches = self.read_all(reads)?;
+                let mut patches = Vec::new();
+                for value in reads {
+                    // An internal file must be a variable.
+                    let is_text = matches!(value.ty, Type::Character { .. }) && value.designator().is_some();
+                    let needs_mirror = is_text && self.program.is_device_data(value) && self.is_steady(value);
+                    let value = if needs_mirror { &self.mirrored(value)? } else { value };
+                    patches.extend(self.read(value)?);
+                }
                 for variable in writes {
                     patches.extend(self.set_on_host(variable)?);
                 }

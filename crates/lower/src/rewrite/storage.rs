@@ -128,7 +128,7 @@ impl Rewriter<'_> {
                 let (presence, reset) = (self.presence(&named)?, self.give_default_value(&named, named.span)?);
                 operations.extend(provided(presence, reset, &[]));
             } else if variable.value && variable.dummy && self.is_owner(variable.ty) {
-                operations.extend(self.migration(&named, None, named.span)?);
+                operations.extend(self.migration(&named, named.span)?);
             }
         }
         Ok(operations)

@@ -1,6 +1,6 @@
 //! Actual arguments and their dummies.
 
-use super::{Call, Expr, Program, SymbolKind, Type, Variable};
+use super::{Call, Expr, Origin, Procedure, Program, SymbolKind, Type, Variable};
 
 impl Program {
     /// The data dummy at this position, if the callee's interface is known.
@@ -19,10 +19,10 @@ impl Program {
         self.procedure(call.procedure).is_some() && self[self[call.procedure].scope].bundled
     }
 
-    /// Whether the callee is gfortran's own, and so reads and sets its arguments on the host.
+    /// Whether the callee is gfortran's own or a statement function, and so reads and sets its arguments on the host.
     pub fn is_host_intrinsic(&self, call: &Call) -> bool {
         let callee = &self[call.procedure];
-        matches!(callee.kind, SymbolKind::Intrinsic) || self.is_intrinsic_module(callee.scope)
+        matches!(callee.kind, SymbolKind::Intrinsic | SymbolKind::Procedure(Procedure { origin: Origin::StatementFunction, .. })) || self.is_intrinsic_module(callee.scope)
     }
 
     pub fn is_optional_dummy(&self, expr: &Expr) -> bool {

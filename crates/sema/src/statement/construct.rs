@@ -205,7 +205,12 @@ impl Analyser<'_> {
         }
         self.in_construct(ScopeKind::Construct, |this| {
             if let Some(name) = select.associate.as_ref().or(select.selector.as_name()) {
-                this.associate_name(name, &narrowed);
+                let symbol = this.associate_name(name, &narrowed);
+                let declared = this.program.whole(selector).filter(|_| select.kind == SelectKind::Rank).cloned();
+                if let (Some(declared), crate::SymbolKind::Variable(named)) = (declared, &mut this.program[symbol].kind) {
+                    (named.allocatable, named.pointer) = (declared.allocatable, declared.pointer);
+                    named.deferred_length = declared.deferred_length;
+                }
             }
             this.block(&case.body)
         })
