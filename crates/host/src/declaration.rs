@@ -19,6 +19,16 @@ pub(crate) fn use_statement(ty: &Type) -> Option<String> {
     Some(format!("use {module}, only: {} => {name}", renamed(name)))
 }
 
+fn spelt(length: &Length) -> String {
+    match length {
+        Length::Constant(length) => length.to_string(),
+        Length::Assumed => "*".to_owned(),
+        Length::Deferred => ":".to_owned(),
+        Length::Like(position) => format!("len({})", dummy_name(*position)),
+        Length::Given(position) => dummy_name(*position),
+    }
+}
+
 pub(crate) fn type_specification(ty: &Type) -> String {
     match ty {
         Type::Integer(kind) => format!("integer({kind})"),
@@ -26,15 +36,7 @@ pub(crate) fn type_specification(ty: &Type) -> String {
         Type::Complex(kind) => format!("complex({kind})"),
         Type::Logical(kind) => format!("logical({kind})"),
         Type::Character(kind, length) => {
-            let length = match length {
-                Length::Constant(length) => length.to_string(),
-                Length::Assumed => "*".to_owned(),
-                Length::Deferred => ":".to_owned(),
-                Length::Variable(name) => name.clone(),
-                Length::Like(position) => format!("len({})", dummy_name(*position)),
-                Length::Given(position) => dummy_name(*position),
-            };
-            format!("character({length},{kind})")
+            format!("character({},{kind})", spelt(length))
         }
         Type::Derived { name, module, polymorphic } => {
             let name = if module.is_some() { renamed(name) } else { name.clone() };
@@ -89,7 +91,11 @@ impl Speller<'_> {
         match entity {
             Entity::Written(text) => self.written(text),
             Entity::Named { name, shape, length } => {
-                format!("{name}{}{}", self.shape(shape), length.map(|length| format!("*{length}")).unwrap_or_default())
+                format!(
+                    "{name}{}{}",
+                    self.shape(shape),
+                    length.as_ref().map(|length| format!("*({})", spelt(length))).unwrap_or_default()
+                )
             }
             Entity::CommonBlock(name) => format!("/{name}/"),
         }

@@ -66,7 +66,7 @@ impl<'a> Writer<'a> {
             match line.kind {
                 _ if line.span.start < replaced_until => {}
                 LineKind::Code => self.statement(line.span, label, &self.spliced(line.span)),
-                LineKind::HostDirective => self.directive(line.span, self.sources.text(line.span)),
+                LineKind::HostDirective => self.directive(line.span, &self.spliced(line.span)),
                 LineKind::OwnDirective => {}
             }
         }

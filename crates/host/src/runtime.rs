@@ -2,9 +2,7 @@
 
 use cufc_abi::entry::{self, EntryPoint, allocate_flag};
 use cufc_ir::host::{Allocation, Argument, Callee, Configuration, Declaration, Depth, Expr, GENERATED, Lifetime};
-use cufc_ir::host::{
-    Migration, Object, Operation, Operator, Parameter, Passed, Procedure, Site, Start, Status, Type,
-};
+use cufc_ir::host::{Migration, Object, Operation, Operator, Parameter, Passed, Procedure, Site, Start, Status, Type};
 
 use crate::scope::Speller;
 
@@ -123,10 +121,13 @@ fn migrate(what: &Migration, status: &Option<Status>, site: &Site) -> Operation 
         Migration::Block(object) => {
             let (data, one) = (&object.data, Expr::integer(1));
             let element = match data.ty {
-                Type::Character(kind, _) => data.measure("len", None).apply(Operator::MULTIPLY, Expr::integer(kind.into())),
+                Type::Character(kind, _) => {
+                    data.measure("len", None).apply(Operator::MULTIPLY, Expr::integer(kind.into()))
+                }
                 _ => data.element_bytes(),
             };
-            let bytes = element.apply(Operator::MULTIPLY, if data.rank == 0 { one } else { data.measure("size", None) });
+            let bytes =
+                element.apply(Operator::MULTIPLY, if data.rank == 0 { one } else { data.measure("size", None) });
             (
                 entry::MIGRATE,
                 vec![object.argument(), Argument::number(bytes), Argument::constant(object.form.allocator.index())],

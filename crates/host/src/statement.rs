@@ -118,6 +118,7 @@ impl Speller<'_> {
         let ty = match ty {
             Some(AllocatedType::Written(text)) => format!("{} :: ", self.written(text)),
             Some(AllocatedType::Named(name)) => format!("{name} :: "),
+            Some(AllocatedType::Text(kind, length)) => format!("character({},{kind}) :: ", self.expression(length)),
             None => String::new(),
         };
         let objects: Vec<String> =

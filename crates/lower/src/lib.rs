@@ -33,7 +33,7 @@ pub fn lower(program: &mut Program, sources: &Sources) -> (Unit, Vec<Diagnostic>
         }
         break;
     }
-    rewrite::back_descriptors_with_managed_memory(program, &mut unit.device);
+    rewrite::back_static_data(program, &mut unit.device);
     unit.host.edits.extend(program.damage.statements.iter().map(|&statement| rewrite::removal(statement, sources)));
     (unit, diagnostics)
 }

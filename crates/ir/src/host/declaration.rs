@@ -1,6 +1,6 @@
 //! Statements of the specification part, and the headings of units.
 
-use super::{Expr, Type, Written};
+use super::{Expr, Length, Type, Written};
 
 /// A variable that generated code declares.
 #[derive(Clone, Debug)]
@@ -45,7 +45,7 @@ pub enum Attribute {
 #[derive(Clone, Debug)]
 pub enum Entity {
     Written(Written),
-    Named { name: String, shape: Shape, length: Option<i64> },
+    Named { name: String, shape: Shape, length: Option<Length> },
     CommonBlock(String),
 }
 

@@ -32,8 +32,6 @@ pub enum Length {
     Constant(i64),
     Assumed,
     Deferred,
-    /// The value of this variable.
-    Variable(String),
     /// For a function's result: the length of the dummy at this position.
     Like(usize),
     /// For a function's result: the value of the dummy at this position.

@@ -1,6 +1,6 @@
 //! What a statement becomes: CUF operations, and the plain Fortran that holds them together.
 
-use super::{Allocator, Argument, Call, Declaration, Expr, Passed, Site, Specification, Written};
+use super::{Allocator, Argument, Call, Declaration, Expr, Length, Passed, Site, Specification, Type, Written};
 
 #[derive(Clone, Debug)]
 pub enum Operation {
@@ -171,6 +171,8 @@ pub struct HostAllocation {
 pub enum AllocatedType {
     Written(Written),
     Named(String),
+    /// Characters of this kind and length.
+    Text(u8, Expr),
 }
 
 #[derive(Clone, Debug)]
@@ -285,6 +287,19 @@ pub struct Form {
     pub type_code: i8,
     pub element_bytes: Box<Expr>,
     pub allocator: Allocator,
+}
+
+impl HostAllocation {
+    /// Gives an object these bounds, and the length or dynamic type of `model`.
+    pub fn like(object: &Expr, bounds: Vec<[Expr; 2]>, model: &Expr) -> Operation {
+        let mut allocation = HostAllocation { objects: vec![(object.clone(), bounds)], ..HostAllocation::default() };
+        match model.ty {
+            Type::Character(_, Length::Constant(_)) => {}
+            Type::Character(kind, _) => allocation.ty = Some(AllocatedType::Text(kind, model.measure("len", None))),
+            _ => allocation.mold = model.ty.is_polymorphic().then(|| model.clone()),
+        }
+        Operation::HostAllocate(Box::new(allocation))
+    }
 }
 
 impl Object {

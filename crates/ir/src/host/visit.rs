@@ -1,7 +1,7 @@
 //! The operands of operations and expressions, each with what gfortran does with it.
 
 use super::{Actual, Call, Expr, Kind, Lifetime, Migration, Operation, Parameter, Passed, Selector, Start, Status};
-use super::{Subscript, Type, Written};
+use super::{AllocatedType, Subscript, Type, Written};
 
 /// Something that an operation or an expression holds.
 pub(super) enum Operand<'a> {
@@ -76,7 +76,12 @@ impl Operation {
             Operation::HostAllocate(new) => {
                 let places = new.objects.iter().map(|(object, _)| object).chain(&new.mold).map(Place);
                 let bounds = new.objects.iter().flat_map(|(_, bounds)| bounds.iter().flatten());
-                with(places, values(bounds.chain(&new.source).chain(outputs(&new.status))))
+                let ty = match &new.ty {
+                    Some(AllocatedType::Written(text)) => Some(Text(text)),
+                    Some(AllocatedType::Text(_, length)) => Some(Value(length)),
+                    Some(AllocatedType::Named(_)) | None => None,
+                };
+                with(places.chain(ty), values(bounds.chain(&new.source).chain(outputs(&new.status))))
             }
             Operation::HostDeallocate { object, status } => with([Place(object)], values(outputs(status))),
             Operation::MoveAllocation { from, to } => vec![Place(from), Place(to)],

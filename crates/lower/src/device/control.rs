@@ -70,7 +70,7 @@ impl<'a> FunctionLowerer<'a> {
                 self.goto_if(self.e.test(Eq, value), *zero)?;
                 self.leave(Jump::Label(*positive))
             }
-            StmtKind::Stop { error, code } => self.stop(*error, code.as_ref()),
+            StmtKind::Stop { error, code, .. } => self.stop(*error, code.as_ref()),
             StmtKind::Print(items) => self.print(items),
             StmtKind::LogicalIf(condition, action) => {
                 let condition = self.condition(condition)?;

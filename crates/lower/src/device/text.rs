@@ -127,8 +127,23 @@ impl FunctionLowerer<'_> {
             "lle" => e.test(Le, e.compare_text(text, other?)),
             "llt" => e.test(Lt, e.compare_text(text, other?)),
             "adjustl" | "adjustr" => return Some(self.adjust(text, name == "adjustl")),
+            "max" | "min" => return Some(self.extreme_text(text, rest, name == "max")),
             _ => return None,
         }))
+    }
+
+    /// The greatest or least of some strings, padded to the longest.
+    fn extreme_text(&mut self, first: Text, rest: &[Option<Value>], greatest: bool) -> Value {
+        let (e, mut best, mut longest) = (self.e, first, first.1);
+        for other in rest.iter().flatten() {
+            let &Value::Text(address, length) = other else { continue };
+            let wins = e.test(if greatest { Gt } else { Lt }, e.compare_text((address, length), best));
+            (best, longest) =
+                ((e.select(wins, address, best.0), e.select(wins, length, best.1)), e.max(longest, length));
+        }
+        let result = self.buffer(longest);
+        e.copy_text((result, longest), best);
+        Value::Text(result, longest)
     }
 
     fn adjust(&mut self, text: Text, left: bool) -> Value {

@@ -6,7 +6,7 @@
 use cufc_ir::host::{AllocatedType, HostAllocation, ResultShape, Status};
 use cufc_sema::{Allocate, Allocation};
 
-use super::placement::{has_allocatables, is_sized_at_run_time};
+use super::placement::{has_allocatables, is_finalised, is_sized_at_run_time};
 use super::prelude::*;
 use super::statement::Rewritten;
 
@@ -30,7 +30,8 @@ impl Rewriter<'_> {
             source.as_ref().is_some_and(|source| self.program.is_device_data(source) || self.owns_cuda_data(source));
         let has_cuda_object = objects.iter().any(|allocation| self.program.memory_of(&allocation.object).is_some());
         if !has_cuda_object && !copies_cuda_data && pinned.is_none() && stream.is_none() {
-            let mut patches = self.read_all(objects.iter().flat_map(limits).chain(source))?;
+            let mut patches =
+                self.read_all(objects.iter().flat_map(limits).chain(source).chain(&statement.parameters))?;
             for variable in objects.iter().map(|allocation| &allocation.object).chain(stat).chain(errmsg) {
                 patches.extend(self.set_on_host(variable)?);
             }
@@ -135,7 +136,8 @@ impl Rewriter<'_> {
         let change = self.located(target)?;
         let objects = vec![(self.changed_expression(target, change), bounds)];
         let mut new = HostAllocation { objects, status: shared.status.clone(), ..HostAllocation::default() };
-        new.ty = statement.type_text.map(|span| AllocatedType::Written(self.text(span)));
+        let patches = self.read_all(&statement.parameters)?;
+        new.ty = statement.type_text.map(|span| AllocatedType::Written(self.written(span, patches)));
         match model {
             Some(source) if statement.source.is_some() => {
                 self.wait_for_components(source);
@@ -211,7 +213,7 @@ impl Rewriter<'_> {
         self.program.memory_of(object).is_some()
             && self.program.whole(object).is_some_and(|data| data.allocatable || data.pointer)
             && !(is_sized_at_run_time(object.ty)
-                || self.is_finalised(object.ty)
+                || is_finalised(self.program, object.ty)
                 || has_allocatables(self.program, object.ty))
     }
 }

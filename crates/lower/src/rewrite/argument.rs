@@ -4,9 +4,9 @@
 //! expression, and whatever goes to a CONTIGUOUS dummy. Those copies are made here instead, in CUDA memory.
 
 use cufc_abi::entry::copy_flag;
-use cufc_sema::Call;
+use cufc_sema::{Call, Route};
 
-use super::placement::{allocator_for, has_allocatables};
+use super::placement::{allocator_for, has_allocatables, is_finalised};
 use super::prelude::*;
 use super::text::words;
 
@@ -36,7 +36,11 @@ impl Rewriter<'_> {
         if let Some(settled) = self.settled(actual, wanted)? {
             return self.located(&settled);
         }
-        if dummy.is_some_and(|dummy| self.takes_value(call, dummy)) {
+        let takes_value = dummy.is_some_and(|dummy| self.takes_value(call, dummy));
+        if let Some(variable) = self.as_variable(call, actual, declared, takes_value)? {
+            return self.located(&variable);
+        }
+        if takes_value {
             return if declared.optional { self.value_if_present(actual) } else { self.evaluated(actual) };
         }
         if is_elemental {
@@ -66,6 +70,30 @@ impl Rewriter<'_> {
             self.migrate_after_call(actual, declared)?;
         }
         if by_symbol { self.located(actual) } else { self.start_of_sequence(actual, declared) }
+    }
+
+    /// A variable to stand for an argument, where gfortran takes no other value.
+    fn as_variable(&mut self, call: &Call, actual: &Expr, dummy: &Variable, takes_value: bool) -> Result<Option<Expr>> {
+        let is_fetched = takes_value && self.program.is_device_data(actual);
+        if let Route::Binding { object, operator, .. } = &call.route
+            && object.span == actual.span
+        {
+            return match actual.designator() {
+                Some(_) if is_fetched && !operator => self.readable(actual).map(Some),
+                Some(_) if !is_fetched => Ok(None),
+                _ if self.program.is_hidden_from_gfortran(call.procedure) => {
+                    self.evaluate(actual, self.program.memory_of(actual).filter(|_| !takes_value)).map(Some)
+                }
+                _ => Ok(None),
+            };
+        }
+        // gfortran 12 passes the address of any other string for its value.
+        let is_string = dummy.value && matches!(dummy.ty, Type::Character { length: Some(_), .. }) && !dummy.optional;
+        let is_for_kernel = self.program.signature(call.procedure).is_some_and(|callee| callee.target.is_kernel());
+        if is_string && actual.rank == 0 && (is_fetched || is_for_kernel) && self.is_steady(actual) {
+            return self.evaluate(&actual.clone().converted(dummy.ty), None).map(Some);
+        }
+        Ok(None)
     }
 
     /// Whether a dummy receives the value of device data rather than its place.
@@ -109,7 +137,7 @@ impl Rewriter<'_> {
         // gfortran lets no callee set a function's result, and would free the components of one.
         let must_be_variable = dummy.is_some_and(|dummy| matches!(dummy.intent, Some(Intent::Out | Intent::InOut)))
             || has_allocatables(self.program, actual.ty)
-            || self.is_finalised(actual.ty);
+            || is_finalised(self.program, actual.ty);
         match must_be_variable || self.varying.is_empty() {
             true => self.copy_in(actual, flags),
             false => self.copy_of(actual, Allocator::Device, flags),

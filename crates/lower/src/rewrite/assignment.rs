@@ -115,11 +115,14 @@ impl Rewriter<'_> {
 
     fn transfer(&mut self, target: &Expr, value: &Expr, reallocates: bool, place: Span) -> Result<Vec<Operation>> {
         let site = self.site(place, &[target.span, value.span]);
-        // The host converts. gfortran describes a substring wrongly, and knows the types and ranks that we do not.
+        // The host converts. gfortran describes a string wrongly unless it is a whole variable or an element, and knows
+        // the types and ranks that we do not.
+        let is_string = value.rank == 0 && matches!(value.ty, Type::Character { .. });
         let is_direct = !matches!(value.kind, ExprKind::Convert(_))
             && value.ty == target.ty
             && value.rank != ANY_RANK
-            && !has_substring(value);
+            && !has_substring(value)
+            && !(is_string && value.designator().is_none());
         let value = if is_direct { value.clone() } else { self.converted(target, value)? };
         let source = self.elements(&value)?;
         if reallocates && value.rank == target.rank {
@@ -164,7 +167,7 @@ impl Rewriter<'_> {
         }
         let allocates = reallocates && (value.rank > 0 || target.rank == 0 || is_sized_at_run_time(target.ty));
         let is_whole_array = target.rank > 0 && self.program.whole(target).is_some_and(|data| data.rank() > 0);
-        if !allocates && !is_whole_array && !self.program.is_device_data(target) {
+        if !allocates && !is_whole_array && !self.has_deferred_length(target) && !self.program.is_device_data(target) {
             return Ok(None);
         }
         let settable = self.settable(target)?;
@@ -179,10 +182,17 @@ impl Rewriter<'_> {
     pub(super) fn set(&mut self, target: &Expr, value: &Expr, reallocates: bool) -> Result<Vec<Operation>> {
         let change = self.located(target)?;
         let mut variable = self.changed_expression(target, change);
+        // gfortran 12 counts on `realloc` to leave a polymorphic scalar where it is.
+        if reallocates && target.rank == 0 && target.ty.is_polymorphic() && self.program.memory_of(target).is_some() {
+            let fresh = self.temporary(target, None)?;
+            let mut operations = self.set(&fresh, value, true)?;
+            operations.push(Operation::MoveAllocation { from: self.place(&fresh)?, to: variable });
+            return Ok(operations);
+        }
         let is_converted = target.symbol().is_some_and(|symbol| self.is_converted(symbol));
         let declared =
             self.program.whole(target).filter(|data| (data.allocatable || is_converted) && !target.ty.is_polymorphic());
-        let (is_allocatable, is_deferred) = declared.map_or((false, false), |data| (true, data.deferred_length));
+        let (is_allocatable, is_deferred) = (declared.is_some(), self.has_deferred_length(target));
         let value = self.value(value.unconverted())?;
         if is_allocatable && !reallocates {
             let whole_string = vec![host::Subscript::Range(Box::default())];
@@ -191,14 +201,8 @@ impl Rewriter<'_> {
         }
         // Under -fno-realloc-lhs gfortran's assignment allocates nothing, not even a temporary.
         if reallocates && is_allocatable && self.program.options.no_reallocation {
-            let bounds = value.bounds();
-            let mold = is_sized_at_run_time(target.ty).then(|| value.clone());
-            let allocation =
-                HostAllocation { objects: vec![(variable.clone(), bounds)], mold, ..HostAllocation::default() };
-            let allocate = Operation::when(
-                variable.status("allocated").inverted(),
-                vec![Operation::HostAllocate(Box::new(allocation))],
-            );
+            let allocate = HostAllocation::like(&variable, value.bounds(), &value);
+            let allocate = Operation::when(variable.status("allocated").inverted(), vec![allocate]);
             return Ok(vec![allocate, Operation::Set { target: variable, value }]);
         }
         Ok(vec![Operation::Set { target: variable, value }])

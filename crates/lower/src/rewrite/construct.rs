@@ -48,6 +48,12 @@ impl Rewriter<'_> {
         if let Some(settled) = self.settled(selector, None)? {
             return self.located(&settled);
         }
+        // gfortran 12 frees components of such a name before it has any.
+        let is_result = self.program.result_of(selector).is_some_and(|result| !result.pointer);
+        if is_result && self.is_owner(selector.ty) {
+            let result = self.evaluate(selector, self.program.memory_of(selector))?;
+            return self.located(&result);
+        }
         if selector.designator().is_some_and(Designator::has_vector_subscript) {
             return self.evaluated(selector);
         }

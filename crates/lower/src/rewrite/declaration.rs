@@ -61,6 +61,24 @@ impl Rewriter<'_> {
         self.insert(text.execution_start.start, Part::Declarations, added);
     }
 
+    /// gfortran takes a variable without a declaration for a BLOCK's own if that is where it first meets it, and generated
+    /// code puts BLOCKs around statements.
+    pub(super) fn declare_implicit_variables(&mut self, text: &ScopeText) {
+        let mut declarations = Vec::new();
+        for &id in &self.program[self.scope].symbols {
+            let (symbol, ty) = (&self.program[id], self.program.variable(id).map(|data| self.host_type(data.ty)));
+            let is_implicit =
+                symbol.span.start >= text.execution_start.start && !self.program.explicitly_typed.contains(&id);
+            if let Some(ty) = ty.filter(|ty| is_implicit && *ty != host::Type::Unknown)
+                && self.program.variable(id).is_some_and(|data| !data.dummy && !data.result && data.rank() == 0)
+            {
+                let declaration = host::Declaration::scalar(&symbol.name, ty, Vec::new());
+                declarations.push(Operation::Declare(Specification::Variable(declaration)));
+            }
+        }
+        self.insert(text.execution_start.start, Part::Declarations, declarations);
+    }
+
     fn declared(&self, name: &ast::Name) -> Option<(SymbolId, &Variable)> {
         let mut meanings = self.program.meanings(self.scope, &name.text).into_iter();
         meanings.find_map(|id| Some((id, self.program.variable(id)?)))
@@ -136,10 +154,13 @@ impl Rewriter<'_> {
             return vec![typed(attributes, Entity::Written(self.text(entity.span)), None)];
         };
         let name = &entity.name.text;
-        let length = if let Type::Character { length, .. } = variable.ty { length } else { None };
+        let length =
+            if let Type::Character { length, .. } = variable.ty { length.map(host::Length::Constant) } else { None };
+        let own_length =
+            if self.has_deferred_length(&self.named(symbol)) { Some(host::Length::Deferred) } else { length.clone() };
         let mut statements = vec![typed(
             attributes,
-            Entity::Named { name: name.clone(), shape: open_shape(variable.rank()), length },
+            Entity::Named { name: name.clone(), shape: open_shape(variable.rank()), length: own_length },
             None,
         )];
         // A device makes its instance of module data from the image, which holds the initial value.

@@ -2,7 +2,7 @@
 
 use cufc_ir::host::{Attribute, Declaration, Length, Passed, ResultShape, Routine};
 
-use super::placement::{has_allocatables, is_backed};
+use super::placement::{has_allocatables, is_backed, is_finalised};
 use super::prelude::*;
 use super::types::intrinsic_type;
 
@@ -28,7 +28,7 @@ impl Rewriter<'_> {
     pub(super) fn fetch(&mut self, expr: &Expr) -> Result<host::Expr> {
         let is_opaque = expr.ty.is_polymorphic() || has_allocatables(self.program, expr.ty);
         let is_plain = self.program.is_plain_section(expr);
-        if is_backed(self.program, expr) && (is_opaque || !is_plain) {
+        if is_backed(self.program, expr) && (is_opaque || !is_plain || is_finalised(self.program, expr.ty)) {
             self.wait(expr.span);
             let change = self.located(expr)?;
             return Ok(self.changed_expression(expr, change));

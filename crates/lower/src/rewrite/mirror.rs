@@ -6,7 +6,7 @@
 use cufc_ir::host::{Depth, HostAllocation, Replacement};
 
 use super::frame::provided;
-use super::placement::{is_backed, is_sized_at_run_time};
+use super::placement::is_backed;
 use super::prelude::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,6 +20,12 @@ impl Rewriter<'_> {
     /// An expression with the value of some device data, on the host.
     pub(super) fn mirrored(&mut self, expr: &Expr) -> Result<Expr> {
         self.mirror_for(expr, Use::Read)
+    }
+
+    /// A variable that the statement can read in place of this one.
+    pub(super) fn readable(&mut self, variable: &Expr) -> Result<Expr> {
+        let needs_mirror = self.program.is_device_data(variable) && !is_backed(self.program, variable);
+        if needs_mirror { self.mirrored(variable) } else { self.settable(variable) }
     }
 
     /// A variable that the statement can set in place of this one.
@@ -106,10 +112,7 @@ impl Rewriter<'_> {
     fn mirror(&mut self, original: &Expr, usage: Use) -> Result<SymbolId> {
         let mirror = self.temporary_like(original, Variable { allocatable: true, ..Variable::default() })?;
         let (copy, data) = (self.place(&mirror)?, self.place(original)?);
-        let mold = is_sized_at_run_time(original.ty).then(|| data.clone());
-        let allocation =
-            HostAllocation { objects: vec![(copy.clone(), data.bounds())], mold, ..HostAllocation::default() };
-        let allocate = Operation::HostAllocate(Box::new(allocation));
+        let allocate = HostAllocation::like(&copy, data.bounds(), &data);
         let depth = if original.ty.is_polymorphic() { Depth::Dynamic } else { Depth::Bytes };
         let (presence, site) = (self.presence(original)?, self.site(original.span, &[original.span; 2]));
         let transfer = |destination: &host::Expr, source: &host::Expr| Operation::Transfer {
@@ -150,9 +153,10 @@ impl Rewriter<'_> {
                 self.wait(variable.span);
                 continue;
             }
-            let place = self.program.place(designator);
+            let shortest = self.mirrored_length(variable, designator, true)?;
+            let Some(array) = self.program.place_of(&self.program.prefix(designator, shortest)) else { continue };
             let overlaps = |other: &&Expr| {
-                self.program.place_of(other).is_some_and(|other| self.program.may_overlap(&place, &other))
+                self.program.place_of(other).is_some_and(|other| self.program.may_overlap(&array, &other))
             };
             let length = self.mirrored_length(variable, designator, mentions.iter().filter(overlaps).count() > 1)?;
             let original = self.program.prefix(designator, length);

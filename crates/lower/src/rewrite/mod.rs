@@ -39,7 +39,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use cufc_ir::host::{Context, Edit, Plan, Routine, Specification};
 use cufc_sema::{ScopeId, ScopeKind, ScopeText};
-pub(crate) use placement::back_descriptors_with_managed_memory;
+pub(crate) use placement::back_static_data;
 use prelude::*;
 
 /// What nearly every file here needs. `Expr` and `Type` are those of analysis, and `host` has those of the IR.
@@ -128,7 +128,11 @@ impl Rewriter<'_> {
         self.within(scope, signature.pure && signature.target.on_host(), |this, text| {
             if signature.target.on_host() {
                 this.blank_cuda_prefixes(text);
+                let earlier_edits = this.plan.edits.len();
                 this.scope_contents(text, &body);
+                if this.plan.edits.len() > earlier_edits {
+                    this.declare_implicit_variables(text);
+                }
                 this.program[scope].subprograms.clone().into_iter().for_each(|inner| this.unit(inner));
             } else {
                 _ = this.stub(text, &signature);

@@ -51,12 +51,17 @@ impl Directive {
 
 impl Rewriter<'_> {
     /// `following` holds the statements after the directive.
-    pub(super) fn openmp_directive(&mut self, span: Span, following: &[Stmt]) -> Result<()> {
+    pub(super) fn openmp_directive(&mut self, span: Span, values: &[Expr], following: &[Stmt]) -> Result<()> {
         let text = self.sources.text(span);
         if !text.to_ascii_lowercase().starts_with("!$omp") {
             return Ok(());
         }
         let directive = Directive::parse(text);
+        let (patches, frame) = self.framed(|this| this.read_all(values))?;
+        if !frame.is_empty() {
+            let problem = Diagnostic::unsupported(span, "a clause whose value needs a copy of CUDA data");
+            return self.refuse(problem.hint("assign the value to a host variable first"));
+        }
         if directive.name.starts_with("atomic") {
             return self.atomic(span, following);
         }
@@ -64,8 +69,9 @@ impl Rewriter<'_> {
         if let Some(parallel) =
             ["workshare", "parallelworkshare"].iter().position(|name| directive.name.starts_with(name))
         {
-            return self.workshare(span, parallel == 1, migrations, following);
+            return self.workshare(span, patches, parallel == 1, migrations, following);
         }
+        self.keep(span, patches);
         if migrations.is_empty() {
             return Ok(());
         }
@@ -195,6 +201,7 @@ impl Rewriter<'_> {
     fn workshare(
         &mut self,
         span: Span,
+        patches: Vec<Patch>,
         is_parallel: bool,
         migrations: Vec<Operation>,
         following: &[Stmt],
@@ -207,14 +214,17 @@ impl Rewriter<'_> {
             .mentions(&following[..end], |expr| self.program.memory_of(expr).is_some() || self.owns_cuda_data(expr))
             .is_empty()
         {
+            self.keep(span, patches);
             return Ok(());
         }
-        let [mut opening, mut closing] = [span, following[end].span].map(|line| {
-            let at =
-                line.start + self.sources.text(line).to_ascii_lowercase().find("workshare").unwrap_or_default() as u32;
-            let reworded = words(Span::new(at, at + "workshare".len() as u32), if is_parallel { "" } else { "single" });
-            vec![Operation::OpenMp(OpenMp::Written(self.written(line, vec![reworded])))]
-        });
+        let [mut opening, mut closing] =
+            [(span, patches), (following[end].span, Vec::new())].map(|(line, mut patches)| {
+                let at = line.start
+                    + self.sources.text(line).to_ascii_lowercase().find("workshare").unwrap_or_default() as u32;
+                patches
+                    .push(words(Span::new(at, at + "workshare".len() as u32), if is_parallel { "" } else { "single" }));
+                vec![Operation::OpenMp(OpenMp::Written(self.written(line, patches)))]
+            });
         if is_parallel {
             opening.extend(migrations.into_iter().chain([Operation::OpenMp(OpenMp::BeginSingle)]));
             closing.insert(0, Operation::OpenMp(OpenMp::EndSingle));

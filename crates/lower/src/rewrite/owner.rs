@@ -8,7 +8,7 @@ use cufc_ir::host::{Depth, HostAllocation, Migration, Status};
 use cufc_sema::{BindingKind, TypeId};
 
 use super::frame::provided;
-use super::placement::has_allocatables;
+use super::placement::{has_allocatables, is_finalised};
 use super::prelude::*;
 use super::types::same_shape;
 
@@ -39,13 +39,8 @@ impl Rewriter<'_> {
             let mut bindings = self.program[id].bindings.iter();
             bindings.any(|binding| binding.name == "assignment(=)" && matches!(binding.kind, BindingKind::Generic(_)))
         };
-        !self.is_finalised(ty)
+        !is_finalised(self.program, ty)
             && !self.program.has_component(ty, &|part| !part.pointer && part.ty.derived().is_some_and(assigns))
-    }
-
-    pub(super) fn is_finalised(&self, ty: Type) -> bool {
-        let has_final = |ty: Type| ty.derived().is_some_and(|id| self.program[id].has_final);
-        has_final(ty) || self.program.has_component(ty, &|part| !part.pointer && has_final(part.ty))
     }
 
     pub(super) fn assign_owner(
@@ -187,7 +182,11 @@ impl Rewriter<'_> {
             let between = this.object(&between)?.data;
             let original = std::mem::replace(&mut object.data, between.clone());
             let there = Operation::MoveAllocation { from: original.clone(), to: between.clone() };
-            Ok(vec![there, migrate(Migration::Block(object)), Operation::MoveAllocation { from: between, to: original }])
+            Ok(vec![
+                there,
+                migrate(Migration::Block(object)),
+                Operation::MoveAllocation { from: between, to: original },
+            ])
         })
     }
 
@@ -195,7 +194,9 @@ impl Rewriter<'_> {
     fn is_c_string(&self, variable: &Expr) -> bool {
         variable.symbol().is_some_and(|symbol| {
             let signature = self.program[self.program[symbol].scope].signature.as_ref();
-            self.program.variable(symbol).is_some_and(|data| data.dummy && data.allocatable && data.deferred_length && data.rank() == 0)
+            self.program
+                .variable(symbol)
+                .is_some_and(|data| data.dummy && data.allocatable && data.deferred_length && data.rank() == 0)
                 && signature.is_some_and(|signature| signature.binding_name.is_some())
         })
     }

@@ -1,6 +1,6 @@
 //! Which allocator data comes from.
 //!
-//! gfortran handles some device data by itself, from the host: descriptors of components, polymorphic objects and
+//! gfortran handles some device data by itself, from the host: descriptors of components, objects to finalise, polymorphic objects and
 //! deferred lengths when it allocates them, scalar components when it copies them, and scalar results when it takes
 //! their value. Such data is *backed* by managed memory.
 
@@ -12,8 +12,14 @@ pub(super) fn has_allocatables(program: &Program, ty: Type) -> bool {
     program.has_component(ty, &|part| part.allocatable)
 }
 
-fn has_descriptors(program: &Program, ty: Type) -> bool {
-    program.has_component(ty, &|part| part.allocatable || part.pointer)
+pub(super) fn is_finalised(program: &Program, ty: Type) -> bool {
+    let has_final = |ty: Type| ty.derived().is_some_and(|id| program[id].has_final);
+    has_final(ty) || program.has_component(ty, &|part| !part.pointer && has_final(part.ty))
+}
+
+/// Whether gfortran's code touches every object of this type.
+fn is_tended(program: &Program, ty: Type) -> bool {
+    is_finalised(program, ty) || program.has_component(ty, &|part| part.allocatable || part.pointer)
 }
 
 pub(super) fn is_sized_at_run_time(ty: Type) -> bool {
@@ -22,7 +28,7 @@ pub(super) fn is_sized_at_run_time(ty: Type) -> bool {
 
 fn needs_backing(program: &Program, data: &Variable, is_component: bool) -> bool {
     let is_scalar = data.rank() == 0;
-    has_descriptors(program, data.ty)
+    is_tended(program, data.ty)
         || (data.allocatable && (is_sized_at_run_time(data.ty) || (is_component && is_scalar)))
         || (data.result && is_scalar && !data.pointer)
 }
@@ -65,11 +71,11 @@ pub(super) fn is_backed(program: &Program, expr: &Expr) -> bool {
         || selected.is_some_and(|selector| is_backed(program, selector))
 }
 
-/// Moves static device data that holds descriptors to managed memory.
-pub(crate) fn back_descriptors_with_managed_memory(program: &Program, device: &mut cufc_ir::Module) {
+/// Moves the static device data that needs it to managed memory.
+pub(crate) fn back_static_data(program: &Program, device: &mut cufc_ir::Module) {
     let modules = program.own_scopes().filter(|&scope| program[scope].kind == ScopeKind::Module);
     for &symbol in modules.flat_map(|scope| &program[scope].symbols) {
-        if program.variable(symbol).is_some_and(|data| data.on_device() && has_descriptors(program, data.ty)) {
+        if program.variable(symbol).is_some_and(|data| data.on_device() && is_tended(program, data.ty)) {
             let name = program.device_name(symbol);
             for variable in device.variables.iter_mut().filter(|variable| variable.name == name) {
                 variable.attribute = cufc_ir::DataAttribute::Managed;
@@ -80,5 +86,5 @@ pub(crate) fn back_descriptors_with_managed_memory(program: &Program, device: &m
 
 /// The allocator of a temporary array of a plain type.
 pub(super) fn allocator_for(program: &Program, memory: DataAttribute, ty: Type) -> Allocator {
-    allocator(Some(memory), || has_descriptors(program, ty))
+    allocator(Some(memory), || is_tended(program, ty))
 }

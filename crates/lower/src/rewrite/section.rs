@@ -152,10 +152,9 @@ impl Rewriter<'_> {
         let (object, parts) = (self.object(&copy)?, self.split(array)?);
         if matches!(array.ty, Type::Character { length: None, .. }) {
             // Only an ALLOCATE sets a deferred length.
-            let mold = Some(if self.is_parts(array) { self.view_of(array)? } else { parts.elements.clone() });
-            let objects = vec![(object.data.clone(), vec![[1, 0].map(host::Expr::integer); array.rank])];
+            let model = if self.is_parts(array) { self.view_of(array)? } else { parts.elements.clone() };
             let allocate =
-                Operation::HostAllocate(Box::new(HostAllocation { objects, mold, ..HostAllocation::default() }));
+                HostAllocation::like(&object.data, vec![[1, 0].map(host::Expr::integer); array.rank], &model);
             let then = vec![allocate, Operation::HostDeallocate { object: object.data.clone(), status: None }];
             let presence = self.presence(array)?;
             self.frame.setup.extend(super::frame::provided(presence, then, &[]));

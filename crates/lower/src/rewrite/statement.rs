@@ -19,7 +19,7 @@ impl Rewriter<'_> {
     pub(super) fn statements(&mut self, block: &[Stmt]) {
         for (index, statement) in block.iter().enumerate() {
             match &statement.kind {
-                StmtKind::Directive(_) => _ = self.openmp_directive(statement.span, &block[index + 1..]),
+                StmtKind::Directive(values) => _ = self.openmp_directive(statement.span, values, &block[index + 1..]),
                 StmtKind::Construct(_, construct) => self.construct(statement, construct),
                 _ => self.simple_statement(statement),
             }
@@ -136,8 +136,7 @@ impl Rewriter<'_> {
                 for value in reads {
                     // An internal file must be a variable.
                     let is_text = matches!(value.ty, Type::Character { .. }) && value.designator().is_some();
-                    let needs_mirror = is_text && self.program.is_device_data(value) && self.is_steady(value);
-                    let value = if needs_mirror { &self.mirrored(value)? } else { value };
+                    let value = if is_text && self.is_steady(value) { &self.readable(value)? } else { value };
                     patches.extend(self.read(value)?);
                 }
                 for variable in writes {

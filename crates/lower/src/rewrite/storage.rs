@@ -3,7 +3,7 @@
 //! Locals get theirs on entry. Saved and module data gets it just before the first statement that may use it, so
 //! that a program can choose its device first.
 
-use cufc_ir::host::{Depth, Lifetime, Site};
+use cufc_ir::host::{AllocatedType, Depth, HostAllocation, Lifetime, Site};
 use cufc_sema::{Construct, LoopControl, ScopeKind, ScopeText, walk_expressions, walk_statements};
 
 use super::declaration::initial_shadow;
@@ -20,6 +20,15 @@ impl Rewriter<'_> {
                 !(own.allocatable || own.pointer || own.dummy || own.associate || own.cray_pointer.is_some());
             own.memory.is_some() && has_storage
         })
+    }
+
+    /// Whether a whole variable or component has a deferred length in the generated code. An automatic string does, since
+    /// gfortran 12 loses the length of an allocatable scalar.
+    pub(super) fn has_deferred_length(&self, expr: &Expr) -> bool {
+        let is_converted = expr.symbol().is_some_and(|symbol| self.is_converted(symbol));
+        self.program
+            .whole(expr)
+            .is_some_and(|data| data.deferred_length || (is_converted && data.rank() == 0 && data.length.is_some()))
     }
 
     pub(super) fn provide_storage(&mut self, text: &ScopeText, body: &[Stmt]) {
@@ -66,7 +75,7 @@ impl Rewriter<'_> {
     }
 
     /// A variable of the current scope, where it is declared.
-    fn named(&self, symbol: SymbolId) -> Expr {
+    pub(super) fn named(&self, symbol: SymbolId) -> Expr {
         self.program.reference(symbol, self.program[symbol].span)
     }
 
@@ -109,6 +118,17 @@ impl Rewriter<'_> {
                     Part::Statements,
                     vec![Operation::Free { object: object.clone() }],
                 );
+                if let (Some(length), Type::Character { kind, .. }, true) =
+                    (&variable.length, named.ty, self.has_deferred_length(&named))
+                {
+                    let ty =
+                        Some(AllocatedType::Text(kind, self.changed_expression(length, Change::Inside(Vec::new()))));
+                    let allocation =
+                        HostAllocation { ty, objects: vec![(object.data, Vec::new())], ..HostAllocation::default() };
+                    operations.push(Operation::HostAllocate(Box::new(allocation)));
+                    operations.extend(self.migration(&named, named.span)?);
+                    continue;
+                }
                 operations.push(Operation::Alloc {
                     object,
                     bounds: self.declared_bounds(&variable),

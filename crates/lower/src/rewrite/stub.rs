@@ -4,9 +4,7 @@
 //! stub passes its dummies to the runtime and starts the kernel; its address is the kernel's host address. A device
 //! procedure's stub is empty.
 
-use cufc_ir::host::{
-    Attribute, Declaration, Entity, Kind, Length, Parameter, Procedure, Selector, Site, Specification, Start,
-};
+use cufc_ir::host::{Attribute, Declaration, Entity, Length, Parameter, Procedure, Site, Specification, Start};
 use cufc_sema::{Origin, Passing, ScopeKind, ScopeText, Signature};
 use cufc_syntax::ast::{AttributeKind, PrefixKind, SpecKind};
 
@@ -163,11 +161,7 @@ impl Rewriter<'_> {
         let data = host::Expr::name(&name, self.named_type(declared.ty, span)?, declared.rank());
         let site = Site { names: vec![name], ..self.site(span, &[]) };
         let (passing, lower) = (declared.passing(binding), data.measure("lbound", None));
-        let length = host::Expr::new(
-            Kind::Select(Box::new(data.clone()), Selector::Component("len".into())),
-            host::Type::Integer(4),
-            0,
-        );
+        let length = data.measure("len", None);
         let mut parameters = match passing {
             Passing::Value | Passing::OptionalValue => {
                 let Some((bytes, _)) = self.program.storage_layout(&declared) else {
@@ -186,7 +180,7 @@ impl Rewriter<'_> {
             Passing::BoundedArray => vec![Parameter::Array { data, lower: Some(lower), site }],
         };
         if matches!(declared.ty, Type::Character { length: None, .. }) && declared.length.is_none() {
-            parameters.push(Parameter::Value { data: length.converted(host::WIDE), bytes: 8 });
+            parameters.push(Parameter::Value { data: length, bytes: 8 });
         }
         Ok(parameters.into_iter().map(Operation::Pass).collect())
     }

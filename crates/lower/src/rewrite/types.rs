@@ -70,7 +70,9 @@ impl Rewriter<'_> {
     /// The size of one element of `data`, which stands for `expr`.
     pub(super) fn size_of_element(&mut self, expr: &Expr, data: &host::Expr) -> Result<host::Expr> {
         match expr.ty {
-            Type::Character { length: None, .. } => Ok(data.element_bytes()),
+            Type::Character { kind, length: None } => {
+                Ok(data.measure("len", None).apply(Operator::MULTIPLY, host::Expr::integer(kind.into())))
+            }
             ty => Ok(host::Expr::integer(self.element_bytes(ty, expr.span)? as i64)),
         }
     }
@@ -78,7 +80,7 @@ impl Rewriter<'_> {
     /// A whole allocatable or pointer, or a variable that has been made one.
     pub(super) fn object(&mut self, expr: &Expr) -> Result<Object> {
         let (pointer, is_deferred) =
-            self.program.whole(expr).map_or((false, false), |data| (data.pointer, data.deferred_length));
+            (self.program.whole(expr).is_some_and(|data| data.pointer), self.has_deferred_length(expr));
         let mut data = self.place(expr)?;
         let bytes = if is_deferred || expr.ty.is_polymorphic() {
             host::Expr::integer(0)

@@ -96,7 +96,8 @@ impl View {
 
     pub fn axes(&self) -> impl Iterator<Item = Axis> {
         let (rank, unit) = self.header().map_or((0, 0), |header| {
-            let unit = if header.span == 0 { header.element_bytes as i64 } else { header.span };
+            // In SELECT TYPE, gfortran 12 gives strings the span of one character.
+            let unit = header.span.max(header.element_bytes as i64);
             (usize::try_from(header.rank).unwrap_or(0), unit)
         });
         (0..rank).map(move |index| {

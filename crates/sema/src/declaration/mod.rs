@@ -62,7 +62,7 @@ impl Analyser<'_> {
                 }
             }
             SpecKind::Equivalence(sets) => {
-                for name in sets.iter().flatten().filter_map(base_name) {
+                for name in sets.iter().flatten().flat_map(base_names) {
                     let symbol = self.entity(name);
                     self.update(symbol, |variable| (variable.storage_associated, variable.equivalenced) = (true, true));
                 }
@@ -227,11 +227,13 @@ impl Analyser<'_> {
     fn data_set(&mut self, set: &ast::DataSet) {
         let mut values = self.data_values(&set.values).map(Vec::into_iter);
         for object in &set.objects {
-            let Some(symbol) = base_name(object).map(|name| self.entity(name)) else { continue };
             if object.as_name().is_none() {
                 values = None;
             }
-            self.initialise_from_list(symbol, &mut values);
+            for name in base_names(object) {
+                let symbol = self.entity(name);
+                self.initialise_from_list(symbol, &mut values);
+            }
         }
     }
 
@@ -249,7 +251,7 @@ impl Analyser<'_> {
                     self.update(symbol, |variable| variable.takes_object = true);
                 }
             }
-            Directive::General { .. } | Directive::OpenMp(_) | Directive::Gcc => {}
+            Directive::General { .. } | Directive::OpenMp { .. } | Directive::Gcc => {}
         }
     }
 
@@ -273,11 +275,11 @@ impl Analyser<'_> {
     }
 }
 
-/// The variable that an object of DATA or EQUIVALENCE belongs to.
-fn base_name(object: &ast::Expr) -> Option<&ast::Name> {
+/// The variables that an object of DATA or EQUIVALENCE belongs to.
+fn base_names(object: &ast::Expr) -> Vec<&ast::Name> {
     match &object.kind {
-        ast::ExprKind::Designator(designator) => designator.parts.first().map(|part| &part.name),
-        ast::ExprKind::ImpliedDo(implied) => implied.items.first().and_then(base_name),
-        _ => None,
+        ast::ExprKind::Designator(designator) => designator.parts.first().map(|part| &part.name).into_iter().collect(),
+        ast::ExprKind::ImpliedDo(implied) => implied.items.iter().flat_map(base_names).collect(),
+        _ => Vec::new(),
     }
 }

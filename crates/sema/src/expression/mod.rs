@@ -209,7 +209,22 @@ impl Analyser<'_> {
             None => self.common_length(&items).unwrap_or(items.first().map_or(Type::Unknown, |first| first.ty)),
         };
         self.convert_items(&mut items, ty, type_spec.is_some());
+        let parameters = type_spec.map(|spec| self.type_parameters(spec)).unwrap_or_default();
+        if let Some(first) = parameters.first() {
+            items.push(Expr { ty, span: first.span, kind: ExprKind::Opaque(parameters), rank: 0 });
+        }
         Expr::new(ExprKind::Array(items), ty, 1, span)
+    }
+
+    /// The values in a type's name that host code works out as it runs, such as the `n` of `character(n)`.
+    pub(crate) fn type_parameters(&mut self, spec: &ast::TypeSpec) -> Vec<Expr> {
+        let written: Vec<&ast::Expr> = match &spec.kind {
+            _ if self.in_device_code => Vec::new(),
+            ast::TypeKind::Character { length: Some(ast::Length::Expr(length)), .. } => vec![length],
+            ast::TypeKind::Derived { parameters, .. } => parameters.iter().filter_map(ast::Argument::expr).collect(),
+            _ => Vec::new(),
+        };
+        written.into_iter().map(|value| self.expression(value)).filter(|value| value.constant().is_none()).collect()
     }
 
     /// nvfortran pads character constants of different lengths to the longest.

@@ -22,7 +22,10 @@ impl Program {
     /// Whether the callee is gfortran's own or a statement function, and so reads and sets its arguments on the host.
     pub fn is_host_intrinsic(&self, call: &Call) -> bool {
         let callee = &self[call.procedure];
-        matches!(callee.kind, SymbolKind::Intrinsic | SymbolKind::Procedure(Procedure { origin: Origin::StatementFunction, .. })) || self.is_intrinsic_module(callee.scope)
+        matches!(
+            callee.kind,
+            SymbolKind::Intrinsic | SymbolKind::Procedure(Procedure { origin: Origin::StatementFunction, .. })
+        ) || self.is_intrinsic_module(callee.scope)
     }
 
     pub fn is_optional_dummy(&self, expr: &Expr) -> bool {

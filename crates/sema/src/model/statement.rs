@@ -56,6 +56,7 @@ pub enum StmtKind {
     Stop {
         error: bool,
         code: Option<Expr>,
+        quiet: Option<Expr>,
     },
     /// `print *` or `write(*,*)`.
     Print(Vec<Expr>),
@@ -72,8 +73,8 @@ pub enum StmtKind {
         writes: Vec<Expr>,
         may_branch: bool,
     },
-    /// An OpenMP directive, as its words. Device code ignores it.
-    Directive(Vec<String>),
+    /// A directive of OpenMP or of gfortran's, with the values that its clauses evaluate. Device code ignores it.
+    Directive(Vec<Expr>),
     Entry,
 }
 
@@ -139,6 +140,8 @@ pub struct Allocate {
     pub objects: Vec<Allocation>,
     /// The type before `::`.
     pub ty: Option<Type>,
+    /// Those of its type parameters that host code evaluates.
+    pub parameters: Vec<Expr>,
     pub source: Option<Expr>,
     pub mold: Option<Expr>,
     pub stat: Option<Expr>,

@@ -105,8 +105,9 @@ macro_rules! children {
                             (& $($mutable)? nest.ranges).into_iter().for_each(|each| loop_range(each, &mut out));
                         }
                         StmtKind::Allocate(allocate) => {
-                            let crate::Allocate { objects, source, mold, stat, errmsg, pinned, stream, .. } =
+                            let crate::Allocate { objects, parameters, source, mold, stat, errmsg, pinned, stream, .. } =
                                 & $($mutable)? **allocate;
+                            out.extend(parameters);
                             for crate::Allocation { object, bounds, .. } in objects {
                                 out.push(object);
                                 out.extend(bounds.into_iter().flat_map(|(low, high)| low.into_iter().chain([high])));
@@ -116,11 +117,11 @@ macro_rules! children {
                         StmtKind::Deallocate { objects, stat, errmsg } => {
                             out.extend(objects.into_iter().chain(stat).chain(errmsg));
                         }
-                        StmtKind::Nullify(items) | StmtKind::Print(items) => out.extend(items),
+                        StmtKind::Nullify(items) | StmtKind::Print(items) | StmtKind::Directive(items) => out.extend(items),
                         StmtKind::ComputedGoto(_, value)
                         | StmtKind::ArithmeticIf(value, _)
                         | StmtKind::LogicalIf(value, _) => out.push(value),
-                        StmtKind::Stop { code, .. } => out.extend(code),
+                        StmtKind::Stop { code, quiet, .. } => out.extend(code.into_iter().chain(quiet)),
                         StmtKind::Where(branches) => {
                             out.extend(branches.into_iter().flat_map(|branch| & $($mutable)? branch.condition));
                         }
@@ -146,7 +147,6 @@ macro_rules! children {
                         | StmtKind::Exit(_)
                         | StmtKind::Goto(_)
                         | StmtKind::Return
-                        | StmtKind::Directive(_)
                         | StmtKind::Entry => {}
                     }
                     out

@@ -28,6 +28,7 @@ impl Analyser<'_> {
         let attribute = attribute_name(memory);
         let in_kernel = self.program[self.scope].signature.as_ref().is_some_and(|own| own.target.is_kernel());
         let has_size = || variable.ty == Type::Unknown || self.program.storage_layout(variable).is_some();
+        let is_in_image = self.in_device_code || (self.program.is_module_data(symbol) && memory != Pinned);
         Some(match memory {
             _ if variable.parameter => {
                 Diagnostic::error(span, format!("`{name}` is a named constant, so it cannot be {attribute} data"))
@@ -60,11 +61,13 @@ impl Analyser<'_> {
                 format!("{attribute} data such as `{name}` cannot be in COMMON or EQUIVALENCE, or be a coarray"),
             )
             .hint("declare it in a module instead"),
-            _ if variable.initialised && !variable.pointer && variable.initial.is_none() => Diagnostic::unsupported(
-                span,
-                format!("an initial value that it cannot work out, for {attribute} `{name}`"),
-            )
-            .hint("assign it instead"),
+            _ if is_in_image && variable.initialised && !variable.pointer && variable.initial.is_none() => {
+                Diagnostic::unsupported(
+                    span,
+                    format!("an initial value that it cannot work out, for {attribute} `{name}`"),
+                )
+                .hint("assign it instead")
+            }
             _ if lacks_bounds(variable) => return shape_problem(name, span, variable),
             Device | Constant | Managed | Unified if self.program.is_module_data(symbol) && !has_size() => {
                 Diagnostic::unsupported(span, format!("a size that it cannot work out, for {attribute} `{name}`"))

@@ -207,7 +207,8 @@ impl Analyser<'_> {
             if let Some(name) = select.associate.as_ref().or(select.selector.as_name()) {
                 let symbol = this.associate_name(name, &narrowed);
                 let declared = this.program.whole(selector).filter(|_| select.kind == SelectKind::Rank).cloned();
-                if let (Some(declared), crate::SymbolKind::Variable(named)) = (declared, &mut this.program[symbol].kind) {
+                if let (Some(declared), crate::SymbolKind::Variable(named)) = (declared, &mut this.program[symbol].kind)
+                {
                     (named.allocatable, named.pointer) = (declared.allocatable, declared.pointer);
                     named.deferred_length = declared.deferred_length;
                 }

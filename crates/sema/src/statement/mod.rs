@@ -69,8 +69,9 @@ impl Analyser<'_> {
             ast::StmtKind::Return(Some(alternate)) => {
                 StmtKind::Host { reads: vec![self.expression(alternate)], writes: Vec::new(), may_branch: true }
             }
-            ast::StmtKind::Stop { error, code, .. } => {
-                StmtKind::Stop { error: *error, code: code.as_ref().map(|code| self.expression(code)) }
+            ast::StmtKind::Stop { error, code, quiet } => {
+                let [code, quiet] = [code, quiet].map(|given| given.as_ref().map(|value| self.expression(value)));
+                StmtKind::Stop { error: *error, code, quiet }
             }
             ast::StmtKind::LogicalIf { condition, action } => {
                 StmtKind::LogicalIf(self.condition(condition), Box::new(self.statement(action)))
@@ -102,10 +103,10 @@ impl Analyser<'_> {
             ast::StmtKind::Critical(construct) | ast::StmtKind::ChangeTeam(construct) => self.host_construct(construct),
             ast::StmtKind::Spec(spec) if matches!(spec.kind, ast::SpecKind::Entry { .. }) => StmtKind::Entry,
             ast::StmtKind::Spec(_) => StmtKind::Continue,
-            ast::StmtKind::Directive(directive) => {
-                let words = if let Directive::OpenMp(words) = directive { words.as_slice() } else { &[] };
-                StmtKind::Directive(words.iter().map(|word| word.text.clone()).collect())
+            ast::StmtKind::Directive(Directive::OpenMp { values, .. }) if !self.in_device_code => {
+                StmtKind::Directive(self.expressions(values))
             }
+            ast::StmtKind::Directive(_) => StmtKind::Directive(Vec::new()),
         }
     }
 
@@ -190,7 +191,19 @@ impl Analyser<'_> {
             .map(|keyword| self.option(&written.options, keyword));
         let ty = written.type_spec.as_ref().map(|spec| self.complete_type(spec));
         let type_text = written.type_spec.as_ref().map(|spec| spec.span);
-        StmtKind::Allocate(Box::new(Allocate { objects, ty, source, mold, stat, errmsg, pinned, stream, type_text }))
+        let parameters = written.type_spec.as_ref().map(|spec| self.type_parameters(spec)).unwrap_or_default();
+        StmtKind::Allocate(Box::new(Allocate {
+            objects,
+            ty,
+            parameters,
+            source,
+            mold,
+            stat,
+            errmsg,
+            pinned,
+            stream,
+            type_text,
+        }))
     }
 
     /// An implied DO of input or output counts with the variable of that name itself, wherever that lives.

@@ -152,8 +152,8 @@ pub enum Directive {
     IgnoreTkr(Vec<IgnoreTkr>),
     /// Any other `!dir$ word names`. What is not a name is skipped.
     General { word: Name, names: Vec<Name> },
-    /// The lower-cased words after `!$omp`, with all that is in parentheses left out.
-    OpenMp(Vec<Name>),
+    /// The lower-cased words after `!$omp` that are outside parentheses, and the values that its clauses evaluate.
+    OpenMp { words: Vec<Name>, values: Vec<Expr> },
     /// `!GCC$`.
     Gcc,
 }

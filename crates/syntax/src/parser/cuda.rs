@@ -70,7 +70,7 @@ impl Cursor<'_> {
         self.blanks_dropped = false;
         let directive = match self.take(5).to_ascii_lowercase().as_str() {
             "!$cuf" if !self.at("end") => return self.kernel_directive(start),
-            "!$omp" => Directive::OpenMp(self.words()),
+            "!$omp" => self.openmp(),
             "!$acc" => {
                 self.skip_rest();
                 let hint = "write the loop as a `!$cuf kernel do`, or leave out -acc to treat this line as a comment";
@@ -118,11 +118,40 @@ impl Cursor<'_> {
         }
     }
 
+    fn openmp(&mut self) -> Directive {
+        let mut values = Vec::new();
+        let words = self.words_with(|cursor, word| values.extend(cursor.attempt(|cursor| cursor.clause_value(word))));
+        Directive::OpenMp { words, values }
+    }
+
+    /// The `n` of `num_threads(n)`, `if(parallel: n > 1)` or `schedule(dynamic, n)`.
+    fn clause_value(&mut self, clause: &Name) -> Option<Expr> {
+        const EVALUATING: [&str; 9] =
+            ["if", "final", "num_threads", "priority", "grainsize", "num_tasks", "num_teams", "thread_limit", "filter"];
+        let is_schedule = clause.text.ends_with("schedule");
+        if !(is_schedule || EVALUATING.contains(&clause.text.as_str())) || !self.eat("(") {
+            return None;
+        }
+        let modifier_end = if is_schedule { "," } else { ":" };
+        let has_modifier = self.attempt(|cursor| {
+            while cursor.skip_name() && is_schedule && cursor.eat(":") {}
+            cursor.eat(modifier_end).then_some(())
+        });
+        let value = self.expr().ok().filter(|_| has_modifier.is_some() || !is_schedule)?;
+        self.eat(")").then_some(value)
+    }
+
     /// The remaining names that are outside parentheses.
     fn words(&mut self) -> Vec<Name> {
+        self.words_with(|_, _| {})
+    }
+
+    /// `after` may take what follows each.
+    fn words_with(&mut self, mut after: impl FnMut(&mut Self, &Name)) -> Vec<Name> {
         let mut words = Vec::new();
         while !self.at_end() {
             if let Some(word) = self.opt_name() {
+                after(self, &word);
                 words.push(word);
             } else if !self.at("(") {
                 self.take(1);

@@ -12,6 +12,7 @@ use crate::support::input::read_source;
 const GENERATED: &str = "cufc_";
 /// What the name of a module gains if the module declares something of the same name.
 const RENAMED_MODULE: &str = "cufc_module_";
+const MISSING_MODULE: &str = "Cannot open module file";
 /// Signs of warnings about extensions that nvfortran takes silently.
 const TOLERATED: [&str; 2] = ["BOZ literal constant", "mismatch between actual argument"];
 
@@ -82,7 +83,10 @@ impl<'a> Files<'a> {
 
 pub fn reword(messages: &str) -> String {
     let (mut out, mut files, mut shown) = (String::new(), Files::default(), HashSet::new());
-    let plain_errors = messages.lines().filter_map(Message::parse).filter(|each| each.severity == "error");
+    let plain_errors = messages
+        .lines()
+        .filter_map(Message::parse)
+        .filter(|message| message.severity == "error" && !message.text.starts_with(MISSING_MODULE));
     let has_plain_error = plain_errors.into_iter().any(|each| !files.own_words(&each).1);
     let (mut other_place, mut dropped_last) = (None, false);
     for line in messages.lines().filter(|line| !matches!(line.trim(), "" | "compilation terminated.")) {
@@ -100,7 +104,7 @@ pub fn reword(messages: &str) -> String {
         let (first, (text, is_generated)) = (other_place.take(), files.own_words(&message));
         let is_noise = match message.severity {
             // gfortran writes no file for a module with errors, and then misses it.
-            "error" if text.starts_with("Cannot open module file") => out.contains(": error: "),
+            "error" if text.starts_with(MISSING_MODULE) => out.contains(": error: "),
             "error" => is_generated && has_plain_error,
             "note" => is_generated || dropped_last,
             _ => is_generated || TOLERATED.iter().any(|sign| text.contains(sign)),

@@ -157,17 +157,21 @@ fn model(e: &Emitter, name: &str, x: Operand, rest: &[Operand]) -> Option<Operan
     };
     let (digits, tiny) = (Operand::i32(digits as i32), Operand::float(x.ty(), tiny));
     let scale = |value, power| e.math(Math::Scale, &[value, e.convert(I32, power)]);
+    let is_finite = || e.compare(Lt, e.abs(x), Operand::float(x.ty(), f64::INFINITY));
+    let or_nan = |value| e.select(is_finite(), value, Operand::float(x.ty(), f64::NAN));
     let exponent = || {
-        let unbiased = e.select(e.test(Eq, x), like(x, -1), e.math(Math::Logb, &[x]));
+        let unbiased = e.select(e.and(is_finite(), e.test(Ne, x)), e.math(Math::Logb, &[x]), like(x, -1));
         e.add(e.convert(I32, unbiased), Operand::i32(1))
     };
     Some(match (name, rest) {
-        ("exponent", []) => exponent(),
-        ("fraction", []) => scale(x, e.negate(exponent())),
+        ("exponent", []) => e.select(is_finite(), exponent(), Operand::i32(i32::MAX)),
+        ("fraction", []) => or_nan(scale(x, e.negate(exponent()))),
         ("scale", &[power]) => scale(x, power),
-        ("set_exponent", &[power]) => scale(x, e.sub(e.convert(I32, power), exponent())),
-        ("rrspacing", []) => scale(e.abs(x), e.sub(digits, exponent())),
-        ("spacing", []) => e.select(e.test(Eq, x), tiny, e.max(scale(like(x, 1), e.sub(exponent(), digits)), tiny)),
+        ("set_exponent", &[power]) => or_nan(scale(x, e.sub(e.convert(I32, power), exponent()))),
+        ("rrspacing", []) => or_nan(scale(e.abs(x), e.sub(digits, exponent()))),
+        ("spacing", []) => {
+            or_nan(e.select(e.test(Eq, x), tiny, e.max(scale(like(x, 1), e.sub(exponent(), digits)), tiny)))
+        }
         ("nearest", &[direction]) => {
             let infinity = |sign: f64| Operand::float(x.ty(), sign * f64::INFINITY);
             e.math(Math::NextAfter, &[x, e.select(e.test(Lt, direction), infinity(-1.0), infinity(1.0))])
