@@ -1,12 +1,12 @@
 //! Whole procedures: their parameters, what happens on entry, and the way out.
 
 use cufc_ir::{Builder, Facts, FunctionKind, KernelAttributes, LoopNest};
-use cufc_sema::{Intent, ReductionOp, ScopeId, Signature, Stmt, StmtKind, Target, walk_expressions, walk_statements};
+use cufc_sema::{Intent, ReductionOp, ScopeId, Signature, Stmt, StmtKind, Target};
+use cufc_sema::effects::{self, AccessKind};
 use cufc_syntax::{Diagnostic, Sources};
 
 use super::context::Jump;
 use super::convention::{Argument, Form, result_argument, returned_in_register};
-use super::descriptor::has_descriptor;
 use super::prelude::*;
 use super::variables::Pending;
 
@@ -159,38 +159,12 @@ impl<'a> FunctionLowerer<'a> {
         Ok(())
     }
 
-    /// Notes the scalars whose address the code takes, and the allocatables and pointers that it may change.
+    /// Notes the scalars whose address the code takes, and the allocatables and pointers that it may change or pass on.
     fn find_addressed(&mut self, scope: ScopeId) {
         let program = self.program;
         let inner = program.own_scopes().filter(|&id| id == scope || program[id].parent == Some(scope));
-        let mut found: Vec<&Expr> = Vec::new();
-        let has_slot = |expr: &&Expr| program.whole(expr).is_some_and(has_descriptor);
-        for body in inner.map(|id| &program[id].body) {
-            walk_statements(body, &mut |each| found.extend(changed_by(program, each).into_iter().filter(has_slot)));
-            walk_expressions(body, &mut |expr| match &expr.kind {
-                ExprKind::Intrinsic(intrinsic, arguments) if matches!(intrinsic.name, "loc" | "c_loc") => {
-                    found.extend(arguments.iter().flatten());
-                }
-                _ => {}
-            });
-        }
-        self.addressed = found.into_iter().filter_map(Expr::symbol).collect();
-    }
-}
-
-/// The expressions whose allocation or association a statement may change, and some others.
-fn changed_by<'a>(program: &Program, statement: &'a Stmt) -> Vec<&'a Expr> {
-    match &statement.kind {
-        StmtKind::Call(call) => {
-            let dummies = program.signature(call.procedure).into_iter().flat_map(|callee| &callee.dummies);
-            let pairs =
-                dummies.zip(&call.arguments).filter(|(dummy, _)| program.variable(**dummy).is_some_and(has_descriptor));
-            pairs.filter_map(|(_, actual)| actual.as_ref()).collect()
-        }
-        StmtKind::PointerAssign { pointer, .. } => vec![pointer],
-        StmtKind::Allocate(_) | StmtKind::Deallocate { .. } | StmtKind::Nullify(_) | StmtKind::Intrinsic(..) => {
-            statement.expressions()
-        }
-        _ => Vec::new(),
+        let accesses = inner.flat_map(|id| effects::all_accesses(program, &program[id].body));
+        let addressed = accesses.filter(|access| matches!(access.kind, AccessKind::Bind | AccessKind::Expose));
+        self.addressed = addressed.filter_map(|access| access.data.symbol()).collect();
     }
 }

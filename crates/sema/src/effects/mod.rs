@@ -39,6 +39,8 @@ pub enum AccessKind {
     Change,
     /// Nothing says that it stays as it is: a callee that is not known gets it, or its address is taken.
     MayChange,
+    /// Its address is taken, or a callee gets its descriptor. Other accesses say what may come of that.
+    Expose,
     /// A statement such as `s = s + x`, which is all that it does with `s`.
     Accumulate(ReductionOp),
     Atomic,
@@ -52,7 +54,7 @@ impl AccessKind {
     }
 
     pub fn may_write(self) -> bool {
-        !matches!(self, Self::Read | Self::MayRead)
+        !matches!(self, Self::Read | Self::MayRead | Self::Expose)
     }
 
     /// Whether the program shows that it means to write.
@@ -191,7 +193,7 @@ impl Collector<'_> {
             let kinds: &[AccessKind] = match intrinsic.effect(position) {
                 Effect::Reads => &[AccessKind::Read],
                 Effect::Inquires => &[],
-                Effect::Exposes => &[AccessKind::MayRead, AccessKind::MayChange],
+                Effect::Exposes => &[AccessKind::Expose, AccessKind::MayRead, AccessKind::MayChange],
                 Effect::Sets => &[AccessKind::Set],
                 Effect::Updates => &[AccessKind::MayRead, AccessKind::Change],
                 Effect::Atomic => &[AccessKind::Atomic],
@@ -208,8 +210,8 @@ impl Collector<'_> {
                 continue;
             };
             let mut kinds = usage::of_argument(dummy);
-            if (dummy.allocatable || dummy.pointer) && dummy.intent != Some(Intent::In) {
-                kinds.push(AccessKind::Bind);
+            if dummy.allocatable || dummy.pointer {
+                kinds.push(if dummy.intent == Some(Intent::In) { AccessKind::Expose } else { AccessKind::Bind });
             }
             match actual.designator().filter(|_| dummy.rank() > actual.rank) {
                 Some(element) => self.sequence(element, &kinds),
