@@ -1,8 +1,8 @@
 //! Whole procedures: their parameters, what happens on entry, and the way out.
 
 use cufc_ir::{Builder, Facts, FunctionKind, KernelAttributes, LoopNest};
-use cufc_sema::{Intent, ReductionOp, ScopeId, Signature, Stmt, StmtKind, Target};
 use cufc_sema::effects::{self, AccessKind};
+use cufc_sema::{Intent, ReductionOp, ScopeId, Signature, Stmt, StmtKind, Target};
 use cufc_syntax::{Diagnostic, Sources};
 
 use super::context::Jump;

@@ -6,7 +6,7 @@
 use cufc_ir::host::{AllocatedType, HostAllocation, ResultShape, Status};
 use cufc_sema::{Allocate, Allocation};
 
-use super::placement::{has_allocatables, is_finalised, is_sized_at_run_time};
+use super::placement::{has_allocatables, has_finalised_device_data, is_finalised, is_sized_at_run_time};
 use super::prelude::*;
 use super::statement::Rewritten;
 
@@ -75,6 +75,7 @@ impl Rewriter<'_> {
     fn is_gfortrans(&self, object: &Expr, statement: &Allocate) -> bool {
         is_sized_at_run_time(object.ty)
             || object.ty == Type::Unknown
+            || self.nameable_owner(object).is_some()
             || (statement.source.is_some() && !self.is_plainly_copied(object.ty))
     }
 
@@ -171,7 +172,7 @@ impl Rewriter<'_> {
                 return self.unknown(model.span);
             }
             let change = self.located(model)?;
-            return Ok(self.changed_expression(model, change).bounds());
+            return Ok(self.bounds_of(model, &self.changed_expression(model, change)));
         }
         let mut bounds = Vec::new();
         for (lower, upper) in &allocation.bounds {
@@ -188,6 +189,9 @@ impl Rewriter<'_> {
         errmsg: Option<&Expr>,
         place: Span,
     ) -> Result<Rewritten> {
+        if objects.iter().any(|object| has_finalised_device_data(self.program, object)) {
+            self.wait(place);
+        }
         if !objects.iter().any(|object| self.is_freed_directly(object)) {
             let patches = objects.iter().chain(stat).chain(errmsg).map(|variable| self.refer(variable));
             return Ok(Rewritten::Kept(patches.collect::<Result<Vec<_>>>()?.concat()));
@@ -211,6 +215,7 @@ impl Rewriter<'_> {
     /// Whatever has components to free or finalise is left to gfortran, whose `free` reaches the runtime.
     fn is_freed_directly(&self, object: &Expr) -> bool {
         self.program.memory_of(object).is_some()
+            && self.can_name(object.ty)
             && self.program.whole(object).is_some_and(|data| data.allocatable || data.pointer)
             && !(is_sized_at_run_time(object.ty)
                 || is_finalised(self.program, object.ty)

@@ -118,11 +118,20 @@ impl Rewriter<'_> {
 
     /// Whether a dummy counts on contiguous elements that gfortran will not see to, and the argument may lack them.
     fn needs_contiguity(&self, call: &Call, actual: &Expr, dummy: &Variable, is_ours_to_pack: bool) -> bool {
-        let Some(callee) = self.program.signature(call.procedure).filter(|_| is_ours_to_pack) else { return false };
-        let counts_on_it = match callee.target.is_kernel() {
+        let counts_on_it = match self.program.signature(call.procedure) {
+            _ if !is_ours_to_pack => false,
             // The kernel gets no more than an address, as one in C would.
-            true => callee.binding_name.is_some() && matches!(dummy.shape, Shape::Assumed(_)),
-            false => dummy.contiguous && !dummy.pointer && callee.target.on_host(),
+            Some(callee) if callee.target.is_kernel() && matches!(dummy.shape, Shape::Assumed(_)) => {
+                callee.binding_name.is_some()
+            }
+            Some(callee) if !matches!(dummy.shape, Shape::Explicit(_)) => {
+                dummy.contiguous && !dummy.pointer && callee.target.on_host()
+            }
+            // gfortran 12 to 14 take every associate name for contiguous.
+            _ => actual
+                .designator()
+                .and_then(|named| self.program.selector(named.base))
+                .is_some_and(|selector| selector.rank > 0 && !self.program.is_contiguous(selector)),
         };
         counts_on_it
             && (1..ANY_RANK).contains(&actual.rank)

@@ -136,7 +136,17 @@ impl Rewriter<'_> {
     /// An array that the runtime can read: where it lies if a descriptor can say that, and otherwise on the host.
     pub(super) fn elements(&mut self, array: &Expr) -> Result<host::Expr> {
         self.named_type(array.ty, array.span)?;
-        if self.program.is_plain_section(array) { self.place(array) } else { self.value(array) }
+        if self.program.is_plain_section(array) {
+            return self.place(array);
+        }
+        // gfortran 12 fails on some such variables as arguments, but not on their values.
+        let value = self.value(array)?;
+        Ok(match value.kind {
+            host::Kind::Written(_) => {
+                host::Expr::new(host::Kind::Parenthesized(Box::new(value.clone())), value.ty, value.rank)
+            }
+            _ => value,
+        })
     }
 
     /// A host temporary of the target's type that holds the value.

@@ -19,7 +19,7 @@ impl Rewriter<'_> {
         let (change, frame) = self.framed(|this| this.reference(call, expr.span, Some(expr)))?;
         let is_value =
             self.program.result_of(expr).is_none_or(|result| !result.pointer) && self.program.memory_of(expr).is_none();
-        let is_known = self.host_type(expr.ty) != host::Type::Unknown && expr.rank != ANY_RANK;
+        let is_known = self.can_name(expr.ty) && expr.rank != ANY_RANK;
         if frame.cleanup.is_empty() || !self.varying.is_empty() || !is_value || !is_known {
             self.frame.absorb(frame);
             return Ok(change);

@@ -48,6 +48,7 @@ impl Rewriter<'_> {
                 SpecKind::Namelist(groups) => {
                     groups.iter().flat_map(|(_, names)| names).for_each(|name| self.namelist_item(name))
                 }
+                SpecKind::Directive(ast::Directive::OpenMp { .. }) => _ = self.threadprivate(spec.span),
                 _ => {}
             }
         }
@@ -297,7 +298,7 @@ impl Rewriter<'_> {
     /// A converted variable has no storage yet while declarations are evaluated. An inquiry about its shape is put
     /// to a shadow variable of the same shape that needs none, a Cray pointee.
     fn specification_expression(&mut self, expr: &Expr, measured: &mut Vec<SymbolId>) -> Result<()> {
-        let mut operands = expr.operands();
+        let mut operands: Vec<Expr> = expr.operands().into_iter().cloned().collect();
         if let ExprKind::Intrinsic(intrinsic, _) = &expr.kind
             && intrinsic.class == Class::Inquiry
             && let Some(first) = operands
@@ -309,7 +310,8 @@ impl Rewriter<'_> {
                 measured.push(subject.base);
                 self.respellings.reword(subject.name, shape_shadow(&self.program[subject.base].name));
             }
-            operands.splice(..1, subject.operands());
+            let subscripts: Vec<Expr> = subject.operands().into_iter().cloned().collect();
+            operands.splice(..1, subscripts);
         } else if self.program.is_device_data(expr)
             || expr.designator().is_some_and(|named| self.is_converted(named.base))
         {
@@ -319,6 +321,19 @@ impl Rewriter<'_> {
             );
             return self.refuse(problem.hint("copy the value to a host variable, and use that"));
         }
-        operands.into_iter().try_for_each(|operand| self.specification_expression(operand, measured))
+        if let ExprKind::Call(call) = &expr.kind {
+            let is_passed_on = |(actual, dummy): (&Expr, Option<&Variable>)| {
+                let is_ready = actual.designator().is_some_and(|named| !self.is_converted(named.base));
+                is_ready
+                    && self.program.is_plain_section(actual)
+                    && dummy.is_some_and(|dummy| dummy.memory.is_some() && !dummy.value)
+            };
+            let pairs = self.program.argument_pairs(call);
+            operands = pairs
+                .flat_map(|pair| if is_passed_on(pair) { pair.0.operands() } else { vec![pair.0] })
+                .cloned()
+                .collect();
+        }
+        operands.iter().try_for_each(|operand| self.specification_expression(operand, measured))
     }
 }

@@ -11,6 +11,7 @@ impl Rewriter<'_> {
         let (mut targets, mut indices) = (Vec::new(), Vec::new());
         walk_statements(std::slice::from_ref(statement), &mut |inner| match &inner.kind {
             StmtKind::Assign { target, .. } => targets.push(target),
+            StmtKind::Call(_) => targets.extend(self.set_by_gfortran(inner)),
             StmtKind::Forall(control, _) => indices.extend(control.ranges.iter().map(|range| range.variable)),
             _ => {}
         });

@@ -81,7 +81,7 @@ impl Rewriter<'_> {
             return self.refuse(cannot_mirror(expr, self.sources));
         };
         let length = self.mirrored_length(expr, designator, false)?;
-        let mirror = self.mirror(&self.program.prefix(designator, length), usage)?;
+        let mirror = self.mirror(designator, length, usage)?;
         let mut substituted = expr.clone();
         substitute(self.program, &mut substituted, length, mirror);
         Ok(substituted)
@@ -99,7 +99,7 @@ impl Rewriter<'_> {
                     designator.path[..*length].last().map(|last| &last.kind),
                     Some(SelectorKind::Substring(..))
                 )
-                && !self.program.whole(&start).is_some_and(|data| data.shape.is_assumed_size())
+                && (!self.is_assumed_size(&start) || (!shared && self.last_subscript(designator, *length).is_some()))
                 && start.operands().into_iter().all(|subscript| self.is_steady(subscript))
         };
         let mut lengths = (0..=designator.path.len()).filter(suits);
@@ -109,10 +109,48 @@ impl Rewriter<'_> {
         }
     }
 
-    fn mirror(&mut self, original: &Expr, usage: Use) -> Result<SymbolId> {
+    fn is_assumed_size(&self, array: &Expr) -> bool {
+        self.program.whole(array).is_some_and(|data| data.shape.is_assumed_size())
+    }
+
+    /// What says how far the selector at `position` reaches in the last dimension, unless that changes in the statement.
+    fn last_subscript<'d>(&self, designator: &'d Designator, position: usize) -> Option<Vec<&'d Expr>> {
+        let SelectorKind::Subscripts(subscripts) = &designator.path.get(position)?.kind else { return None };
+        let ends: Vec<&Expr> = match subscripts.last()? {
+            Subscript::Index(index) => vec![index],
+            Subscript::Range(range) => range.lower.iter().chain(&range.upper).collect(),
+        };
+        ends.iter().all(|end| self.is_steady(end)).then_some(ends)
+    }
+
+    /// The data that a mirror stands for, and its bounds. Of an array of assumed size, that is as much as is named.
+    fn original(&mut self, designator: &Designator, length: usize) -> Result<(host::Expr, Vec<[host::Expr; 2]>)> {
+        let original = self.program.prefix(designator, length);
+        let data = self.place(&original)?;
+        let mut bounds = self.bounds_of(&original, &data);
+        let (Some(ends), Some([lower, upper]), true) =
+            (self.last_subscript(designator, length), bounds.last_mut(), self.is_assumed_size(&original))
+        else {
+            return Ok((data, bounds));
+        };
+        let mut reached = vec![lower.clone().apply(Operator::SUBTRACT, host::Expr::integer(1))];
+        for end in ends {
+            reached.push(self.value(end)?);
+        }
+        *upper = self.local(host::WIDE);
+        self.frame
+            .setup
+            .push(Operation::set(upper, host::Expr::intrinsic("maxval", vec![host::Expr::numbers(reached)])));
+        let mut subscripts = vec![host::Subscript::Range(Box::default()); original.rank - 1];
+        subscripts.push(host::Subscript::Range(Box::new([None, Some(upper.clone()), None])));
+        Ok((data.subscripted(subscripts), bounds))
+    }
+
+    fn mirror(&mut self, designator: &Designator, length: usize, usage: Use) -> Result<SymbolId> {
+        let original = &self.program.prefix(designator, length);
         let mirror = self.temporary_like(original, Variable { allocatable: true, ..Variable::default() })?;
-        let (copy, data) = (self.place(&mirror)?, self.place(original)?);
-        let allocate = HostAllocation::like(&copy, data.bounds(), &data);
+        let (copy, (data, bounds)) = (self.place(&mirror)?, self.original(designator, length)?);
+        let allocate = HostAllocation::like(&copy, bounds, &data);
         let depth = if original.ty.is_polymorphic() { Depth::Dynamic } else { Depth::Bytes };
         let (presence, site) = (self.presence(original)?, self.site(original.span, &[original.span; 2]));
         let transfer = |destination: &host::Expr, source: &host::Expr| Operation::Transfer {
@@ -153,7 +191,9 @@ impl Rewriter<'_> {
                 self.wait(variable.span);
                 continue;
             }
-            let shortest = self.mirrored_length(variable, designator, true)?;
+            let is_alone =
+                mentions.iter().filter_map(Expr::designator).filter(|other| other.base == designator.base).count() == 1;
+            let shortest = self.mirrored_length(variable, designator, !is_alone)?;
             let Some(array) = self.program.place_of(&self.program.prefix(designator, shortest)) else { continue };
             let overlaps = |other: &&Expr| {
                 self.program.place_of(other).is_some_and(|other| self.program.may_overlap(&array, &other))
@@ -163,7 +203,7 @@ impl Rewriter<'_> {
             let Some(start) = self.program.place_of(&original) else { continue };
             if !mirrors.iter().any(|(known, ..)| *known == start) {
                 self.check_mirrored_once(&original, mirrors.iter().map(|(known, ..)| known))?;
-                mirrors.push((start, length, self.mirror(&original, Use::Set)?));
+                mirrors.push((start, length, self.mirror(designator, length, Use::Set)?));
             }
         }
         self.varying.extend(mirrors.iter().map(|(.., mirror)| mirror));

@@ -74,6 +74,8 @@ struct Rewriter<'a> {
     frame: frame::Frame,
     /// The variables that change while that statement runs, such as the index of an implied DO.
     varying: Vec<SymbolId>,
+    /// The parallel regions that have begun so far.
+    teams: Vec<openmp::Team>,
     /// The symbols from this one on are not the user's.
     first_temporary: SymbolId,
     /// Sets this file's generated symbols apart from those of every other.
@@ -104,6 +106,7 @@ pub(crate) fn rewrite(program: &mut Program, sources: &cufc_syntax::Sources) -> 
         context: Context::default(),
         frame: frame::Frame::default(),
         varying: Vec::new(),
+        teams: Vec::new(),
         counter: 0,
         importing_scopes: HashSet::new(),
         module_procedures: Vec::new(),

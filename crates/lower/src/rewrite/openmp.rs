@@ -4,13 +4,19 @@
 //! or an ATOMIC.
 
 use cufc_ir::host::OpenMp;
-use cufc_sema::{Construct, walk_expressions};
+use cufc_sema::{Construct, ScopeKind, walk_expressions};
 
 use super::prelude::*;
 use super::text::words;
 
 /// The clauses under which gfortran copies the variables that they name.
 const COPYING: [&str; 4] = ["firstprivate", "lastprivate", "copyin", "copyprivate"];
+
+/// A parallel region.
+pub(super) struct Team {
+    end: u32,
+    private: Vec<SymbolId>,
+}
 
 /// A directive's name and clauses, in lower case and without blanks.
 struct Directive {
@@ -87,6 +93,25 @@ impl Rewriter<'_> {
         Ok(())
     }
 
+    /// Data of a module or a main program that has a fixed shape gets its storage once, on behalf of all threads.
+    pub(super) fn threadprivate(&mut self, span: Span) -> Result<()> {
+        let items = Directive::parse(self.sources.text(span)).items;
+        let names = items.iter().filter(|(clause, _)| clause == "threadprivate").map(|(_, name)| name);
+        let mut fixed = names.filter(|name| {
+            self.program.meanings(self.scope, name).first().is_some_and(|&symbol| self.is_converted(symbol))
+        });
+        match fixed.next().filter(|_| self.program[self.scope].kind != ScopeKind::Subprogram) {
+            Some(name) => {
+                let problem = Diagnostic::unsupported(
+                    span,
+                    format!("`{name}` is CUDA data of fixed shape, so it cannot be `threadprivate`"),
+                );
+                self.refuse(problem.hint("make it allocatable"))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn name_of_directive(&self, statement: &Stmt) -> Option<String> {
         matches!(statement.kind, StmtKind::Directive(_))
             .then(|| Directive::parse(self.sources.text(statement.span)).name)
@@ -149,14 +174,34 @@ impl Rewriter<'_> {
                 let written = self.sources.text(name).to_ascii_lowercase();
                 let is_visible = self.program.meanings(self.scope, &written).contains(&symbol);
                 if is_visible && !is_shared(&written) && !private.iter().any(|known| known.symbol() == Some(symbol)) {
-                    private.push(self.program.reference(symbol, name));
+                    let variable = self.program.reference(symbol, name);
+                    if self.is_copied_unasked(directive, symbol, span) {
+                        self.check_copied(&variable, "firstprivate")?;
+                    }
+                    private.push(variable);
                 }
             }
+        }
+        if directive.name.starts_with("parallel") {
+            let end = self.region(directive, following).last().map_or(span.end, |last| last.span.end);
+            self.teams.push(Team { end, private: private.iter().filter_map(Expr::symbol).collect() });
         }
         private.retain(|variable| self.program.memory_of(variable).is_some() || self.owns_cuda_data(variable));
         self.plan.copies_device_data |= private.iter().any(|variable| self.program.is_device_data(variable));
         let migrations = private.iter().map(|variable| self.migration(variable, span));
         Ok(migrations.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Whether a variable that no clause names is `firstprivate`. In a task it is, unless the whole team shares it.
+    fn is_copied_unasked(&self, directive: &Directive, symbol: SymbolId, place: Span) -> bool {
+        if let Some((_, default)) = directive.items.iter().find(|(clause, _)| clause == "default") {
+            return default == "firstprivate";
+        }
+        let is_static = self.program.variable(symbol).is_some_and(|data| data.save);
+        match self.teams.iter().rfind(|team| team.end > place.start) {
+            Some(team) => team.private.contains(&symbol),
+            None => !is_static,
+        }
     }
 
     /// Where a directive has a name as a whole word.
@@ -180,10 +225,10 @@ impl Rewriter<'_> {
             return Ok(());
         }
         let message =
-            format!("device data such as `{}` cannot be in a `{clause}` clause", self.sources.text(variable.span));
+            format!("device data such as `{}` cannot be copied as `{clause}` would", self.sources.text(variable.span));
         self.refuse(
             Diagnostic::unsupported(variable.span, message)
-                .hint("make it `private`, and assign to it inside the region"),
+                .hint("make it `shared`, or make it `private` and assign to it inside the region"),
         )
     }
 

@@ -24,7 +24,7 @@ impl Rewriter<'_> {
         let is_implied = || {
             program.has_component(expr.ty, &|part| part.allocatable && part.memory.is_some())
                 && self.has_known_layout(expr.ty)
-                && self.host_type(expr.ty) != host::Type::Unknown
+                && self.can_name(expr.ty)
         };
         self.is_owner(expr.ty) || (program.has_attribute(expr) && has_allocatables(program, expr.ty)) || is_implied()
     }
@@ -50,10 +50,16 @@ impl Rewriter<'_> {
         reallocates: bool,
         place: Span,
     ) -> Result<Vec<Operation>> {
+        // gfortran 12 gives such a value the components of the variable in it.
+        if let ExprKind::Parenthesized(inner) = &value.kind {
+            return self.assign_owner(target, inner, reallocates, place);
+        }
         let is_variable = |side: &Expr| side.designator().is_some() && self.program.is_plain_section(side);
         let is_alike = value.ty == target.ty || (value.rank == 0 && value.ty.derived() == target.ty.derived());
         let is_plain = is_variable(target) && is_variable(value) && is_alike && self.is_plainly_copied(target.ty);
-        let (Type::Derived(id), true) = (target.ty, is_plain && self.has_known_layout(target.ty)) else {
+        let (Type::Derived(id), true) =
+            (target.ty, is_plain && self.has_known_layout(target.ty) && self.can_name(target.ty))
+        else {
             return self.copy_by_gfortran(target, value, reallocates, place);
         };
         let (destination, source) = (self.place(target)?, self.place(value)?);
@@ -64,8 +70,10 @@ impl Rewriter<'_> {
         if !reallocates || value.rank < target.rank {
             return Ok(vec![copy]);
         }
-        let allocation =
-            HostAllocation { objects: vec![(destination.clone(), source.bounds())], ..HostAllocation::default() };
+        let allocation = HostAllocation {
+            objects: vec![(destination.clone(), self.bounds_of(value, &source))],
+            ..HostAllocation::default()
+        };
         let mut allocate = vec![Operation::HostAllocate(Box::new(allocation))];
         if self.program.memory_of(target).is_some() {
             allocate.extend(self.migration(target, place)?);
@@ -141,11 +149,16 @@ impl Rewriter<'_> {
 
     /// The operations that move a variable, if it is allocatable, and all that it owns from gfortran's heap.
     pub(super) fn migration(&mut self, variable: &Expr, place: Span) -> Result<Vec<Operation>> {
+        if let Some(owner) = self.nameable_owner(variable) {
+            return self.migration(&owner, place);
+        }
         let declared = self.program.whole(variable).cloned().unwrap_or_default();
         let has_contents = variable.ty.is_polymorphic()
             || (has_allocatables(self.program, variable.ty) && self.owns_cuda_data(variable));
         let operations = match variable.ty {
-            _ if declared.allocatable || variable.symbol().is_some_and(|symbol| self.is_converted(symbol)) => {
+            _ if (declared.allocatable && declared.ty == variable.ty)
+                || variable.symbol().is_some_and(|symbol| self.is_converted(symbol)) =>
+            {
                 self.migrate_object(variable, has_contents, None, place)?
             }
             Type::Derived(id) if has_contents => {
@@ -167,6 +180,9 @@ impl Rewriter<'_> {
         status: Option<&Status>,
         place: Span,
     ) -> Result<Vec<Operation>> {
+        if let Some(owner) = self.nameable_owner(variable) {
+            return self.migration(&owner, place);
+        }
         let (mut object, site) = (self.object(variable)?, self.site(place, &[variable.span]));
         let migrate = |what| Operation::Migrate { what, status: status.cloned(), site };
         if has_contents {
@@ -188,6 +204,21 @@ impl Rewriter<'_> {
                 Operation::MoveAllocation { from: between, to: original },
             ])
         })
+    }
+
+    /// For data whose type is private or hidden, the nearest object that owns it and has a type with a name here.
+    pub(super) fn nameable_owner(&self, data: &Expr) -> Option<Expr> {
+        let designator = data.designator().filter(|_| !self.can_name(data.ty))?;
+        let starts = (0..designator.path.len()).rev().map(|length| (length, self.program.prefix(designator, length)));
+        let is_owned = |(length, _): &(usize, Expr)| !matches!(designator.path[*length].kind, SelectorKind::Component(owner, index) if self.program[owner].components[index].data.pointer);
+        let suits = |start: &Expr| {
+            matches!(start.ty, Type::Derived(_)) && self.can_name(start.ty) && self.program.is_plain_section(start)
+        };
+        let as_declared = |start: Expr| Expr {
+            ty: if start.rank == 0 { start.ty.derived().map_or(start.ty, Type::Derived) } else { start.ty },
+            ..start
+        };
+        starts.take_while(is_owned).map(|(_, start)| as_declared(start)).find(suits)
     }
 
     /// Whether this is an allocatable string that a BIND(C) procedure has received.

@@ -88,3 +88,10 @@ pub(crate) fn back_static_data(program: &Program, device: &mut cufc_ir::Module) 
 pub(super) fn allocator_for(program: &Program, memory: DataAttribute, ty: Type) -> Allocator {
     allocator(Some(memory), || is_tended(program, ty))
 }
+
+/// Whether a finaliser may read device data when this ends, which it does on the host.
+pub(super) fn has_finalised_device_data(program: &Program, data: &Expr) -> bool {
+    (program.is_device_data(data) && is_finalised(program, data.ty))
+        || program
+            .has_component(data.ty, &|part| part.allocatable && part.on_device() && is_finalised(program, part.ty))
+}

@@ -57,6 +57,11 @@ impl Rewriter<'_> {
 
     fn statement(&mut self, statement: &Stmt) -> Result<(Rewritten, Frame)> {
         self.framed(|this| {
+            if let StmtKind::Call(call) = &statement.kind
+                && let Some(launch) = this.fused_call(call, statement.span)?
+            {
+                return Ok(Rewritten::Replaced(vec![launch]));
+            }
             let set = this.set_by_gfortran(statement);
             if !set.iter().any(|variable| this.program.is_device_data(variable)) {
                 // `read *, n, a(n)`
@@ -71,7 +76,7 @@ impl Rewriter<'_> {
     }
 
     /// The variables that a statement sets by gfortran's own code, unless it is an assignment, a WHERE or a FORALL.
-    fn set_by_gfortran<'s>(&self, statement: &'s Stmt) -> Vec<&'s Expr> {
+    pub(super) fn set_by_gfortran<'s>(&self, statement: &'s Stmt) -> Vec<&'s Expr> {
         fn items<'s>(list: &'s [Expr]) -> Vec<&'s Expr> {
             let inside =
                 |item: &'s Expr| if let ExprKind::ImpliedDo(_, inner) = &item.kind { items(inner) } else { vec![item] };
@@ -92,15 +97,20 @@ impl Rewriter<'_> {
                     .flat_map(|(_, actual)| actual)
                     .collect()
             }
-            StmtKind::Call(call) if self.program.is_host_intrinsic(call) => {
+            StmtKind::Call(call) => {
+                let is_elemental = self.program.signature(call.procedure).is_some_and(|callee| callee.elemental);
+                let is_set = |&(position, actual): &(usize, &Expr)| {
+                    let dummy = self.program.dummy(call, position);
+                    let is_for_host = is_elemental
+                        && dummy.is_some_and(|dummy| dummy.memory.is_none() && !dummy.ignore.contains('d'));
+                    (is_for_host || self.program.is_host_intrinsic(call)) && self.may_be_set(actual, dummy)
+                };
                 let pairs = call
                     .arguments
                     .iter()
                     .enumerate()
                     .filter_map(|(position, actual)| Some((position, actual.as_ref()?)));
-                let set =
-                    pairs.filter(|&(position, actual)| self.may_be_set(actual, self.program.dummy(call, position)));
-                set.map(|(_, actual)| actual).collect()
+                pairs.filter(is_set).map(|(_, actual)| actual).collect()
             }
             _ => Vec::new(),
         }
@@ -144,12 +154,21 @@ impl Rewriter<'_> {
                 }
                 patches
             }
-            StmtKind::Return if self.returns_managed_data() => {
+            StmtKind::Return | StmtKind::Exit(_) | StmtKind::Cycle(_) | StmtKind::Goto(_)
+                if self.may_leave_waiting_scope(statement) =>
+            {
                 self.wait(span);
                 Vec::new()
             }
             _ => self.read_all(statement.expressions())?,
         }))
+    }
+
+    fn may_leave_waiting_scope(&self, jump: &Stmt) -> bool {
+        let unit = self.program.unit_of(self.scope);
+        let mut blocks = self.program.enclosing(self.scope).take_while(|&scope| scope != unit);
+        blocks.any(|block| self.waits_at_end(block))
+            || (matches!(jump.kind, StmtKind::Return) && self.waits_at_end(unit))
     }
 
     fn operations(&self, span: Span, rewritten: Rewritten) -> Vec<Operation> {

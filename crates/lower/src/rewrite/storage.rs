@@ -4,11 +4,11 @@
 //! that a program can choose its device first.
 
 use cufc_ir::host::{AllocatedType, Depth, HostAllocation, Lifetime, Site};
-use cufc_sema::{Construct, LoopControl, ScopeKind, ScopeText, walk_expressions, walk_statements};
+use cufc_sema::{Construct, LoopControl, ScopeId, ScopeKind, ScopeText, walk_expressions, walk_statements};
 
 use super::declaration::initial_shadow;
 use super::frame::provided;
-use super::placement::{allocator_of, has_allocatables};
+use super::placement::{allocator_of, has_allocatables, has_finalised_device_data};
 use super::prelude::*;
 use super::text::digest;
 
@@ -42,7 +42,7 @@ impl Rewriter<'_> {
                 for entry in body.iter().filter(|statement| matches!(statement.kind, StmtKind::Entry)) {
                     self.enter_again(entry.span, [prologue.clone(), guards.clone()].concat());
                 }
-                if self.program[self.scope].kind == ScopeKind::Subprogram && self.returns_managed_data() {
+                if self.waits_at_end(self.scope) {
                     let end = text.contains.unwrap_or(text.end);
                     self.insert(end.start, Part::Opening, vec![Operation::Wait(self.site(end, &[]))]);
                 }
@@ -50,16 +50,20 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Whether the function at hand has a result in managed memory. Its callers take the value on the host, which is a copy
-    /// of the whole and so follows the kernels that fill it.
-    pub(super) fn returns_managed_data(&self) -> bool {
-        let result =
-            self.program[self.program.unit_of(self.scope)].signature.as_ref().and_then(|signature| signature.result);
-        result.filter(|&symbol| self.program.variable(symbol).is_some_and(|data| !data.pointer)).is_some_and(|symbol| {
-            let named = self.named(symbol);
-            self.program.has_attribute(&named)
-                && matches!(allocator_of(self.program, &named), Allocator::Managed | Allocator::Unified)
-        })
+    /// Whether the host may read what kernels have set as a scope ends: a result in managed memory, whose value the
+    /// caller takes, or device data for a finaliser.
+    pub(super) fn waits_at_end(&self, scope: ScopeId) -> bool {
+        let is_read = |&symbol: &SymbolId| {
+            let (Some(data), named) = (self.program.variable(symbol), self.named(symbol)) else { return false };
+            let is_shared = || {
+                self.program.has_attribute(&named)
+                    && matches!(allocator_of(self.program, &named), Allocator::Managed | Allocator::Unified)
+            };
+            !(data.pointer || data.dummy || data.save)
+                && ((data.result && is_shared()) || has_finalised_device_data(self.program, &named))
+        };
+        matches!(self.program[scope].kind, ScopeKind::Subprogram | ScopeKind::Block)
+            && self.program[scope].symbols.iter().any(is_read)
     }
 
     fn own_variables(&self) -> Vec<(SymbolId, Variable)> {

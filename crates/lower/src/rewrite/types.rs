@@ -36,6 +36,10 @@ impl Rewriter<'_> {
         }
     }
 
+    pub(super) fn can_name(&self, ty: Type) -> bool {
+        self.host_type(ty) != host::Type::Unknown
+    }
+
     /// A type that generated code must declare.
     pub(super) fn named_type(&mut self, ty: Type, span: Span) -> Result<host::Type> {
         match (self.host_type(ty), ty.derived()) {
@@ -75,6 +79,14 @@ impl Rewriter<'_> {
             }
             ty => Ok(host::Expr::integer(self.element_bytes(ty, expr.span)? as i64)),
         }
+    }
+
+    /// The bounds of `data`, which stands for `expr`. gfortran refuses `ubound` of a section of an assumed size.
+    pub(super) fn bounds_of(&self, expr: &Expr, data: &host::Expr) -> Vec<[host::Expr; 2]> {
+        if self.program.whole(expr).is_some() {
+            return data.bounds();
+        }
+        (1..=data.rank).map(|axis| [host::Expr::integer(1), data.measure("size", Some(axis))]).collect()
     }
 
     /// A whole allocatable or pointer, or a variable that has been made one.

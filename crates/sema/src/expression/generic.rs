@@ -231,6 +231,7 @@ impl Analyser<'_> {
             (None, Some(_)) if (actual.rank == 0 || signature.elemental) && dummy.rank() == 0 && only_read => {
                 Some(FETCHED)
             }
+            (None, Some(_)) if signature.elemental && signature.target.on_device() => Some(FETCHED),
             (Some(_), None) if actual.ty == Type::Unknown => Some(LENIENT),
             (Some(_), None) if matches!(actual.kind, ExprKind::Intrinsic(intrinsic, _) if intrinsic.name == "null") => {
                 Some(0)

@@ -11,7 +11,7 @@ use crate::intrinsic::Class;
 use crate::{
     BinaryOp, Block, Call, Designator, Expr, ExprKind, Place, Program, ScopeId, Selector, SelectorKind, Shape,
 };
-use crate::{Subscript, SymbolId, Type, Variable};
+use crate::{Intent, Stmt, StmtKind, Subscript, SymbolId, Type, Variable};
 
 /// Whether kernels compute with values of this type.
 pub fn suits_kernels(ty: Type) -> bool {
@@ -70,6 +70,41 @@ pub fn gather(program: &mut Program, sources: &Sources, scope: ScopeId, array: &
     let result = fusion.builder.capture(array, Mode::Returned, operand_dummy(array));
     let body = vec![assignment(fusion.element(result, None), fusion.fuse(array)?)];
     Ok(fusion.finish(body))
+}
+
+/// The region of a call of an elemental subroutine on device arrays, if kernels can address all its arguments.
+pub fn elemental_call(
+    program: &mut Program,
+    sources: &Sources,
+    scope: ScopeId,
+    call: &Call,
+    place: Span,
+) -> Result<Option<Region>> {
+    let pairs: Vec<(&Expr, bool)> =
+        program.argument_pairs(call).map(|(actual, dummy)| (actual, dummy.is_some_and(is_output))).collect();
+    let suits = |&(actual, is_set): &(&Expr, bool)| {
+        let is_addressed =
+            || actual.rank > 0 && is_selected_by_kernel(program, actual, true) && !program.is_optional_dummy(actual);
+        let is_alone = || {
+            pairs.iter().filter(|(other, _)| other.any(&mut |part| program.is_same_place(part, actual))).count() == 1
+        };
+        let has_list = actual.any(&mut |part| part.designator().is_some_and(Designator::has_vector_subscript));
+        suits_kernels(actual.ty) && !has_list && (!is_set || (is_addressed() && is_alone()))
+    };
+    let is_elemental =
+        program.signature(call.procedure).is_some_and(|callee| callee.elemental && callee.target.on_device());
+    let output = pairs.iter().find(|(actual, is_set)| *is_set && program.is_device_data(actual));
+    let Some(rank) = output.filter(|_| is_elemental && pairs.iter().all(suits)).map(|(actual, _)| actual.rank) else {
+        return Ok(None);
+    };
+    let mut fusion = Fusion::new(Builder::new(program, sources, scope, "call", rank, place));
+    let mut element = call.clone();
+    fusion.arguments(&mut element)?;
+    Ok(Some(fusion.finish(vec![Stmt { kind: StmtKind::Call(Box::new(element)), label: None, span: place }])))
+}
+
+fn is_output(dummy: &Variable) -> bool {
+    !dummy.value && dummy.intent != Some(Intent::In)
 }
 
 /// `target = value`, where `mask` holds.
@@ -162,8 +197,10 @@ impl<'a> Fusion<'a> {
     fn arguments(&mut self, call: &mut Call) -> Result<()> {
         for position in 0..call.arguments.len() {
             let is_optional = self.builder.program.dummy(call, position).is_some_and(|dummy| dummy.optional);
+            let is_set = self.builder.program.dummy(call, position).is_some_and(is_output);
             let Some(actual) = &mut call.arguments[position] else { continue };
             *actual = match self.builder.program.presence(actual).filter(|_| is_optional) {
+                _ if is_set && actual.rank > 0 => self.array_element(actual, Role::Update)?,
                 Some(_) if actual.rank > 0 => self.array_element(actual, Role::Optional)?,
                 Some(presence) => self.optional_scalar(actual, presence)?,
                 None => self.fuse(actual)?,

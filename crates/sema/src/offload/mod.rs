@@ -12,7 +12,7 @@ mod reduction;
 mod scalars;
 
 pub use elementwise::{
-    Assignment, gather, has_elementwise_operand, is_elementwise, is_selected_by_kernel, suits_kernels,
+    Assignment, elemental_call, gather, has_elementwise_operand, is_elementwise, is_selected_by_kernel, suits_kernels,
 };
 pub(crate) use kernel_loop::outline_kernel_loops;
 pub use reduction::{NORM_SCALE, Outcome, Reduction};

@@ -5,6 +5,7 @@
 
 use cufc_abi::entry::{along, operand_mode};
 use cufc_ir::host::{Declaration, Parameter, Passed, Procedure, ResultShape, Routine, Start};
+use cufc_sema::Call;
 use cufc_sema::offload::{self, Assignment, Capture, Mode, Region, Role, Space, Traversal};
 
 use crate::rewrite::fetch::raw;
@@ -163,11 +164,22 @@ impl Rewriter<'_> {
             let assignment = Assignment { target, value: &value, mask: mask.as_ref(), reallocates, place };
             let region = this.outline(|program, sources, scope| assignment.region(program, sources, scope))?;
             let mut operations = if reallocates { this.keep_lower_bounds(target, &value, place)? } else { Vec::new() };
-            let stub = this.begin_stub(&region)?;
-            let (callee, arguments) = this.finish_stub(&region, stub, Vec::new());
-            operations.push(Operation::Call(callee.call(arguments)));
+            operations.push(this.run(&region)?);
             Ok(operations)
         })
+    }
+
+    /// The kernel for a call of an elemental subroutine, if it can have one.
+    pub(in crate::rewrite) fn fused_call(&mut self, call: &Call, place: Span) -> Result<Option<Operation>> {
+        let region =
+            self.outline(|program, sources, scope| offload::elemental_call(program, sources, scope, call, place))?;
+        region.map(|region| self.run(&region)).transpose()
+    }
+
+    fn run(&mut self, region: &Region) -> Result<Operation> {
+        let stub = self.begin_stub(region)?;
+        let (callee, arguments) = self.finish_stub(region, stub, Vec::new());
+        Ok(Operation::Call(callee.call(arguments)))
     }
 
     /// The runtime finds overlap only among operands, and an array with a vector subscript is none. So what may overlap
