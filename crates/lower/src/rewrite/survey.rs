@@ -6,7 +6,7 @@ use super::prelude::*;
 
 #[derive(Default)]
 pub(super) struct Survey {
-    /// Where the statements that the host executes name device data.
+    /// Where the statements that the host executes name device data: within the name that puts it on the device.
     pub device_names: Vec<u32>,
     /// Whether the file has objects with components in device memory, which gfortran may copy.
     pub copies_device_data: bool,
@@ -40,7 +40,12 @@ impl Survey {
     fn expression(&mut self, program: &Program, owners: &[bool], expr: &Expr) {
         let is_on_device = program.is_device_data(expr);
         if is_on_device {
-            self.device_names.push(expr.span.start);
+            let starts = expr
+                .designator()
+                .into_iter()
+                .flat_map(|named| (0..=named.path.len()).map(|length| program.prefix(named, length)));
+            let first = starts.into_iter().find(|start| program.is_device_data(start));
+            self.device_names.push(first.map_or(expr.span.start, |start| start.span.end.saturating_sub(1)));
         }
         self.copies_device_data |= expr.ty.derived().is_some_and(|id| owners[id.0 as usize])
             || (is_on_device && super::placement::has_allocatables(program, expr.ty));
