@@ -52,6 +52,9 @@ impl Speller<'_> {
             Operation::Point { pointer, target } => {
                 format!("{} => {}", self.expression(pointer), self.expression(target))
             }
+            Operation::Mention(variable) => {
+                format!("if ({} < 0) continue", self.expression(&variable.measure("storage_size", None)))
+            }
             Operation::Nullify(pointer) => format!("nullify({})", self.expression(pointer)),
             Operation::HostAllocate(allocation) => self.host_allocate(allocation),
             Operation::HostDeallocate { object, status } => {

@@ -82,6 +82,8 @@ pub enum Operation {
 
     /// The user's own statement.
     Statement(Written),
+    /// Names a variable, and does nothing.
+    Mention(Expr),
     /// A reference to one of the user's subroutines.
     Invoke(Expr),
     /// An assignment that gfortran carries out.

@@ -133,6 +133,7 @@ fn describe(operation: &Operation) -> String {
         Operation::Invoke(reference) => format!("call {reference}"),
         Operation::Set { target, value } => format!("{target} = {value}"),
         Operation::Point { pointer, target } => format!("{pointer} => {target}"),
+        Operation::Mention(variable) => format!("mention {variable}"),
         Operation::Nullify(pointer) => format!("nullify {pointer}"),
         Operation::HostAllocate(new) => {
             let objects = list(new.objects.iter().map(|(object, bounds)| format!("{object}{}", shape(bounds))));

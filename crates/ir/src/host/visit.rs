@@ -72,7 +72,7 @@ impl Operation {
             Operation::Invoke(reference) => vec![Place(reference)],
             Operation::Set { target, value } => values([target, value]),
             Operation::Point { pointer, target } => vec![Place(pointer), Place(target)],
-            Operation::Nullify(pointer) => vec![Place(pointer)],
+            Operation::Nullify(variable) | Operation::Mention(variable) => vec![Place(variable)],
             Operation::HostAllocate(new) => {
                 let places = new.objects.iter().map(|(object, _)| object).chain(&new.mold).map(Place);
                 let bounds = new.objects.iter().flat_map(|(_, bounds)| bounds.iter().flatten());

@@ -63,21 +63,20 @@ impl Rewriter<'_> {
     }
 
     /// gfortran takes a variable without a declaration for a BLOCK's own if that is where it first meets it, and generated
-    /// code puts BLOCKs around statements.
-    pub(super) fn declare_implicit_variables(&mut self, text: &ScopeText) {
-        let mut declarations = Vec::new();
-        for &id in &self.program[self.scope].symbols {
-            let (symbol, ty) = (&self.program[id], self.program.variable(id).map(|data| self.host_type(data.ty)));
-            let is_implicit =
-                symbol.span.start >= text.execution_start.start && !self.program.explicitly_typed.contains(&id);
-            if let Some(ty) = ty.filter(|ty| is_implicit && *ty != host::Type::Unknown)
-                && self.program.variable(id).is_some_and(|data| !data.dummy && !data.result && data.rank() == 0)
-            {
-                let declaration = host::Declaration::scalar(&symbol.name, ty, Vec::new());
-                declarations.push(Operation::Declare(Specification::Variable(declaration)));
-            }
-        }
-        self.insert(text.execution_start.start, Part::Declarations, declarations);
+    /// code puts BLOCKs around statements. So each is mentioned ahead of all edits from `first_edit` on.
+    pub(super) fn mention_implicit_variables(&mut self, text: &ScopeText, first_edit: usize) {
+        let is_unmentioned = |&&id: &&SymbolId| {
+            self.program[id].span.start >= text.execution_start.start
+                && !self.program.explicitly_typed.contains(&id)
+                && self.program.variable(id).is_some_and(|data| data.ty != Type::Unknown && !data.dummy && !data.result)
+        };
+        let names = self.program[self.scope].symbols.iter().filter(is_unmentioned);
+        let mentions =
+            names.map(|&id| Operation::Mention(host::Expr::name(&self.program[id].name, host::Type::Unknown, 0)));
+        let (mentions, count) = (mentions.collect(), self.plan.edits.len());
+        self.insert(text.execution_start.start, Part::Prologue, mentions);
+        let added = self.plan.edits.len() - count;
+        self.plan.edits[first_edit..].rotate_right(added);
     }
 
     fn declared(&self, name: &ast::Name) -> Option<(SymbolId, &Variable)> {

@@ -133,8 +133,8 @@ impl Rewriter<'_> {
                 this.blank_cuda_prefixes(text);
                 let earlier_edits = this.plan.edits.len();
                 this.scope_contents(text, &body);
-                if this.plan.edits.len() > earlier_edits {
-                    this.declare_implicit_variables(text);
+                if this.plan.edits.len() > earlier_edits && !body.is_empty() {
+                    this.mention_implicit_variables(text, earlier_edits);
                 }
                 this.program[scope].subprograms.clone().into_iter().for_each(|inner| this.unit(inner));
             } else {

@@ -146,8 +146,10 @@ impl Rewriter<'_> {
                 for value in reads {
                     // An internal file must be a variable.
                     let is_text = matches!(value.ty, Type::Character { .. }) && value.designator().is_some();
-                    let value = if is_text && self.is_steady(value) { &self.readable(value)? } else { value };
-                    patches.extend(self.read(value)?);
+                    patches.extend(match is_text && self.is_steady(value) {
+                        true => self.readable(value).and_then(|variable| self.set_on_host(&variable))?,
+                        false => self.read(value)?,
+                    });
                 }
                 for variable in writes {
                     patches.extend(self.set_on_host(variable)?);
