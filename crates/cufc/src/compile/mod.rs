@@ -14,7 +14,7 @@ use std::process::Command;
 use cufc_syntax::{Diagnostic, Form, Severity, Sources, ast};
 
 use crate::options::{Mode, Options, default_output};
-use crate::products::assembly::{Additions, Note};
+use crate::products::assembly::{Additions, Note, mend_block_symbols};
 use crate::products::{STAMP, host_lines, module_file};
 use crate::support::failure::{self, Context, Failure, Result};
 use crate::support::{cache, publish, scratch};
@@ -296,6 +296,7 @@ impl<'a> Compiler<'a> {
 
     fn assemble(&self, assembly: &Path, translation: &Translation, loader: &Loader, output: &Path) -> Result<()> {
         let mut text = scratch::read(assembly)?;
+        mend_block_symbols(&mut text);
         let mut notes: Vec<_> = loader.bundled_used.iter().map(|bundled| Note::Uses(bundled.stem.to_owned())).collect();
         if self.options.device.check {
             text = host_lines::with_table(&text);

@@ -97,17 +97,33 @@ impl Additions<'_> {
     }
 }
 
-/// The symbols of the tables of types that gfortran's assembly defines or refers to. Those of a BLOCK's types hold an
-/// `@`, which an operand cannot.
+/// gfortran names what it makes for a BLOCK's type like `__vtab_block@1_T`, which no assembler takes.
+pub fn mend_block_symbols(assembly: &mut [u8]) {
+    const PREFIX: &[u8] = b"_block@";
+    for line in assembly.split_mut(|&byte| byte == b'\n') {
+        if !line.contains(&b'@') || is_text(&String::from_utf8_lossy(line)) {
+            continue;
+        }
+        for at in PREFIX.len()..line.len() {
+            if line[..at].ends_with(PREFIX) && line[at].is_ascii_digit() {
+                line[at - 1] = b'.';
+            }
+        }
+    }
+}
+
+fn is_text(line: &str) -> bool {
+    [".string", ".ascii", ".file", "#"].iter().any(|start| line.trim_start().starts_with(start))
+}
+
+/// The symbols of the tables of types that gfortran's assembly defines or refers to.
 fn type_tables(assembly: &[u8]) -> BTreeSet<String> {
     let assembly = String::from_utf8_lossy(assembly);
-    let is_text = |line: &&str| {
-        [".string", ".ascii", ".file", ".section", "#"].iter().any(|start| line.trim_start().starts_with(start))
-    };
-    let lines = assembly.lines().filter(|line| line.contains("__vtab_") && !is_text(line));
+    let lines =
+        assembly.lines().filter(|line| line.contains("__vtab_") && !is_text(line) && !line.contains(".section"));
     let words =
         lines.flat_map(|line| line.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter)));
-    words.filter(|word| word.contains("__vtab_") && !word.ends_with("__vtab_block")).map(str::to_owned).collect()
+    words.filter(|word| word.contains("__vtab_")).map(str::to_owned).collect()
 }
 
 fn section(out: &mut String, name: &str, bytes: &[u8]) {

@@ -37,12 +37,15 @@ fn derived_number(program: &Program, id: TypeId) -> Option<u32> {
         return Some(type_number(&device_name(program, id)));
     }
     let (initial, rest) = name.split_at_checked(1).filter(|_| program[scope].kind != ScopeKind::Block)?;
-    let owner = if program[scope].text.as_ref().is_some_and(|text| text.header.is_none()) {
-        "MAIN__"
-    } else {
-        &program[scope].name
+    let outermost = program.enclosing(scope).last().filter(|&outermost| outermost != scope);
+    let owner = match outermost {
+        Some(ancestor) if program[scope].kind == ScopeKind::Module => {
+            format!("{}.{}", program[ancestor].name, program[scope].name)
+        }
+        _ if program[scope].text.as_ref().is_some_and(|text| text.header.is_none()) => "MAIN__".to_owned(),
+        _ => program[scope].name.clone(),
     };
-    Some(type_number(&format!("{}_{}{rest}", owner.replace('@', "."), initial.to_ascii_uppercase())))
+    Some(type_number(&format!("{owner}_{}{rest}", initial.to_ascii_uppercase())))
 }
 
 impl Emitter {

@@ -79,7 +79,7 @@ impl Emitter {
 }
 
 impl FunctionLowerer<'_> {
-    fn buffer(&mut self, length: Operand) -> Operand {
+    pub fn buffer(&mut self, length: Operand) -> Operand {
         self.temporary(
             Element { ty: Type::Character { kind: 1, length: None }, bytes: length, align: 1, dynamic: None },
             &[],

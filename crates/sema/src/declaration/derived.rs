@@ -24,6 +24,7 @@ impl Analyser<'_> {
             parts: 0,
             has_final: false,
             is_abstract: has(|kind| matches!(kind, AttributeKind::Abstract)),
+            is_parameterised: !definition.parameters.is_empty(),
             sequence: definition.sequence || has(|kind| matches!(kind, AttributeKind::Bind(_))),
             layout: None,
         });
@@ -82,7 +83,9 @@ impl Analyser<'_> {
 
     fn inherit(&mut self, id: TypeId, parent: TypeId) {
         let (components, has_final) = (self.program[parent].components.clone(), self.program[parent].has_final);
+        let is_parameterised = self.program[parent].is_parameterised;
         let child = &mut self.program[id];
+        child.is_parameterised |= is_parameterised;
         (child.parent, child.components, child.has_final) = (Some(parent), components, has_final);
     }
 
@@ -110,7 +113,7 @@ impl Analyser<'_> {
                 other => data.initialised = other.is_some(),
             }
             self.imply_managed(&mut data);
-            self.check_component(&entity.name, &data);
+            self.check_component(owner, &entity.name, &data);
             self.add_component(owner, &entity.name, data);
         }
     }

@@ -4,10 +4,7 @@ use cufc_syntax::ast::{self, AttributeKind, Initializer, Length, TypeKind, Upper
 use cufc_syntax::{Diagnostic, Span};
 
 use crate::analyser::Analyser;
-use crate::{Bounds, Constant, DataAttribute, Expr, Shape, SymbolId, SymbolKind, Type, Variable, fold};
-
-/// The most values that DATA statements are followed for.
-const MOST_DATA_VALUES: usize = 1 << 20;
+use crate::{Bounds, DataAttribute, Expr, Shape, SymbolId, SymbolKind, Type, Variable, fold};
 
 /// A type specification, resolved.
 #[derive(Clone, Default)]
@@ -42,10 +39,7 @@ impl Analyser<'_> {
             match &entity.initializer {
                 Some(Initializer::Value(value)) => self.initialise(symbol, value),
                 Some(Initializer::Pointer(_)) => self.update(symbol, |variable| variable.initialised = true),
-                Some(Initializer::Data(values)) => {
-                    let mut values = self.data_values(values).map(Vec::into_iter);
-                    self.initialise_from_list(symbol, &mut values);
-                }
+                Some(Initializer::Data(values)) => self.initialise_from_list(symbol, values),
                 None => {}
             }
         }
@@ -243,11 +237,8 @@ impl Analyser<'_> {
         {
             *length = given;
         }
-        let bits = self.boz_bits.get(&expr.span).and_then(|&bits| match variable.ty {
-            Type::Integer(kind) => Some(Constant::Integer(fold::wrap(bits as i64, kind))),
-            other => fold::real_from_bits(bits, other),
-        });
-        let Some(value) = bits.or_else(|| fold::convert(&value?, variable.ty)) else { return };
+        let item = fold::DataItem { repeat: 1, value, bits: self.boz_bits.get(&expr.span).copied() };
+        let Some(value) = item.converted(variable.ty) else { return };
         if let Shape::Explicit(bounds) = &mut variable.shape {
             for (each, extent) in bounds.iter_mut().zip(value.extents()).filter(|(each, _)| each.upper.is_none()) {
                 let upper = each.lower.integer().and_then(|lower| lower.checked_add(extent - 1));
@@ -261,33 +252,6 @@ impl Analyser<'_> {
             Some(extents) if value.extents().is_empty() || value.extents() == extents => Some(value),
             _ => None,
         };
-    }
-
-    pub(super) fn data_values(&mut self, written: &[ast::DataValue]) -> Option<Vec<Constant>> {
-        let mut values = Vec::new();
-        for each in written {
-            let count = each.repeat.as_ref().map_or(Some(1), |repeat| self.constant_integer(repeat))?;
-            let count = usize::try_from(count).ok().filter(|count| values.len() + count <= MOST_DATA_VALUES)?;
-            let value = self.evaluate(&each.value).0?;
-            self.program.afford(count * fold::weight(&value))?;
-            values.extend(std::iter::repeat_n(value, count));
-        }
-        Some(values)
-    }
-
-    /// Takes a variable's values from the front of a DATA list, which becomes `None` once it cannot be followed.
-    pub(super) fn initialise_from_list(&mut self, symbol: SymbolId, values: &mut Option<std::vec::IntoIter<Constant>>) {
-        self.settle(symbol);
-        let initial = self.program.variable(symbol).zip(values.as_mut()).and_then(|(variable, values)| {
-            let extents = variable.shape.constant_extents()?;
-            let count = fold::element_count(&extents)?;
-            let taken = fold::gather(values.take(count).map(|value| fold::convert(&value, variable.ty)))?;
-            (taken.len() == count).then(|| fold::shaped(extents, taken))
-        });
-        if initial.is_none() {
-            *values = None;
-        }
-        self.update(symbol, |variable| (variable.initialised, variable.initial) = (true, initial));
     }
 
     /// Under `-gpu=mem:managed`, makes an allocatable or pointer managed if kernels could use its type.

@@ -1,5 +1,6 @@
 //! The specification part.
 
+mod data;
 mod derived;
 mod entity;
 mod procedure;
@@ -22,6 +23,12 @@ impl Analyser<'_> {
             }
         }
         specs.iter().for_each(|spec| self.specification(spec));
+        // A variable may get its attributes after its DATA statement.
+        for spec in specs {
+            if let SpecKind::Data(sets) = &spec.kind {
+                sets.iter().for_each(|set| self.data_set(set));
+            }
+        }
         for reference in std::mem::replace(&mut self.forward_references, earlier) {
             self.resolve_forward(reference);
         }
@@ -72,7 +79,9 @@ impl Analyser<'_> {
                     self.add_symbol(self.scope, &group.text, group.span, SymbolKind::Opaque);
                 }
             }
-            SpecKind::Data(sets) => sets.iter().for_each(|set| self.data_set(set)),
+            SpecKind::Data(sets) => {
+                sets.iter().flat_map(|set| &set.objects).flat_map(base_names).for_each(|name| _ = self.entity(name))
+            }
             SpecKind::CrayPointer(pairs) => {
                 pairs.iter().for_each(|(address, pointee)| self.cray_pointer(address, pointee))
             }
@@ -221,20 +230,6 @@ impl Analyser<'_> {
         }
         let symbol = self.shaped_entity(pointee, None);
         self.update(symbol, |variable| variable.cray_pointer = Some(pointer));
-    }
-
-    /// Works out the values of whole variables. Anything else is merely marked as initialised.
-    fn data_set(&mut self, set: &ast::DataSet) {
-        let mut values = self.data_values(&set.values).map(Vec::into_iter);
-        for object in &set.objects {
-            if object.as_name().is_none() {
-                values = None;
-            }
-            for name in base_names(object) {
-                let symbol = self.entity(name);
-                self.initialise_from_list(symbol, &mut values);
-            }
-        }
     }
 
     fn declarative_directive(&mut self, directive: &Directive) {

@@ -6,9 +6,7 @@ use cufc_syntax::{Diagnostic, Span, limits};
 use super::generic::Candidate;
 use crate::analyser::Analyser;
 use crate::intrinsic::{self, Class, Intrinsic};
-use crate::{
-    ANY_RANK, Call, Expr, ExprKind, Origin, Route, StmtKind, Subscript, Symbol, SymbolId, SymbolKind, Type, TypeId,
-};
+use crate::{ANY_RANK, Call, Expr, ExprKind, Origin, Route, StmtKind, Subscript, Symbol, SymbolId, SymbolKind, Type};
 
 #[derive(Clone)]
 pub(crate) struct Actual {
@@ -63,13 +61,14 @@ impl Analyser<'_> {
         // `use iso_c_binding, only: address => c_loc`
         let declared =
             meanings.iter().map(|&id| &self.program[id]).find(|symbol| matches!(symbol.kind, SymbolKind::Intrinsic));
-        let standard_name = declared.map_or(&name.text, |symbol| &symbol.name);
+        let standard_name = declared.map_or(&name.text, |symbol| &symbol.name).clone();
         if let Some(intrinsic) =
-            Intrinsic::named(standard_name).filter(fits).filter(|_| !meanings.iter().any(hides_intrinsic))
+            Intrinsic::named(&standard_name).filter(fits).filter(|_| !meanings.iter().any(hides_intrinsic))
         {
             let intrinsic = self.status_inquiry(intrinsic, &actuals, name.span);
             self.respell_for_logicals(intrinsic, &actuals, name.span, span);
-            return Resolved(self.intrinsic_reference(intrinsic, actuals, span));
+            let reference = self.intrinsic_reference(intrinsic, actuals, span);
+            return Resolved(self.specific_result(&standard_name, reference));
         }
         if !candidates.is_empty() {
             self.report_no_specific(name, &candidates, &actuals);
@@ -270,41 +269,6 @@ impl Analyser<'_> {
         }
         actuals.insert(0, Actual { keyword: None, value: object });
         self.unseen_call(name, actuals, span)
-    }
-
-    fn structure(&mut self, ty: TypeId, actuals: Vec<Actual>, span: Span) -> Expr {
-        let components = self.program[ty].components.clone();
-        let mut values: Vec<Option<Expr>> = vec![None; components.len()];
-        let places: Option<Vec<usize>> = (actuals.iter().enumerate())
-            .map(|(position, actual)| match &actual.keyword {
-                Some(keyword) => components.iter().position(|component| component.name == *keyword),
-                None => Some(position).filter(|&position| position < components.len()),
-            })
-            .collect();
-        let Some(places) = places else {
-            let given = actuals.into_iter().map(|actual| actual.value).collect();
-            let unresolved =
-                self.invalid(span, given, format!("these are not the components of `{}`", self.program[ty].name));
-            return Expr { ty: Type::Derived(ty), rank: 0, ..unresolved };
-        };
-        for (place, actual) in places.into_iter().zip(actuals) {
-            values[place] = Some(self.convert(actual.value, components[place].data.ty));
-        }
-        for (value, component) in values.iter_mut().zip(&components).filter(|(value, _)| value.is_none()) {
-            let data = &component.data;
-            *value = data.initial.clone().map(|default| Expr::from_constant(default, data.ty, span));
-            if value.is_none()
-                && !data.allocatable
-                && !data.initialised
-                && !self.program.has_component(data.ty, &|part| part.initialised)
-            {
-                self.refuse(Diagnostic::error(
-                    span,
-                    format!("component `{}` has no value here, and no default", component.name),
-                ));
-            }
-        }
-        Expr::new(ExprKind::Structure(values), Type::Derived(ty), 0, span)
     }
 }
 

@@ -6,7 +6,7 @@ use cufc_syntax::{Diagnostic, Span};
 use crate::analyser::Analyser;
 use crate::intrinsic::Intrinsic;
 use crate::{ANY_RANK, Constant, Designator, Expr, ExprKind, Range, Selector, SelectorKind, Subscript, SymbolId};
-use crate::{SymbolKind, ThreadQuantity, Type};
+use crate::{Symbol, SymbolKind, ThreadQuantity, Type, Variable};
 
 pub(super) const THREAD_QUANTITIES: [(&str, ThreadQuantity); 4] = [
     ("threadidx", ThreadQuantity::ThreadIdx),
@@ -20,6 +20,11 @@ const WARP_SIZE: i64 = cufc_abi::device::WARP_SIZE as i64;
 /// Whether device code knows a name without any USE.
 pub(crate) fn is_built_in(name: &str) -> bool {
     name == "warpsize" || THREAD_QUANTITIES.iter().any(|each| each.0 == name) || Intrinsic::named(name).is_some()
+}
+
+fn substring_length(first: &Option<Expr>, last: &Option<Expr>, whole: Option<i64>) -> Option<i64> {
+    let (first, last) = (first.as_ref().map_or(Some(1), Expr::integer)?, last.as_ref().map_or(whole, Expr::integer)?);
+    Some(last.saturating_sub(first).saturating_add(1).max(0))
 }
 
 impl Analyser<'_> {
@@ -163,11 +168,7 @@ impl Analyser<'_> {
                     SelectorKind::Subscripts(subscripts)
                 }
                 (Type::Character { kind, length }, [Subscript::Range(range)]) => {
-                    let first = range.lower.as_ref().map_or(Some(1), Expr::integer);
-                    let last = range.upper.as_ref().map_or(length, Expr::integer);
-                    let length =
-                        first.zip(last).map(|(first, last)| last.saturating_sub(first).saturating_add(1).max(0));
-                    object.ty = Type::Character { kind, length };
+                    object.ty = Type::Character { kind, length: substring_length(&range.lower, &range.upper, length) };
                     SelectorKind::Substring(range.lower.clone(), range.upper.clone())
                 }
                 _ => return self.invalid(object.span, vec![object], format!("`{}` is not an array", part.name.text)),
@@ -183,6 +184,23 @@ impl Analyser<'_> {
         object
     }
 
+    /// `'0123456789'(i:i)` is a part of a constant without a name.
+    pub(super) fn literal_substring(&mut self, literal: &ast::Expr, ends: [Option<&ast::Expr>; 2], span: Span) -> Expr {
+        let literal = self.expression(literal);
+        let [first, last] = ends.map(|end| end.map(|end| self.integer_expression(end)));
+        let Type::Character { kind, length } = literal.ty else { return Expr { span, ..literal } };
+        let ty = Type::Character { kind, length: substring_length(&first, &last, length) };
+        if !self.in_device_code && first.iter().chain(&last).any(|end| end.constant().is_none()) {
+            return Expr::new(ExprKind::Opaque([literal].into_iter().chain(first).chain(last).collect()), ty, 0, span);
+        }
+        let constant =
+            Variable { ty: literal.ty, parameter: true, initial: literal.constant().cloned(), ..Variable::default() };
+        let kind = SymbolKind::Variable(Box::new(constant));
+        let base = self.program.add_symbol(Symbol { name: "literal".to_owned(), span, scope: self.scope, kind });
+        let path = vec![Selector { kind: SelectorKind::Substring(first, last), span }];
+        Expr::new(ExprKind::Variable(Designator { base, name: literal.span, path }), ty, 0, span)
+    }
+
     fn with_declaration(&self, problem: Diagnostic, object: &Expr) -> Diagnostic {
         let declared = object.designator().map(|own| match own.path.last().map(|last| &last.kind) {
             Some(&SelectorKind::Component(owner, index)) => self.program[owner].components[index].span,
@@ -193,7 +211,7 @@ impl Analyser<'_> {
 
     /// Only a warning, since the statement may never run. A dummy's last bound is by old custom often too small.
     fn check_constant_subscripts(&mut self, array: &Expr, subscripts: &[Subscript]) {
-        let checked = |own: &&crate::Variable| self.in_device_code && !own.dummy && own.cray_pointer.is_none();
+        let checked = |own: &&Variable| self.in_device_code && !own.dummy && own.cray_pointer.is_none();
         let bounds = self.program.whole(array).filter(checked).and_then(|own| own.shape.constant_bounds());
         for (subscript, (lower, upper)) in subscripts.iter().zip(bounds.unwrap_or_default()) {
             if let Subscript::Index(index) = subscript

@@ -50,6 +50,18 @@ impl Analyser<'_> {
         Expr::new(ExprKind::Intrinsic(intrinsic, arguments), ty, rank, span)
     }
 
+    /// Four specific names convert what their generic gives: `amax0(i, j)` is `real(max(i, j))`.
+    pub(super) fn specific_result(&mut self, name: &str, generic: Expr) -> Expr {
+        let (conversion, ty) = match name {
+            "amax0" | "amin0" => ("real", Type::Real(self.default_real_kind())),
+            "max1" | "min1" => ("int", Type::Integer(self.default_integer_kind())),
+            _ => return generic,
+        };
+        let (rank, span) = (generic.rank, generic.span);
+        let generic = self.folded(generic);
+        Expr { rank, ..Expr::intrinsic(conversion, vec![generic], ty, span) }
+    }
+
     /// The standard gives the same keyword to the arguments that have the same demands.
     fn check_intrinsic_arguments(&mut self, intrinsic: &Intrinsic, arguments: &[Option<Expr>]) {
         type Demand = (&'static [&'static str], &'static str, fn(&Expr) -> bool);

@@ -6,6 +6,7 @@ mod generic;
 mod intrinsic;
 mod mismatch;
 mod operator;
+mod structure;
 mod undeclared;
 
 pub(crate) use call::{Actual, Resolved};
@@ -78,10 +79,7 @@ impl Analyser<'_> {
             ast::ExprKind::Complex(re, im) => Some(self.complex_literal(re, im, span)),
             ast::ExprKind::Designator(designator) => Some(self.designator(designator)),
             ast::ExprKind::Substring { literal, lower, upper } => {
-                let parts = [Some(literal), lower.as_ref(), upper.as_ref()].into_iter().flatten();
-                let parts = parts.map(|part| self.expression(part)).collect();
-                self.refuse(Diagnostic::unsupported(span, "a substring of a literal in device code"));
-                Some(Expr::new(ExprKind::Opaque(parts), Type::Character { kind: 1, length: None }, 0, span))
+                Some(self.literal_substring(literal, [lower.as_deref(), upper.as_deref()], span))
             }
             ast::ExprKind::Array { type_spec, items } => {
                 Some(self.array_constructor(type_spec.as_deref(), items, span))
@@ -117,7 +115,7 @@ impl Analyser<'_> {
         self.evaluate(written).0?.integer()
     }
 
-    /// Replaces an expression by its value, if its operands allow. A whole named array keeps its name and bounds.
+    /// Replaces an expression by its value, if its operands allow. A whole array or array component keeps its bounds.
     fn folded(&mut self, expr: Expr) -> Expr {
         let named = |each: &Expr| {
             each.designator().and_then(|own| self.program.variable(own.base)).is_some_and(|base| base.parameter)
@@ -126,7 +124,7 @@ impl Analyser<'_> {
         let promising = match &expr.kind {
             ExprKind::Constant(_) => false,
             ExprKind::Structure(_) if self.program.has_component(expr.ty, &|part| part.allocatable) => false,
-            ExprKind::Variable(designator) => named(&expr) && (expr.rank == 0 || !designator.path.is_empty()),
+            ExprKind::Variable(_) => named(&expr) && self.program.whole(&expr).is_none_or(|whole| whole.rank() == 0),
             ExprKind::Intrinsic(intrinsic, _) if intrinsic.class == Class::Inquiry => true,
             _ => expr.operands().into_iter().map(Expr::unconverted).all(|each| {
                 matches!(each.kind, ExprKind::Constant(_) | ExprKind::ImpliedDo(..)) || named(each) || is_null(each)

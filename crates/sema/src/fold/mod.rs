@@ -2,16 +2,19 @@
 
 mod arithmetic;
 mod array;
+mod data;
 mod elemental;
+mod part;
 mod transform;
 
 pub(crate) use arithmetic::{convert, real_from_bits, wrap};
 pub use array::constant_shape;
+pub(crate) use data::{DataItem, DataWriter, default_value};
 
 use cufc_syntax::limits;
 
 use crate::intrinsic::Class;
-use crate::{Constant, Designator, Expr, ExprKind, LoopRange, Program, SelectorKind, Subscript, SymbolId, Type};
+use crate::{Constant, Expr, ExprKind, LoopRange, Program, SymbolId, Type};
 
 pub(crate) const MOST_ELEMENTS: usize = limits::CONSTANT_ELEMENTS;
 
@@ -152,98 +155,28 @@ impl<'a> Evaluator<'a> {
         expr.map_or(Some(default), |expr| self.integer(expr))
     }
 
+    /// Runs `body` for each value of an implied DO's variable.
+    fn iterate(&mut self, range: &LoopRange, mut body: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        let LoopRange { variable, first, last, step } = range;
+        for index in progression(self.integer(first)?, self.integer(last)?, self.integer_or(step.as_ref(), 1)?)? {
+            self.budget = self.budget.checked_sub(1)?;
+            self.program.afford(2)?;
+            self.indices.push((*variable, index));
+            let outcome = body(self);
+            self.indices.pop();
+            outcome?;
+        }
+        Some(())
+    }
+
     fn expand(&mut self, items: &[Expr], elements: &mut Vec<Constant>) -> Option<()> {
         for item in items {
-            let ExprKind::ImpliedDo(range, inner) = &item.kind else {
-                elements.extend_from_slice(self.value(item)?.elements());
-                continue;
-            };
-            let LoopRange { variable, first, last, step } = &**range;
-            for index in progression(self.integer(first)?, self.integer(last)?, self.integer_or(step.as_ref(), 1)?)? {
-                self.budget = self.budget.checked_sub(1).filter(|_| elements.len() <= MOST_ELEMENTS)?;
-                self.program.afford(2)?;
-                self.indices.push((*variable, index));
-                let expanded = self.expand(inner, elements);
-                self.indices.pop();
-                expanded?;
+            match &item.kind {
+                ExprKind::ImpliedDo(range, inner) => self.iterate(range, |this| this.expand(inner, elements))?,
+                _ => elements.extend_from_slice(self.value(item)?.elements()),
             }
         }
         (elements.len() <= MOST_ELEMENTS).then_some(())
-    }
-
-    fn designator(&mut self, designator: &Designator) -> Option<Constant> {
-        if let Some(&(_, index)) = self.indices.iter().rev().find(|(symbol, _)| *symbol == designator.base) {
-            return Some(Constant::Integer(index));
-        }
-        let mut declared = self.program.variable(designator.base).filter(|variable| variable.parameter)?;
-        let mut value = declared.initial.clone()?;
-        for selector in &designator.path {
-            value = match &selector.kind {
-                SelectorKind::Subscripts(subscripts) => {
-                    self.section(&value, &declared.shape.constant_bounds()?, subscripts)?
-                }
-                SelectorKind::Component(owner, index) => {
-                    declared = &self.program[*owner].components[*index].data;
-                    let extents = declared.shape.constant_extents()?;
-                    elementwise(&[&value], &|each| match each[0] {
-                        Constant::Structure(parts) => match parts.get(*index)?.as_ref()? {
-                            array @ Constant::Array { .. } => Some(array.clone()),
-                            scalar => broadcast(scalar, &extents),
-                        },
-                        _ => None,
-                    })?
-                }
-                SelectorKind::Substring(first, last) => {
-                    let Constant::Character(text) = &value else { return None };
-                    let letters: Vec<char> = text.chars().collect();
-                    let first = usize::try_from(self.integer_or(first.as_ref(), 1)?).ok()?.checked_sub(1)?;
-                    let last = usize::try_from(self.integer_or(last.as_ref(), letters.len() as i64)?).unwrap_or(0);
-                    Constant::Character(if last <= first {
-                        String::new()
-                    } else {
-                        letters.get(first..last)?.iter().collect()
-                    })
-                }
-                part @ (SelectorKind::RealPart | SelectorKind::ImaginaryPart) => {
-                    elementwise(&[&value], &|each| match (each[0], part) {
-                        (&Constant::Complex(re, _), SelectorKind::RealPart) => Some(Constant::Real(re)),
-                        (&Constant::Complex(_, im), _) => Some(Constant::Real(im)),
-                        _ => None,
-                    })?
-                }
-                SelectorKind::Parent(_) => return None,
-            };
-        }
-        Some(value)
-    }
-
-    fn section(&mut self, array: &Constant, bounds: &[(i64, i64)], subscripts: &[Subscript]) -> Option<Constant> {
-        let (mut offsets, mut extents, mut stride) = (vec![0], Vec::new(), 1);
-        for (subscript, &(lower, upper)) in subscripts.iter().zip(bounds) {
-            let (indices, scalar): (Vec<i64>, bool) = match subscript {
-                Subscript::Index(index) => (
-                    self.value(index)?.elements().iter().map(Constant::integer).collect::<Option<_>>()?,
-                    index.rank == 0,
-                ),
-                Subscript::Range(range) => {
-                    let (first, last) =
-                        (self.integer_or(range.lower.as_ref(), lower)?, self.integer_or(range.upper.as_ref(), upper)?);
-                    (progression(first, last, self.integer_or(range.stride.as_ref(), 1)?)?.collect(), false)
-                }
-            };
-            extents.extend((!scalar).then_some(indices.len() as i64));
-            element_count(&extents)?;
-            if indices.iter().any(|index| !(lower..=upper).contains(index)) {
-                return None;
-            }
-            offsets = indices
-                .iter()
-                .flat_map(|index| offsets.iter().map(move |offset| offset + (index - lower) * stride))
-                .collect();
-            stride *= (upper - lower + 1).max(0);
-        }
-        let elements = offsets.iter().map(|&offset| array.elements().get(offset as usize).cloned());
-        Some(shaped(extents, gather(elements)?))
     }
 }
 

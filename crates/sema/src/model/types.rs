@@ -28,6 +28,11 @@ pub enum Type {
 }
 
 impl Type {
+    /// Whether it is a character type whose length is not a constant.
+    pub fn has_open_length(self) -> bool {
+        matches!(self, Type::Character { length: None, .. })
+    }
+
     pub fn is_numeric(self) -> bool {
         matches!(self, Type::Integer(_) | Type::Real(_) | Type::Complex(_))
     }
@@ -82,6 +87,8 @@ pub struct DerivedType {
     pub parts: usize,
     pub has_final: bool,
     pub is_abstract: bool,
+    /// Whether it has type parameters, its own or inherited.
+    pub is_parameterised: bool,
     /// SEQUENCE or BIND(C): separate definitions with one name are one type.
     pub sequence: bool,
     /// Size and alignment as gfortran lays the type out; `None` if some part of it is unknown.

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 
 use cufc_syntax::Diagnostic;
 
-use super::Mode;
 use super::builder::{Builder, Result, scalar};
 use super::scalars::{Scalars, Survey};
+use super::{Capture, Mode};
 use crate::intrinsic::Class;
 use crate::{Construct, DataAttribute, Designator, Expr, ExprKind, LoopControl, Place, Program, ScopeId, SelectorKind};
 use crate::{Shape, Stmt, StmtKind, Subscript, SymbolId, SymbolKind, Type, Variable};
@@ -40,9 +40,13 @@ impl<'a> Captures<'a> {
         for private in &scalars.private {
             let (variable, copy) = (&private.variable, scalar(private.variable.ty));
             let name = variable.symbol().map(|symbol| captures.program()[symbol].name.clone()).unwrap_or_default();
-            let symbol = match private.needs_value || captures.program().layout(variable.ty).is_none() {
-                true => captures.builder.capture_value(variable, copy),
-                false => Ok(captures.builder.local(&name, copy)),
+            let builder = &mut captures.builder;
+            let has_size = builder.program.layout(variable.ty).is_some() || variable.ty.has_open_length();
+            let symbol = match private.needs_value || !has_size {
+                true => builder.capture_value(variable, copy),
+                false => {
+                    capture_length(builder, variable).map(|length| builder.local(&name, Variable { length, ..copy }))
+                }
             };
             captures.adopt(variable, symbol);
         }
@@ -254,8 +258,8 @@ impl<'a> Captures<'a> {
 
     fn copy(&mut self, root: &Expr, designator: &Designator) -> Result<SymbolId> {
         self.check_one_name(root)?;
-        // Only the runtime knows the size of a polymorphic object, so it makes the copy.
-        if root.ty.is_polymorphic() && root.rank == 0 {
+        // The runtime makes the copy where only it knows the size.
+        if root.rank == 0 && (root.ty.is_polymorphic() || root.ty.has_open_length()) {
             return capture_in_place(&mut self.builder, root);
         }
         let program = self.program();
@@ -285,6 +289,7 @@ pub(super) fn capture_in_place(builder: &mut Builder, root: &Expr) -> Result<Sym
         volatile: declared.volatile,
         optional: declared.optional,
         ty: root.ty,
+        length: if root.rank == 0 { capture_length(builder, root)? } else { None },
         ..Variable::default()
     };
     let shape = match declared.shape {
@@ -302,14 +307,37 @@ pub(super) fn capture_in_place(builder: &mut Builder, root: &Expr) -> Result<Sym
         }
         shape => {
             let unit_stride = declared.allocatable || matches!(shape, Shape::Explicit(_));
-            return Ok(builder.capture(
-                root,
-                Mode::Array,
-                Variable { shape: Shape::Deferred(root.rank), unit_stride, ..dummy },
-            ));
+            let dummy = Variable { shape: Shape::Deferred(root.rank), unit_stride, ..dummy };
+            return Ok(capture_with_length(builder, root, Mode::Array, dummy));
         }
     };
-    Ok(builder.capture(root, Mode::Address, Variable { shape, ..dummy }))
+    Ok(capture_with_length(builder, root, Mode::Address, Variable { shape, ..dummy }))
+}
+
+/// Adds the word that follows characters whose length is not constant.
+fn capture_with_length(builder: &mut Builder, root: &Expr, mode: Mode, dummy: Variable) -> SymbolId {
+    let symbol = builder.capture(root, mode, dummy);
+    match root.rank {
+        _ if !root.ty.has_open_length() => {}
+        // A scalar travels as polymorphic data does, with its type.
+        0 => _ = builder.dummy(root, Variable { value: true, ..scalar(Type::Integer(8)) }),
+        _ => builder.captures.push(Capture { source: length_of(root), mode: Mode::Value(8) }),
+    }
+    symbol
+}
+
+/// Passes the length of a string, unless it is constant.
+fn capture_length(builder: &mut Builder, text: &Expr) -> Result<Option<Expr>> {
+    if !text.ty.has_open_length() {
+        return Ok(None);
+    }
+    let length = builder.capture_value(&length_of(text), scalar(Type::Integer(8)))?;
+    Ok(Some(builder.program.reference(length, text.span)))
+}
+
+fn length_of(text: &Expr) -> Expr {
+    let span = text.span.before();
+    Expr::intrinsic("len", vec![text.clone(), Expr::from_integer(8, span)], Type::Integer(8), span)
 }
 
 fn capture_bound(builder: &mut Builder, bound: &mut Expr, inquiry: Expr) -> Result<()> {

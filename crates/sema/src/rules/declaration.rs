@@ -5,15 +5,21 @@ use cufc_syntax::{Diagnostic, ast};
 
 use crate::DataAttribute::{Constant, Device, Managed, Pinned, Shared, Unified};
 use crate::analyser::Analyser;
-use crate::{DataAttribute, Intent, ScopeKind, Shape, SymbolId, Type, Variable, attribute_name};
+use crate::{DataAttribute, Intent, ScopeKind, Shape, SymbolId, Type, TypeId, Variable, attribute_name};
+
+const WITHOUT_PARAMETERS: &str = "define a type for each kind, with allocatable components in place of lengths";
 
 impl Analyser<'_> {
     pub(crate) fn check_declaration(&mut self, symbol: SymbolId) {
         let Some(variable) = self.program.variable(symbol).filter(|_| !self.importing).cloned() else { return };
         let memory = variable.memory.filter(|_| !variable.memory_implied && !variable.associate);
+        let is_cuda_data = self.in_device_code || memory.is_some_and(|own| own != Pinned);
+        if is_cuda_data && self.is_parameterised(variable.ty) {
+            let message = format!("CUDA data such as `{}` of a parameterised derived type", self.program[symbol].name);
+            return self.report(Diagnostic::unsupported(self.program[symbol].span, message).hint(WITHOUT_PARAMETERS));
+        }
         let problem = memory.and_then(|memory| self.attribute_problem(symbol, &variable, memory));
         let problem = problem.or_else(|| self.device_variable_problem(symbol, &variable));
-        let is_cuda_data = self.in_device_code || memory.is_some_and(|own| own != Pinned);
         if let Some(problem) = problem.or_else(|| self.size_problem(symbol, &variable).filter(|_| is_cuda_data)) {
             self.report(problem);
         }
@@ -21,6 +27,10 @@ impl Analyser<'_> {
             let limits = bounds.iter().flat_map(|each| [&each.lower].into_iter().chain(&each.upper));
             limits.for_each(|limit| limit.walk(&mut |part| self.check_device_expression(part)));
         }
+    }
+
+    fn is_parameterised(&self, ty: Type) -> bool {
+        ty.derived().is_some_and(|id| self.program[id].is_parameterised)
     }
 
     fn attribute_problem(&self, symbol: SymbolId, variable: &Variable, memory: DataAttribute) -> Option<Diagnostic> {
@@ -99,7 +109,13 @@ impl Analyser<'_> {
         })
     }
 
-    pub(crate) fn check_component(&mut self, name: &ast::Name, data: &Variable) {
+    pub(crate) fn check_component(&mut self, owner: TypeId, name: &ast::Name, data: &Variable) {
+        let has_open_kind = self.program[owner].is_parameterised && data.ty == Type::Unknown;
+        if data.memory.is_some() && !data.memory_implied && (has_open_kind || self.is_parameterised(data.ty)) {
+            let message =
+                format!("CUDA data such as `{}` that takes its type from a parameterised derived type", name.text);
+            self.report(Diagnostic::unsupported(name.span, message).hint(WITHOUT_PARAMETERS));
+        }
         if let Some(memory) =
             data.memory.filter(|own| !(data.allocatable || data.pointer) || matches!(own, Constant | Shared))
         {

@@ -86,7 +86,8 @@ impl<'a> FunctionLowerer<'a> {
         match axis.filter(|_| all.values.extents.len() > 1) {
             None => reduce(self, &all).and_then(|value| self.uniform(ty, value)),
             Some(axis) => {
-                Ok(Array::new(self.element(ty, None)?, e.without(&all.values.extents, axis), move |this, at| {
+                let element = self.element(ty, all.values.element.length())?;
+                Ok(Array::new(element, e.without(&all.values.extents, axis), move |this, at| {
                     reduce(this, &all.along(e, axis, at))
                 }))
             }
@@ -97,7 +98,7 @@ impl<'a> FunctionLowerer<'a> {
         let all = self.line(reference)?;
         let suitable = match (reference.name(), all.values.element.ty) {
             ("sum" | "product", ty) => ty.is_numeric(),
-            ("maxval" | "minval", ty) => matches!(ty, Type::Integer(_) | Type::Real(_)),
+            ("maxval" | "minval", ty) => matches!(ty, Type::Integer(_) | Type::Real(_) | Type::Character { .. }),
             ("iall" | "iany" | "iparity", ty) => matches!(ty, Type::Integer(_)),
             ("norm2", ty) => matches!(ty, Type::Real(_)),
             (_, ty) => matches!(ty, Type::Logical(_)),
@@ -111,6 +112,9 @@ impl<'a> FunctionLowerer<'a> {
 
     fn reduce(&mut self, reference: Reference, line: &Line<'a>) -> Result<Value> {
         let e = self.e;
+        if let Some(length) = line.values.element.length() {
+            return Ok(self.extreme_string(line, length, reference.name() == "maxval", Operand::bool(false))?.0);
+        }
         let [zero, one, ones] = [0, 1, -1].map(|value| self.number(reference.ty, value));
         let by_parts = |op: fn(&Emitter, Operand, Operand) -> Operand| move |a: Value, b| a.zip(b, |a, b| op(e, a, b));
         match reference.name() {
@@ -208,6 +212,9 @@ impl<'a> FunctionLowerer<'a> {
 
     fn find_extreme(&mut self, line: &Line<'a>, largest: bool, back: Operand) -> Result<Vec<Operand>> {
         let e = self.e;
+        if let Some(length) = line.values.element.length() {
+            return Ok(self.extreme_string(line, length, largest, back)?.1);
+        }
         let best = e.accumulator(self.number(line.values.element.ty, 0)?);
         self.position(line, |this, value, any| {
             let better = this.compare(if largest { Gt } else { Lt }, value, best)?;
@@ -217,6 +224,31 @@ impl<'a> FunctionLowerer<'a> {
             e.update(best, e.select_value(taken, value, best));
             Ok(taken)
         })
+    }
+
+    /// The greatest or least string and its indices. The best so far is copied, since a computed element does not last.
+    fn extreme_string(
+        &mut self,
+        line: &Line<'a>,
+        length: Operand,
+        largest: bool,
+        back: Operand,
+    ) -> Result<(Value, Vec<Operand>)> {
+        let (e, best) = (self.e, self.buffer(length));
+        e.effect(Op::FillMemory {
+            to: best,
+            value: Operand::int(I8, if largest { 0 } else { -1 }),
+            bytes: length,
+            align: 1,
+        });
+        let indices = self.position(line, |_, value, any| {
+            let order = e.compare_text((value.first(), length), (best, length));
+            let better = e.test(if largest { Gt } else { Lt }, order);
+            let taken = e.or(e.or(e.not(any), better), e.and(back, e.test(Eq, order)));
+            e.copy(best, value.first(), e.select(taken, length, ZERO), 1);
+            Ok(taken)
+        })?;
+        Ok((Value::Text(best, length), indices))
     }
 
     /// `dot_product` and `matmul`.

@@ -49,7 +49,7 @@ impl Rewriter<'_> {
 
     fn pass_capture(&mut self, Capture { source, mode }: &Capture, place: Span) -> Result<Vec<Operation>> {
         let is_value = matches!(mode, Mode::Value(_));
-        let guards = self.guards(source, is_value || source.ty.is_polymorphic())?;
+        let guards = self.guards(source, is_value || is_dynamic(source))?;
         let site = self.site(place, &[source.span]);
         self.named_type(source.ty, source.span)?;
         let pass = self.enclosed(|this| {
@@ -62,12 +62,17 @@ impl Rewriter<'_> {
     }
 }
 
+/// Whether the runtime takes it with its size and type, and so can copy it from the host.
+fn is_dynamic(source: &Expr) -> bool {
+    source.ty.is_polymorphic() || (source.rank == 0 && source.ty.has_open_length())
+}
+
 fn parameter(source: &Expr, mode: Mode, data: host::Expr, lower: host::Expr, site: Site) -> Operation {
     Operation::Pass(match mode {
         Mode::Value(bytes) => Parameter::Value { data, bytes },
         Mode::Array if source.ty.is_polymorphic() => Parameter::Dynamic { data, lower: Some(lower), site },
         Mode::Array => Parameter::Array { data, lower: Some(lower), site },
-        _ if source.ty.is_polymorphic() => Parameter::Dynamic { data: data.first_element(), lower: None, site },
+        _ if is_dynamic(source) => Parameter::Dynamic { data: data.first_element(), lower: None, site },
         _ => Parameter::Address { data, site },
     })
 }
