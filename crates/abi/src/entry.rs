@@ -129,10 +129,11 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     /// Stands in for `memcpy` where gfortran copies allocatables, either of which may be a block of device memory.
     MEMCPY = cufc_memcpy(destination: Address, source: Address, bytes: Number) -> Address;
     /// The body of a function that returns a pointer to the part of each element that starts `offset` bytes into it.
-    PART = cufc_part(result: Object, source: View, offset: Number, form: Form, site: Site);
+    /// gfortran's descriptor may lack the size of polymorphic elements, so `unit` gives that; for others it is 0.
+    PART = cufc_part(result: Object, source: View, unit: Number, offset: Number, form: Form, site: Site);
     /// The body of a function that returns those parts as an allocatable, which is unallocated if the source is absent.
     /// See [`copy_flag`]. The copy ends with [`COPY_OUT`] or [`FREE`].
-    COPY_IN = cufc_copy_in(result: Object, source: View, offset: Number, form: Form, flags: Number, site: Site);
+    COPY_IN = cufc_copy_in(result: Object, source: View, unit: Number, offset: Number, form: Form, flags: Number, site: Site);
     /// Ends a copy, and leaves it unallocated.
     COPY_OUT = cufc_copy_out(copy: Object);
 

@@ -98,12 +98,19 @@ impl Callee {
     }
 
     pub fn call(self, arguments: Vec<Argument>) -> Call {
-        Call { callee: self, arguments, result: None }
+        // A section gets a descriptor of its own.
+        let described = |argument: Argument| match argument.passed {
+            Passed::View { .. } if argument.actual.is_associate_name => {
+                Argument { actual: argument.actual.section(), ..argument }
+            }
+            _ => argument,
+        };
+        Call { callee: self, arguments: arguments.into_iter().map(described).collect(), result: None }
     }
 
     pub fn function(self, arguments: Vec<Argument>, ty: Type, shape: ResultShape) -> Expr {
         let rank = shape.rank();
-        let call = Call { callee: self, arguments, result: Some((ty.clone(), shape)) };
+        let call = Call { result: Some((ty.clone(), shape)), ..self.call(arguments) };
         Expr::new(Kind::Call(Box::new(call)), ty, rank)
     }
 }

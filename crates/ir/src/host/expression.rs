@@ -44,6 +44,8 @@ pub struct Expr {
     pub ty: Type,
     pub rank: usize,
     pub residence: Residence,
+    /// Whether this is an associate name. Under a type guard its descriptor gives the size of the selector's declared type.
+    pub is_associate_name: bool,
 }
 
 /// Where the data lies that an expression stands for.
@@ -184,7 +186,7 @@ pub const TRUTH: Type = Type::Logical(4);
 
 impl Expr {
     pub fn new(kind: Kind, ty: Type, rank: usize) -> Expr {
-        Expr { kind, ty, rank, residence: Residence::Host }
+        Expr { kind, ty, rank, residence: Residence::Host, is_associate_name: false }
     }
 
     pub fn name(name: impl Into<String>, ty: Type, rank: usize) -> Expr {
@@ -259,17 +261,18 @@ impl Expr {
     }
 
     pub fn converted(self, ty: Type) -> Expr {
+        let rank = self.rank;
         match self.kind {
             _ if self.ty == ty => self,
             Kind::Integer(_) if ty == WIDE => Expr { ty, ..self },
-            _ => Expr { rank: self.rank, ty, residence: Residence::Host, kind: Kind::Convert(Box::new(self)) },
+            _ => Expr::new(Kind::Convert(Box::new(self)), ty, rank),
         }
     }
 
     pub fn subscripted(self, subscripts: Vec<Subscript>) -> Expr {
         let rank = subscripts.iter().filter(|one| !matches!(one, Subscript::Index(index) if index.rank == 0)).count();
         let (ty, residence) = (self.ty.clone(), self.residence);
-        Expr { kind: Kind::Select(Box::new(self), Selector::Subscripts(subscripts)), ty, rank, residence }
+        Expr { residence, ..Expr::new(Kind::Select(Box::new(self), Selector::Subscripts(subscripts)), ty, rank) }
     }
 
     pub fn element(self, indices: Vec<Expr>) -> Expr {

@@ -49,11 +49,18 @@ impl Rewriter<'_> {
         let memory = match self.program.memory_of(actual) {
             Some(_) if self.program.is_device_data(actual) => Some(DataAttribute::Device),
             Some(_) => wanted.or(is_kernel.then_some(DataAttribute::Device)),
-            None => wanted.filter(|_| needs_managed_value(actual, declared)),
+            None => wanted.filter(|_| needs_value_there(self.program, actual, declared)),
         };
         let is_listed = actual.designator().is_some_and(Designator::has_vector_subscript);
         if let Some(memory) = memory.filter(|_| is_listed || self.program.memory_of(actual).is_none()) {
             return self.value_in(actual, memory);
+        }
+        // Such a dummy takes a part of each element: that of the declared type.
+        if let (Some(_), Type::Class(_), Type::Derived(_), 1..ANY_RANK) = (memory, actual.ty, declared.ty, actual.rank)
+            && actual.designator().is_some()
+            && declared.ignore.is_empty()
+        {
+            return self.contiguous(&Expr { ty: declared.ty, ..actual.clone() }, dummy).map(Change::Whole);
         }
         let needs_order = self.needs_contiguity(call, actual, declared, memory.is_some() || by_symbol);
         if memory.is_some() && self.is_parts(actual) {
@@ -193,8 +200,8 @@ impl Rewriter<'_> {
 }
 
 /// Whether an argument is an expression, whose value the callee may use on the device.
-fn needs_managed_value(actual: &Expr, dummy: &Variable) -> bool {
-    matches!(dummy.memory, Some(DataAttribute::Managed | DataAttribute::Unified))
+fn needs_value_there(program: &Program, actual: &Expr, dummy: &Variable) -> bool {
+    (matches!(dummy.memory, Some(DataAttribute::Managed | DataAttribute::Unified)) || program.is_device_value(actual))
         && !(dummy.pointer || dummy.ignore.contains('d'))
         && actual.designator().is_none()
         && actual.ty != Type::Unknown

@@ -63,7 +63,16 @@ impl Rewriter<'_> {
         let (to_device, is_scattered) = (program.is_device_data(target), !program.is_plain_section(target));
         let is_variable = value.designator().is_some() || program.is_device_data(value);
         let is_copy = is_variable && value.rank > 0 && program.is_plain_section(value);
-        let computes = !is_copy && (has_device_array || (to_device && value.rank > 0 && program.is_reachable(value)));
+        if !self.is_plainly_copied(target.ty) {
+            // gfortran 12 fails to call components' defined assignments for a section of an allocatable.
+            if target.rank > 0 && !reallocates && program.memory_of(target).is_some() && !is_scattered {
+                let stand_in = self.whole_stand_in(target)?;
+                return Ok(Some(vec![Operation::Set { target: self.place(&stand_in)?, value: self.value(value)? }]));
+            }
+            return self.assign_on_host(target, value, reallocates, place);
+        }
+        let has_reachable_array = has_elementwise_operand(program, value, &|operand| program.is_reachable(operand));
+        let computes = !is_copy && (has_device_array || (to_device && has_reachable_array));
         if (computes || (is_scattered && (to_device || from_kernels))) && self.can_fuse(target, value) {
             return self.fused_assignment(target, value, None, reallocates, place).map(Some);
         }
@@ -124,6 +133,7 @@ impl Rewriter<'_> {
             && !has_substring(value)
             && !(is_string && value.designator().is_none());
         let value = if is_direct { value.clone() } else { self.converted(target, value)? };
+        let (target, value) = (&self.described(target)?, self.described(&value)?);
         let source = self.elements(&value)?;
         if reallocates && value.rank == target.rank {
             let keeps_bounds =
@@ -131,6 +141,18 @@ impl Rewriter<'_> {
             return Ok(vec![Operation::Assign { object: self.object(target)?, source, keeps_bounds, site }]);
         }
         Ok(vec![Operation::Transfer { destination: self.place(target)?, source, depth: Depth::Bytes, site }])
+    }
+
+    /// gfortran 12 makes no descriptor for the scalar that a function points at, but does for a pointer variable.
+    fn described(&mut self, data: &Expr) -> Result<Expr> {
+        if data.rank > 0 || self.program.result_of(data).is_none_or(|result| !result.pointer) {
+            return Ok(data.clone());
+        }
+        let attributes = Variable { pointer: true, memory: self.program.memory_of(data), ..Variable::default() };
+        let named = self.temporary_like(data, attributes)?;
+        let point = Operation::Point { pointer: self.place(&named)?, target: self.place(data)? };
+        self.frame.setup.push(point);
+        Ok(named)
     }
 
     /// An array that the runtime can read: where it lies if a descriptor can say that, and otherwise on the host.

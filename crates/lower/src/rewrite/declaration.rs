@@ -56,7 +56,8 @@ impl Rewriter<'_> {
             matches!(&spec.kind, SpecKind::Attribute { attribute, entities, common_blocks }
                 if matches!(attribute.kind, AttributeKind::Save) && entities.is_empty() && common_blocks.is_empty())
         });
-        let symbols = self.program[self.scope].symbols.iter();
+        // A MODULE PROCEDURE has the declarations of its interface.
+        let symbols = self.program[self.scope].symbols.iter().filter(|&&id| text.span.contains(self.program[id].span));
         let added =
             symbols.flat_map(|&symbol| self.added_attributes(symbol, saves_all)).map(Operation::Declare).collect();
         self.insert(text.execution_start.start, Part::Declarations, added);

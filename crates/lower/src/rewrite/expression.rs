@@ -78,7 +78,11 @@ impl Rewriter<'_> {
             Change::Whole(new) => new,
             Change::Inside(patches) => {
                 let text = self.respelt(expr.span, patches, Layer::Typing);
-                host::Expr::new(Kind::Written(text), self.host_type(expr.unconverted().ty), expr.rank)
+                let selector = expr.symbol().and_then(|name| self.program.selector(name));
+                let is_associate_name =
+                    matches!(expr.ty, Type::Derived(_)) && expr.rank != ANY_RANK && selector.is_some();
+                let written = host::Expr::new(Kind::Written(text), self.host_type(expr.unconverted().ty), expr.rank);
+                host::Expr { is_associate_name, ..written }
             }
         }
     }

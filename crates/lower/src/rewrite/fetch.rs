@@ -2,7 +2,7 @@
 
 use cufc_ir::host::{Attribute, Declaration, Length, Passed, ResultShape, Routine};
 
-use super::placement::{has_allocatables, is_backed, is_finalised};
+use super::placement::{has_allocatables, is_backed, is_finalised, is_sized_at_run_time};
 use super::prelude::*;
 use super::types::intrinsic_type;
 
@@ -28,7 +28,9 @@ impl Rewriter<'_> {
     pub(super) fn fetch(&mut self, expr: &Expr) -> Result<host::Expr> {
         let is_opaque = expr.ty.is_polymorphic() || has_allocatables(self.program, expr.ty);
         let is_plain = self.program.is_plain_section(expr);
-        if is_backed(self.program, expr) && (is_opaque || !is_plain || is_finalised(self.program, expr.ty)) {
+        // gfortran 12 passes a section of strings of deferred length from the wrong address.
+        let is_for_gfortran = !is_plain || is_finalised(self.program, expr.ty) || is_sized_at_run_time(expr.ty);
+        if is_backed(self.program, expr) && (is_opaque || is_for_gfortran) {
             self.wait(expr.span);
             let change = self.located(expr)?;
             return Ok(self.changed_expression(expr, change));

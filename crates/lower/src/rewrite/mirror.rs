@@ -40,6 +40,11 @@ impl Rewriter<'_> {
         self.mirror_for(variable, Use::Set)
     }
 
+    /// A whole allocatable that the statement can set in place of some CUDA data.
+    pub(super) fn whole_stand_in(&mut self, variable: &Expr) -> Result<Expr> {
+        self.mirror_for(variable, Use::Set)
+    }
+
     /// The value of a variable that may be absent or unallocated, and is then passed on as such.
     pub(super) fn value_if_present(&mut self, expr: &Expr) -> Result<Change> {
         if !self.program.is_device_data(expr) || self.program.presence(expr).is_none() || !self.is_steady(expr) {
@@ -92,7 +97,7 @@ impl Rewriter<'_> {
         let suits = |length: &usize| {
             let start = self.program.prefix(designator, *length);
             let rest = Designator { path: designator.path[*length..].to_vec(), ..designator.clone() };
-            self.program.is_device_data(&start)
+            self.program.memory_of(&start).is_some()
                 && self.program.is_plain_section(&start)
                 && self.program.lies_in_variable(&rest)
                 && !matches!(

@@ -18,7 +18,12 @@ struct Parts {
 impl Parts {
     fn arguments(&self, model: &Expr, allocator: Allocator) -> Vec<Argument> {
         let form = form(model, self.bytes.clone(), allocator).argument();
-        vec![Argument::view(self.elements.clone(), true), Argument::number(self.offset.clone()), form]
+        let unit = match self.elements.ty.is_polymorphic() {
+            true => self.elements.measure("storage_size", None).apply(Operator::DIVIDE, host::Expr::integer(8)),
+            false => host::Expr::integer(0),
+        };
+        let [unit, offset] = [unit, self.offset.clone()].map(Argument::number);
+        vec![Argument::view(self.elements.clone(), true), unit, offset, form]
     }
 }
 
@@ -40,7 +45,9 @@ impl Rewriter<'_> {
 
     fn split(&mut self, array: &Expr) -> Result<Parts> {
         let Some(designator) = array.designator().filter(|_| self.is_parts(array)) else {
-            let elements = if self.program.is_plain_section(array) { self.place(array)? } else { self.value(array)? };
+            let named = array.designator().map(|named| self.program.prefix(named, named.path.len()).ty);
+            let written = &Expr { ty: named.filter(|ty| ty.is_polymorphic()).unwrap_or(array.ty), ..array.clone() };
+            let elements = if self.program.is_plain_section(array) { self.place(written)? } else { self.value(array)? };
             return Ok(Parts {
                 bytes: self.size_of_element(array, &elements)?,
                 elements,

@@ -63,16 +63,40 @@ impl Rewriter<'_> {
                 return Ok(Rewritten::Replaced(vec![launch]));
             }
             let set = this.set_by_gfortran(statement);
-            if !set.iter().any(|variable| this.program.is_device_data(variable)) {
+            let mut rewritten = if !set.iter().any(|variable| this.program.is_device_data(variable)) {
                 // `read *, n, a(n)`
                 if matches!(statement.kind, StmtKind::Host { .. }) {
                     this.varying.extend(set.iter().filter_map(|variable| Some(variable.designator()?.base)));
                 }
-                return this.rewrite(statement);
+                this.rewrite(statement)?
+            } else {
+                let mirrored = this.with_mirrors(statement, &set)?;
+                this.rewrite(&mirrored)?
+            };
+            if let Rewritten::Kept(patches) = &mut rewritten {
+                patches.extend(this.clean_up_at_side_exits(statement.span));
             }
-            let mirrored = this.with_mirrors(statement, &set)?;
-            this.rewrite(&mirrored)
+            Ok(rewritten)
         })
+    }
+
+    /// Leads each branch out of a statement through a copy of its frame's cleanup.
+    fn clean_up_at_side_exits(&mut self, statement: Span) -> Vec<Patch> {
+        if self.frame.cleanup.is_empty() {
+            return Vec::new();
+        }
+        let mut exits = self.program.side_exits.clone();
+        exits.retain(|(written, _)| statement.contains(*written));
+        exits.sort();
+        exits.dedup();
+        let (cleanup, mut patches) = (self.frame.cleanup.clone(), Vec::new());
+        for (written, label) in exits {
+            let (detour, past) = (self.fresh_label(), self.fresh_label());
+            patches.push(words(written, detour.to_string()));
+            self.frame.cleanup.extend([Operation::Goto(past), Operation::Label(detour)]);
+            self.frame.cleanup.extend(cleanup.iter().cloned().chain([Operation::Goto(label), Operation::Label(past)]));
+        }
+        patches
     }
 
     /// The variables that a statement sets by gfortran's own code, unless it is an assignment, a WHERE or a FORALL.

@@ -95,11 +95,13 @@ impl View {
     }
 
     pub fn axes(&self) -> impl Iterator<Item = Axis> {
-        let (rank, unit) = self.header().map_or((0, 0), |header| {
-            // In SELECT TYPE, gfortran 12 gives strings the span of one character.
-            let unit = header.span.max(header.element_bytes as i64);
-            (usize::try_from(header.rank).unwrap_or(0), unit)
-        });
+        // In SELECT TYPE, gfortran 12 gives strings the span of one character.
+        self.axes_in(self.header().map_or(0, |header| header.span.max(header.element_bytes as i64)))
+    }
+
+    /// The axes, if a stride of 1 is so many bytes.
+    pub fn axes_in(&self, unit: i64) -> impl Iterator<Item = Axis> {
+        let rank = self.header().map_or(0, |header| usize::try_from(header.rank).unwrap_or(0));
         (0..rank).map(move |index| {
             // SAFETY: a descriptor has a dimension for each rank.
             let dimension = unsafe { dimensions(self.0.cast_mut()).add(index).read() };

@@ -179,7 +179,9 @@ impl Analyser<'_> {
         for argument in list.iter().flat_map(|list| &list.arguments) {
             let value = match &argument.value {
                 ArgumentValue::Expr(value) => self.expression(value),
-                ArgumentValue::AlternateReturn(_) => {
+                ArgumentValue::AlternateReturn(label) => {
+                    let marked = self.text(argument.span).rfind(['*', '&']).map_or(0, |at| at as u32 + 1);
+                    self.program.side_exits.push((Span::new(argument.span.start + marked, argument.span.end), *label));
                     self.invalid(argument.span, Vec::new(), "device code has no alternate returns")
                 }
                 ArgumentValue::Range { .. } | ArgumentValue::Star => {

@@ -240,6 +240,7 @@ impl Analyser<'_> {
             // An expression's value goes into a managed temporary.
             (Some(Managed | Unified), None) if designator.is_none() && signature.target.on_host() => Some(LENIENT),
             (Some(Device), None) if self.program.result_of(actual).is_some_and(|own| own.memory.is_some()) => Some(2),
+            (Some(Device), None) if signature.target.on_host() && self.program.is_device_value(actual) => Some(LENIENT),
             (Some(Device), None) if self.program.stands_for_array(actual, dummy) => Some(LENIENT),
             _ => None,
         }

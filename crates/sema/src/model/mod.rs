@@ -59,6 +59,8 @@ pub struct Program {
     pub explicitly_typed: HashSet<SymbolId>,
     /// For each `do 10 ...` loop: its label there, and the whole loop.
     pub labelled_loops: Vec<(Span, Span)>,
+    /// The labels that input, output and calls may branch to, as in `end=9` and `*9`, with the text of each.
+    pub side_exits: Vec<(Span, u32)>,
     pub damage: crate::Damage,
     /// The modules that this file uses and that were not found. gfortran may yet find them.
     pub(crate) missing_modules: Vec<Name>,

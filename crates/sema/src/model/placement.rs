@@ -44,6 +44,12 @@ impl Program {
         self.placed_by(expr).is_some_and(Variable::on_device)
     }
 
+    /// Whether an expression is an operation on device data, whose value a device dummy may receive.
+    pub fn is_device_value(&self, expr: &Expr) -> bool {
+        let is_operand = |operand: &Expr| operand.rank == expr.rank && self.is_device_data(operand);
+        !matches!(expr.kind, ExprKind::Variable(_) | ExprKind::Call(_)) && expr.any(&mut |part| is_operand(part))
+    }
+
     /// Whether kernels can touch this data where it is.
     pub fn is_reachable(&self, expr: &Expr) -> bool {
         self.memory_of(expr).is_some_and(|memory| memory != DataAttribute::Pinned)

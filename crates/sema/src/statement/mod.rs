@@ -242,12 +242,15 @@ impl Analyser<'_> {
             {
                 self.respell(name.span, crate::Spelling::Text(standard.into()));
             }
-            may_branch |= ["err", "end", "eor"].contains(&keyword);
+            let is_exit = ["err", "end", "eor"].contains(&keyword);
+            may_branch |= is_exit;
             let sets = SET.contains(&keyword)
                 || (written.keyword == Keyword::Inquire && !["", "unit", "file"].contains(&keyword));
             let is_unit = keyword == "unit" || (keyword.is_empty() && position == 0);
             let Some(source) = specifier.expr() else { continue };
             let value = self.expression(source);
+            let label = value.integer().filter(|_| is_exit).and_then(|label| u32::try_from(label).ok());
+            self.program.side_exits.extend(label.map(|label| (source.span, label)));
             let is_internal_file = is_unit && matches!(value.ty, Type::Character { .. });
             let sets = sets || (is_internal_file && written.keyword == Keyword::Write);
             let values = if sets { &mut writes } else { &mut reads };

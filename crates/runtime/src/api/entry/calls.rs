@@ -9,20 +9,22 @@ use crate::support::section::Section;
 use crate::support::{report, statement};
 
 /// The part of each element that starts `offset` bytes into it.
-fn parts(source: View, offset: usize, form: &Form) -> Option<Section> {
-    source.section().map(|whole| Section { base: whole.base + offset, element_bytes: form.element_bytes(), ..whole })
+fn parts(source: View, unit: usize, offset: usize, form: &Form) -> Option<Section> {
+    let base = source.header().map(|_| source.base() + offset)?;
+    let axes = if unit == 0 { source.axes().collect() } else { source.axes_in(unit as i64).collect() };
+    Some(Section { base, element_bytes: form.element_bytes(), axes })
 }
 
-pub fn cufc_part(result: Object, source: View, offset: usize, form: &Form, _site: Site) {
-    match parts(source, offset, form) {
+pub fn cufc_part(result: Object, source: View, unit: usize, offset: usize, form: &Form, _site: Site) {
+    match parts(source, unit, offset, form) {
         Some(section) => result.point_at(form, &section),
         None => result.set_base(0),
     }
 }
 
-pub fn cufc_copy_in(result: Object, source: View, offset: usize, form: &Form, flags: i64, site: Site) {
+pub fn cufc_copy_in(result: Object, source: View, unit: usize, offset: usize, form: &Form, flags: i64, site: Site) {
     result.set_base(0);
-    if let Some(original) = parts(source, offset, form) {
+    if let Some(original) = parts(source, unit, offset, form) {
         let begun = copies::begin(result, form, original, flags, site);
         status::or_stop(begun, site, || format!("make a copy of {}", site.quote(0, "an argument")));
     }
