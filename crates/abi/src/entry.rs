@@ -71,7 +71,30 @@ pub mod along {
     pub const NONE: i64 = 0;
     /// The body uses its counters, so the loops must not be collapsed.
     pub const KEEP_SHAPE: i64 = -1;
+    /// The operands are a matrix product and its two factors. An iteration computes [`TILE`] rows of as many columns.
+    pub const PRODUCT: i64 = -2;
+    pub const TILE: usize = 4;
+    /// Added to a dimension: the result keeps it, with an element for each part into which the runtime divides a line.
+    pub const IN_PARTS: i64 = 16;
+    /// So many parts of a line are not divided again.
+    pub const FEW_PARTS: usize = 64;
 }
+
+/// What [`REARRANGE`] does to operands. Axes count from 0.
+pub mod rearrangement {
+    pub const TRANSPOSE: i64 = 1;
+    /// Inserts `axis`, with as many copies as the only number says.
+    pub const SPREAD: i64 = 2;
+    /// Inserts `axis`, with the extent that it has in the operand before these.
+    pub const REPEAT: i64 = 3;
+    /// The numbers are the new extents, and `axis` is how many there are.
+    pub const RESHAPE: i64 = 4;
+    /// Nothing, but the kernel reads other elements than an iteration's own.
+    pub const SHIFT: i64 = 5;
+}
+
+/// [`SUITS_DEVICE`] says no to a smaller array.
+pub const LEAST_MANAGED_ELEMENTS: usize = 1 << 16;
 
 /// An entry point's symbol and its arguments, each as a name and the name of a type in [`argument`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,6 +215,11 @@ macro_rules! with_entry_points { ($receiver:ident) => { $receiver! {
     PASS_OPERAND = cufc_pass_operand(view: View, rank: Number, mode: Number, site: Site);
     /// Passes a written operand that is allocated or reallocated as by assignment.
     PASS_RESULT = cufc_pass_result(object: Object, form: Form, site: Site);
+    /// Changes how the kernel sees the last `count` operands, which were passed with the rank that they end up with.
+    /// See [`rearrangement`].
+    REARRANGE = cufc_rearrange(count: Number, how: Number, axis: Number, numbers: Numbers, site: Site);
+    /// Not 0 if an assignment to this managed array is better done by a kernel, and the program cannot tell.
+    SUITS_DEVICE = cufc_suits_device(target: View) -> Code;
     /// Waits for the `stream=` of a reduction such as `sum`, and returns 0, so that it can be a part of an expression.
     AWAIT_STREAM = cufc_await_stream(stream: Number, site: Site) -> Number;
     /// Launches an array expression, without a configuration. If `along` is a dimension, the operands that are read

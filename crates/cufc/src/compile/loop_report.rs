@@ -1,9 +1,17 @@
 //! `-Minfo`: what became of each kernel loop and device array expression.
 
+use std::collections::HashSet;
+
+use cufc_ir::host::Site;
 use cufc_ir::{Function, FunctionKind, Module};
 
-pub fn text(device: &Module) -> String {
-    device.functions.iter().filter_map(line).collect()
+pub fn text(device: &Module, host_copies: &[Site]) -> String {
+    let copy = |Site { file, line, names }: &Site| {
+        format!("{file}:{line}: note: runs on the host, with a copy of the device array `{}`\n", names.concat())
+    };
+    let mut said = HashSet::new();
+    let copies = host_copies.iter().filter(|site| said.insert(*site)).map(copy);
+    device.functions.iter().filter_map(line).chain(copies).collect()
 }
 
 fn line(function: &Function) -> Option<String> {

@@ -88,6 +88,19 @@ fn kernel_loops_can_be_reported() {
 }
 
 #[test]
+fn work_on_host_copies_is_reported() {
+    let source = "real, device :: a(4,4), b(4,4), v(4)
+        b = matmul(transpose(a), cshift(a, 1)) + spread(sum(a, 1), 1, 4)
+        b = cshift(a, [1, 2, 3, 4])
+        call random_number(v)
+        end";
+    let report = Project::new(&[("p.cuf", source)]).run("cufc -Minfo -c p.cuf 2>&1");
+    let copies: Vec<&str> = report.lines().filter(|line| line.contains("on the host")).collect();
+    let note = |line, name| format!("p.cuf:{line}: note: runs on the host, with a copy of the device array `{name}`");
+    assert_eq!(copies, [note(3, "a"), note(4, "v")]);
+}
+
+#[test]
 fn device_options_travel_with_the_object() {
     let kernel = "attributes(global) subroutine k(x)\nreal :: x(3)\nx(1) = x(1) * x(2) + x(3)\nend";
     let project = Project::new(&[("k.cuf", kernel)]);

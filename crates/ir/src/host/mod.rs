@@ -43,6 +43,8 @@ pub struct Plan {
     pub copies_device_data: bool,
     /// Whether a store may be meant for whoever frees its memory, as one to a stand-in is.
     pub stores_before_free: bool,
+    /// Where the host works on a copy of a device array, which each site names.
+    pub host_copies: Vec<Site>,
 }
 
 impl Plan {

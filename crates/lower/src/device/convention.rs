@@ -190,7 +190,8 @@ impl<'a> FunctionLowerer<'a> {
         for axis in 0..data.rank() {
             let unit = axis == 0 && (data.unit_stride || data.allocatable);
             let extent = integer("extent", Facts::NONE);
-            let stride = integer("stride", if axis == 0 && !unit { Facts::LIKELY_ONE } else { Facts::NONE });
+            let stride =
+                integer("stride", if axis == data.dense_axis && !unit { Facts::LIKELY_ONE } else { Facts::NONE });
             let lower = if bounded { integer("lower", Facts::NONE) } else { ONE };
             view.dimensions.push(Dimension::new(lower, extent, if unit { ONE } else { stride }));
         }

@@ -1,7 +1,9 @@
 //! Intrinsic assignment in host code.
 
 use cufc_ir::host::{Depth, HostAllocation};
-use cufc_sema::offload::{has_elementwise_operand, is_selected_by_kernel, suits_kernels};
+use cufc_sema::offload::{
+    Staged, has_elementwise_operand, has_kernel_operand, is_computed_on_device, is_selected_by_kernel, suits_kernels,
+};
 
 use super::frame::provided;
 use super::placement::is_sized_at_run_time;
@@ -51,7 +53,7 @@ impl Rewriter<'_> {
             return self.assign_owner(target, value, reallocates, place).map(Some);
         }
         let program = &*self.program;
-        let has_device_array = has_elementwise_operand(program, value, &|operand| program.is_device_data(operand));
+        let has_device_array = is_computed_on_device(program, value);
         let from_kernels = has_device_array || program.is_whole_managed(value);
         let is_known = target.ty != Type::Unknown && target.rank != ANY_RANK;
         if program.memory_of(target).is_none() && !(from_kernels && is_known) {
@@ -71,7 +73,10 @@ impl Rewriter<'_> {
             }
             return self.assign_on_host(target, value, reallocates, place);
         }
-        let has_reachable_array = has_elementwise_operand(program, value, &|operand| program.is_reachable(operand));
+        if Staged::of(program, value).is_some() && value.ty == target.ty && !is_scattered {
+            return self.staged_assignment(target, value, reallocates).map(Some);
+        }
+        let has_reachable_array = has_kernel_operand(program, value, &|operand| program.is_reachable(operand));
         let computes = !is_copy && (has_device_array || (to_device && has_reachable_array));
         if (computes || (is_scattered && (to_device || from_kernels))) && self.can_fuse(target, value) {
             return self.fused_assignment(target, value, None, reallocates, place).map(Some);

@@ -4,7 +4,7 @@
 //! the expression is evaluated: in DO WHILE, ELSE IF, implied DOs and guarded conditions too.
 
 use cufc_ir::host::{Kind, Replacement, Residence};
-use cufc_sema::offload::Reduction;
+use cufc_sema::offload::{Reduction, Staged};
 
 use super::placement::is_backed;
 use super::prelude::*;
@@ -90,6 +90,11 @@ impl Rewriter<'_> {
     pub(super) fn evaluated(&mut self, expr: &Expr) -> Result<Change> {
         if self.program.is_device_data(expr) {
             return self.fetch(expr).map(Change::Whole);
+        }
+        if Staged::of(self.program, expr).is_some()
+            && let Some(computed) = self.computed_ahead(expr)?
+        {
+            return self.fetch(&computed).map(Change::Whole);
         }
         match Reduction::of(self.program, expr) {
             Some(reduction) => self.reduce(&reduction).map(Change::Whole),

@@ -35,6 +35,7 @@ impl Rewriter<'_> {
             let change = self.located(expr)?;
             return Ok(self.changed_expression(expr, change));
         }
+        self.note_host_copy(expr);
         let is_listed = expr.designator().is_some_and(Designator::has_vector_subscript);
         if is_listed && cufc_sema::offload::is_selected_by_kernel(self.program, expr, false) {
             return self.gather(expr);
@@ -57,6 +58,15 @@ impl Rewriter<'_> {
                 let length = result_length(expr, &source, &mut arguments);
                 self.array_function(entry::FETCH, arguments, expr, shape, length)
             }
+        }
+    }
+
+    /// Records for `-Minfo` that the host works on a copy of one of the program's device arrays.
+    pub(super) fn note_host_copy(&mut self, data: &Expr) {
+        let is_own = data.designator().is_none_or(|named| !self.is_temporary(named.base));
+        if data.rank > 0 && is_own && self.program.is_device_data(data) {
+            let site = self.site(data.span, &[data.span]);
+            self.plan.host_copies.push(site);
         }
     }
 

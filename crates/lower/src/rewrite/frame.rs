@@ -10,6 +10,8 @@ pub(super) struct Frame {
     pub locals: Vec<Declaration>,
     pub setup: Vec<Operation>,
     pub cleanup: Vec<Operation>,
+    /// Whether the host carries out a WHERE or FORALL, in which one assignment may change what the next reads.
+    pub is_masked: bool,
 }
 
 impl Frame {
@@ -57,7 +59,7 @@ impl Rewriter<'_> {
     }
 
     /// Puts a frame around statements that stay where they are.
-    pub(super) fn wrap(&mut self, span: Span, Frame { locals, mut setup, mut cleanup }: Frame) {
+    pub(super) fn wrap(&mut self, span: Span, Frame { locals, mut setup, mut cleanup, .. }: Frame) {
         if !locals.is_empty() {
             setup.insert(0, Operation::BeginBlock(locals));
             cleanup.push(Operation::EndBlock);

@@ -23,6 +23,7 @@ impl Rewriter<'_> {
             return self.device_where(branches, statement.span).map(Rewritten::Replaced);
         }
         self.varying.extend(indices);
+        self.frame.is_masked = true;
         let statement = self.with_mirrors(statement, &targets)?;
         self.on_host(&statement).map(Rewritten::Kept)
     }

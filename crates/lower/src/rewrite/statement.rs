@@ -143,12 +143,12 @@ impl Rewriter<'_> {
     fn rewrite(&mut self, statement: &Stmt) -> Result<Rewritten> {
         let span = statement.span;
         Ok(Rewritten::Kept(match &statement.kind {
-            StmtKind::Assign { target, value } => {
-                match self.assign(target, value, self.is_reallocated(target), span)? {
-                    Some(operations) => return Ok(Rewritten::Replaced(operations)),
-                    None => [self.set_on_host(target)?, self.read(value)?].concat(),
-                }
+            StmtKind::Assign { target, value } if self.may_offload(target, value) => {
+                let (rewritten, frame) = self.framed(|this| this.assignment_statement(target, value, span))?;
+                let on_host = frame.around(self.operations(span, rewritten));
+                return self.offloaded(target, value, on_host, span).map(Rewritten::Replaced);
             }
+            StmtKind::Assign { target, value } => return self.assignment_statement(target, value, span),
             StmtKind::Call(call) => return self.call_statement(call, span),
             StmtKind::Intrinsic(intrinsic, arguments) => return self.intrinsic_statement(intrinsic, arguments, span),
             StmtKind::Launch(call, configuration) => return self.kernel_call(call, configuration, span),
@@ -188,6 +188,13 @@ impl Rewriter<'_> {
             }
             _ => self.read_all(statement.expressions())?,
         }))
+    }
+
+    fn assignment_statement(&mut self, target: &Expr, value: &Expr, span: Span) -> Result<Rewritten> {
+        Ok(match self.assign(target, value, self.is_reallocated(target), span)? {
+            Some(operations) => Rewritten::Replaced(operations),
+            None => Rewritten::Kept([self.set_on_host(target)?, self.read(value)?].concat()),
+        })
     }
 
     fn may_leave_waiting_scope(&self, jump: &Stmt) -> bool {

@@ -58,6 +58,12 @@ pub fn submit_named(name: &'static str, bytes: usize, stream: Stream, mut queue:
     })
 }
 
+/// Whether the current device has been given work.
+pub fn has_used_device() -> bool {
+    let used = USED_DEVICES.load(SeqCst);
+    used != 0 && used >> backend().device() & 1 != 0
+}
+
 fn note_current_device() {
     let bit = 1 << backend().device();
     if USED_DEVICES.load(SeqCst) & bit == 0 {

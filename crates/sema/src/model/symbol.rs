@@ -218,6 +218,8 @@ pub struct Variable {
     /// For the operands of an array expression: the runtime checks their shapes, and may run them as one long
     /// first dimension.
     pub collapsible: bool,
+    /// For those operands: the axis, from 0, whose stride is likely to be 1.
+    pub dense_axis: usize,
 }
 
 impl Variable {

@@ -6,7 +6,8 @@ use cufc_syntax::{Diagnostic, Sources, Span};
 
 use super::builder::{Builder, Result, assignment, guarded, scalar};
 use super::capture::capture_in_place;
-use super::{Capture, Mode, Region, Role, Space, Traversal};
+use super::index_map::{Fusible, IndexMap};
+use super::{Capture, Destination, Mode, Region, Role, Space, Staged, Traversal};
 use crate::intrinsic::Class;
 use crate::{
     BinaryOp, Block, Call, Designator, Expr, ExprKind, Place, Program, ScopeId, Selector, SelectorKind, Shape,
@@ -20,6 +21,11 @@ pub fn suits_kernels(ty: Type) -> bool {
         Type::Derived(_) => true,
         Type::Character { .. } | Type::Class(_) | Type::Unlimited | Type::Assumed | Type::Unknown => false,
     }
+}
+
+/// Whether it is a number or a logical that kernels compute with.
+pub fn is_number(ty: Type) -> bool {
+    suits_kernels(ty) && ty.derived().is_none()
 }
 
 /// Whether the device can apply an operation to each element by itself.
@@ -51,6 +57,21 @@ pub fn has_elementwise_operand(program: &Program, expr: &Expr, test: &dyn Fn(&Ex
     expr.rank > 0 && (test(expr) || (is_elementwise(program, expr) && is_inside()))
 }
 
+/// Whether kernels would take an array that passes `test` into an expression, in any order of its elements, or have
+/// to work out a part of the expression anyway.
+pub fn has_kernel_operand(program: &Program, expr: &Expr, test: &dyn Fn(&Expr) -> bool) -> bool {
+    has_elementwise_operand(program, expr, &|operand| {
+        test(operand)
+            || IndexMap::of(program, operand).is_some_and(|map| has_kernel_operand(program, map.source, test))
+            || Staged::of(program, operand).is_some()
+    })
+}
+
+/// Whether an array is device data, or kernels work it out from some.
+pub fn is_computed_on_device(program: &Program, expr: &Expr) -> bool {
+    has_kernel_operand(program, expr, &|operand| program.is_device_data(operand))
+}
+
 /// Whether a kernel applies an array's vector subscript, and picks the part of each element, by itself. Any other
 /// array is an operand as it is written.
 pub fn is_selected_by_kernel(program: &Program, array: &Expr, is_set: bool) -> bool {
@@ -67,8 +88,8 @@ pub fn is_selected_by_kernel(program: &Program, array: &Expr, is_set: bool) -> b
 /// The region of a function that returns the elements of `array`.
 pub fn gather(program: &mut Program, sources: &Sources, scope: ScopeId, array: &Expr) -> Result<Region> {
     let mut fusion = Fusion::new(Builder::new(program, sources, scope, "gather", array.rank, array.span));
-    let result = fusion.builder.capture(array, Mode::Returned, operand_dummy(array));
-    let body = vec![assignment(fusion.element(result, None), fusion.fuse(array)?)];
+    let result = fusion.destination(Destination::Returned(array));
+    let body = vec![assignment(fusion.element(result), fusion.fuse(array)?)];
     Ok(fusion.finish(body))
 }
 
@@ -136,7 +157,7 @@ impl Assignment<'_> {
         fusion.is_masked = mask.is_some();
         let element = if reallocates && mask.is_none() && !keeps_shape && value.rank > 0 {
             let result = fusion.builder.capture(target, Mode::Reallocated, operand_dummy(target));
-            fusion.element(result, None)
+            fusion.element(result)
         } else {
             fusion.array_element(
                 target,
@@ -154,21 +175,43 @@ pub(super) struct Fusion<'a> {
     pub traversal: Traversal,
     /// Whether elements are left out, so that the host must not compute them all.
     pub is_masked: bool,
-    operands: Vec<(Place, SymbolId)>,
-    first_operand: Option<SymbolId>,
+    pub fusible: Fusible,
+    /// What an iteration takes of each operand, as the runtime passes it.
+    pub subscripts: Vec<Subscript>,
+    /// The position among those of each axis of the expression at hand.
+    pub axes: Vec<usize>,
+    /// What sets the variables in the subscripts.
+    pub prelude: Block,
+    pub operands: Vec<(Place, SymbolId)>,
+    pub last_operand: Option<SymbolId>,
 }
 
 impl<'a> Fusion<'a> {
     pub fn new(builder: Builder<'a>) -> Self {
-        Fusion { builder, traversal: Traversal::Any, is_masked: false, operands: Vec::new(), first_operand: None }
+        let index = |&counter: &SymbolId| {
+            let one = Expr::from_integer(1, builder.place);
+            Subscript::Index(Expr::binary(BinaryOp::Add, builder.reference(counter), one))
+        };
+        Fusion {
+            traversal: Traversal::Any,
+            is_masked: false,
+            fusible: Fusible::All,
+            subscripts: builder.counters.iter().map(index).collect(),
+            axes: (0..builder.counters.len()).collect(),
+            prelude: Vec::new(),
+            operands: Vec::new(),
+            last_operand: None,
+            builder,
+        }
     }
 
-    pub fn finish(self, body: Block) -> Region {
-        self.builder.finish(Space::Elements(self.traversal), body)
+    pub fn finish(mut self, body: Block) -> Region {
+        self.prelude.extend(body);
+        self.builder.finish(Space::Elements(self.traversal), self.prelude)
     }
 
-    fn along(&self) -> Option<usize> {
-        if let Traversal::Along(dimension) = self.traversal { Some(dimension) } else { None }
+    fn takes_lines(&self) -> bool {
+        !self.subscripts.iter().all(Subscript::is_scalar)
     }
 
     /// What an expression is for one iteration.
@@ -177,13 +220,18 @@ impl<'a> Fusion<'a> {
             return self.scalar(expr);
         }
         let program = &*self.builder.program;
+        if let Some(map) = IndexMap::of(program, expr).filter(|map| map.is_among(self.fusible))
+            && expr.rank == self.axes.len()
+        {
+            return self.mapped(&map, Self::fuse);
+        }
         let is_on_device = self.is_masked
             || matches!(expr.kind, ExprKind::Convert(_))
-            || has_elementwise_operand(program, expr, &|operand| program.is_reachable(operand));
+            || has_kernel_operand(program, expr, &|operand| program.is_reachable(operand));
         if !is_elementwise(program, expr) || !is_on_device {
             return self.array_element(expr, Role::Read);
         }
-        let mut element = Expr { rank: usize::from(self.along().is_some()), ..expr.clone() };
+        let mut element = Expr { rank: usize::from(self.takes_lines()), ..expr.clone() };
         if let ExprKind::Call(call) = &mut element.kind {
             self.arguments(call)?;
         } else {
@@ -237,21 +285,20 @@ impl<'a> Fusion<'a> {
     }
 
     pub fn array_element(&mut self, expr: &Expr, role: Role) -> Result<Expr> {
-        let along = self.along().filter(|_| !matches!(role, Role::Write | Role::Update));
         let is_selected = |named: &&Designator| {
             is_selected_by_kernel(self.builder.program, expr, matches!(role, Role::Write | Role::Update))
-                && (along.is_none() || !named.has_vector_subscript())
+                && (!self.takes_lines() || !named.has_vector_subscript())
         };
         let Some(designator) = expr.designator().filter(is_selected) else {
             let operand = self.operand(expr, role)?;
-            return Ok(self.element(operand, along));
+            return Ok(self.element(operand));
         };
         let length = self.builder.program.array_length(designator);
         let mut element = if designator.has_vector_subscript() {
             self.indexed_element(designator, length)?
         } else {
             let operand = self.operand(&self.builder.program.prefix(designator, length), role)?;
-            self.element(operand, along)
+            self.element(operand)
         };
         let mut rest = Designator { path: designator.path[length..].to_vec(), ..designator.clone() };
         for subscript in rest.operands_mut() {
@@ -285,38 +332,39 @@ impl<'a> Fusion<'a> {
     fn operand(&mut self, array: &Expr, role: Role) -> Result<SymbolId> {
         let place = self.builder.program.place_of(array);
         if let Some(&(_, known)) = self.operands.iter().find(|(known, _)| Some(known) == place.as_ref()) {
-            return Ok(known);
+            return Ok(*self.last_operand.insert(known));
         }
-        let rank = self.builder.counters.len() + usize::from(self.along().is_some());
+        let rank = self.axes.len();
         if array.rank != rank {
             let name = self.builder.sources.text(array.span);
             let message = format!("`{name}` does not have rank {rank}, as the other arrays here do");
             return Err(Box::new(Diagnostic::error(array.span, message)));
         }
-        let dummy = Variable { optional: role == Role::Optional, ..operand_dummy(array) };
-        let symbol = self.builder.capture(array, Mode::Operand(role), dummy);
-        self.first_operand.get_or_insert(symbol);
+        let seen = Expr { rank: self.subscripts.len(), ..array.clone() };
+        let dummy = Variable {
+            optional: role == Role::Optional,
+            dense_axis: self.axes.first().copied().unwrap_or(0),
+            ..operand_dummy(&seen)
+        };
+        let symbol = self.builder.capture(array, Mode::Operand(role, seen.rank), dummy);
+        self.last_operand = Some(symbol);
         self.operands.extend(place.map(|place| (place, symbol)));
         Ok(symbol)
     }
 
-    pub fn first_operand(&self) -> Option<Expr> {
-        self.first_operand.map(|operand| self.builder.reference(operand))
+    /// An operand's extent along an axis, counted from 0.
+    pub fn extent(&self, operand: SymbolId, axis: usize) -> Expr {
+        let span = self.builder.place;
+        let arguments = vec![self.builder.reference(operand), Expr::from_integer(axis as i64 + 1, span)];
+        Expr::intrinsic("size", arguments, Type::Integer(8), span)
     }
 
-    /// This iteration's element of an operand, or its whole line `along` a dimension.
-    pub fn element(&self, operand: SymbolId, along: Option<usize>) -> Expr {
+    /// This iteration's element of an operand, or its line.
+    pub fn element(&self, operand: SymbolId) -> Expr {
         let span = self.builder.place;
-        let index = |&counter: &SymbolId| {
-            Subscript::Index(Expr::binary(BinaryOp::Add, self.builder.reference(counter), Expr::from_integer(1, span)))
-        };
-        let mut subscripts: Vec<Subscript> = self.builder.counters.iter().map(index).collect();
-        if let Some(dimension) = along {
-            subscripts.insert(dimension - 1, Subscript::Range(Box::default()));
-        }
-        let path = vec![Selector { kind: SelectorKind::Subscripts(subscripts), span }];
+        let path = vec![Selector { kind: SelectorKind::Subscripts(self.subscripts.clone()), span }];
         let kind = ExprKind::Variable(Designator { base: operand, name: span, path });
-        Expr::new(kind, self.builder.reference(operand).ty, usize::from(along.is_some()), span)
+        Expr::new(kind, self.builder.reference(operand).ty, usize::from(self.takes_lines()), span)
     }
 }
 

@@ -6,16 +6,21 @@
 mod builder;
 mod capture;
 mod elementwise;
+mod index_map;
 mod kernel_loop;
 pub(crate) mod nest;
+mod product;
 mod reduction;
 mod scalars;
+mod staged;
 
 pub use elementwise::{
-    Assignment, elemental_call, gather, has_elementwise_operand, is_elementwise, is_selected_by_kernel, suits_kernels,
+    Assignment, elemental_call, gather, has_elementwise_operand, has_kernel_operand, is_computed_on_device,
+    is_elementwise, is_number, is_selected_by_kernel, suits_kernels,
 };
 pub(crate) use kernel_loop::outline_kernel_loops;
 pub use reduction::{NORM_SCALE, Outcome, Reduction};
+pub use staged::{Destination, Staged};
 
 use cufc_syntax::Span;
 
@@ -51,6 +56,10 @@ pub enum Traversal {
     InShape,
     /// Each iteration has a whole line of the operands that it reads, along this dimension, counted from 1.
     Along(usize),
+    /// As `Along`, but each has one of the interleaved parts of a line, and the result has an element for each.
+    InParts(usize),
+    /// Each iteration has a tile of the first operand, which is the matrix product of the other two.
+    Product,
 }
 
 /// Something that the host evaluates for a region.
@@ -68,12 +77,28 @@ pub enum Mode {
     Address,
     /// The address and bounds of a whole array.
     Array,
-    /// An array of which each iteration has one element.
-    Operand(Role),
+    /// An array of which each iteration has one element, with the rank that the region sees.
+    Operand(Role, usize),
+    /// No parameter, but a change to so many of the latest operands. `source` gives any numbers that it needs.
+    Rearrange(Rearrangement, usize),
     /// An allocatable operand that is written, and that takes the shape of the others.
     Reallocated,
     /// The value of `source`, which the region computes as the result of a function.
     Returned,
+}
+
+/// How the runtime describes an operand anew. Axes count from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rearrangement {
+    Transpose,
+    /// With a new axis, and a given number of copies along it.
+    Spread(usize),
+    /// With a new axis, as long as that of the operand before.
+    Repeat(usize),
+    /// With a given shape of this rank.
+    Reshape(usize),
+    /// As it is, but iterations read each other's elements.
+    Shift,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,8 +3,9 @@
 use cufc_syntax::Sources;
 
 use super::builder::{Builder, Result, assignment, comparison, guarded};
-use super::elementwise::{Fusion, has_elementwise_operand, operand_dummy, suits_kernels};
-use super::{Mode, Region, Role, Traversal};
+use super::elementwise::{Fusion, is_computed_on_device, is_number};
+use super::index_map::Fusible;
+use super::{Destination, Region, Role, Traversal};
 use crate::intrinsic::Intrinsic;
 use crate::{BinaryOp, Constant, Expr, ExprKind, Program, ReductionOp, ScopeId, Stmt, Type};
 
@@ -42,10 +43,8 @@ impl<'a> Reduction<'a> {
         let ExprKind::Intrinsic(intrinsic, arguments) = &expr.kind else { return None };
         let array = arguments.first()?.as_ref().filter(|_| NAMES.split(' ').any(|name| name == intrinsic.name))?;
         let mut reduction = Reduction { expr, array, intrinsic, arguments, along: None };
-        let has_device_array =
-            |actual: &Expr| has_elementwise_operand(program, actual, &|part| program.is_device_data(part));
+        let has_device_array = |actual: &Expr| is_computed_on_device(program, actual);
         let is_wanted = arguments.iter().flatten().any(has_device_array) || program.is_whole_managed(array);
-        let is_number = |ty: Type| suits_kernels(ty) && ty.derived().is_none();
         let may_lack_scalar_mask =
             reduction.mask().is_some_and(|mask| mask.rank == 0 && program.is_optional_dummy(mask));
         let is_possible = is_number(array.ty)
@@ -73,16 +72,32 @@ impl<'a> Reduction<'a> {
         self.get("stream")
     }
 
-    fn fusion<'p>(&self, program: &'p mut Program, sources: &'p Sources, scope: ScopeId) -> Fusion<'p> {
-        let depth = self.array.rank - usize::from(self.along.is_some());
+    /// The intrinsic that reduces the results for the parts of a line, if those tell enough. For a masked extreme of
+    /// reals they do not: an empty part looks like a number, and would beat a NaN or an infinity.
+    pub(super) fn combiner(&self) -> Option<&'static str> {
+        match self.intrinsic.name {
+            "maxloc" | "minloc" => None,
+            "maxval" | "minval" if self.mask().is_some() && matches!(self.expr.ty, Type::Real(_)) => None,
+            "count" => Some("sum"),
+            name => Some(name),
+        }
+    }
+
+    fn fusion<'p>(&self, program: &'p mut Program, sources: &'p Sources, scope: ScopeId, depth: usize) -> Fusion<'p> {
         Fusion::new(Builder::new(program, sources, scope, self.intrinsic.name, depth, self.expr.span))
     }
 
-    /// With DIM, each iteration applies the intrinsic to one line of the array.
-    pub fn lines(&self, program: &mut Program, sources: &Sources, scope: ScopeId, dimension: usize) -> Result<Region> {
-        let mut fusion = self.fusion(program, sources, scope);
-        fusion.traversal = Traversal::Along(dimension);
-        let result = fusion.builder.capture(self.expr, Mode::Returned, operand_dummy(self.expr));
+    /// With DIM, each iteration applies the intrinsic to one line of the array, or to a part of one.
+    pub fn lines(
+        &self,
+        program: &mut Program,
+        sources: &Sources,
+        scope: ScopeId,
+        dimension: usize,
+        to: Destination,
+    ) -> Result<Region> {
+        let mut fusion = self.fusion(program, sources, scope, to.rank());
+        let result = fusion.take_lines(dimension, to);
         let mut arguments = Vec::new();
         for (position, actual) in self.arguments.iter().enumerate() {
             arguments.push(match (actual, self.intrinsic.keyword(position)) {
@@ -93,7 +108,7 @@ impl<'a> Reduction<'a> {
             });
         }
         let value = Expr::new(ExprKind::Intrinsic(self.intrinsic, arguments), self.expr.ty, 0, self.expr.span);
-        let body = vec![assignment(fusion.element(result, None), value)];
+        let body = vec![assignment(result, value)];
         Ok(fusion.finish(body))
     }
 
@@ -108,7 +123,11 @@ impl<'a> Reduction<'a> {
     /// The region that reduces the whole array.
     pub fn whole(&self, program: &mut Program, sources: &Sources, scope: ScopeId) -> Result<(Region, Outcome)> {
         let (ty, span) = (self.expr.ty, self.expr.span);
-        let mut fusion = self.fusion(program, sources, scope);
+        let mut fusion = self.fusion(program, sources, scope, self.array.rank);
+        // A location is worked out from the shape of an operand as the host has it.
+        if matches!(self.intrinsic.name, "maxloc" | "minloc") {
+            fusion.fusible = Fusible::None;
+        }
         let element = fusion.fuse(self.array)?;
         let mask = self.fuse_mask(&mut fusion)?;
         let mut add = |op, term| accumulate(&mut fusion.builder, op, term);
@@ -176,11 +195,9 @@ fn accumulate(builder: &mut Builder, op: ReductionOp, term: Expr) -> Stmt {
 /// How many elements come before this iteration's, in array element order.
 fn element_offset(fusion: &Fusion) -> Expr {
     let (builder, span) = (&fusion.builder, fusion.builder.place);
-    let operand = fusion.first_operand();
     let counters = builder.counters.iter().enumerate().rev();
     counters.fold(Expr::from_integer(0, span), |outer, (axis, &counter)| {
-        let arguments = operand.iter().cloned().chain([Expr::from_integer(axis as i64 + 1, span)]).collect();
-        let extent = Expr::intrinsic("size", arguments, Type::Integer(8), span);
+        let extent = fusion.last_operand.map_or(Expr::from_integer(0, span), |operand| fusion.extent(operand, axis));
         Expr::binary(BinaryOp::Add, Expr::binary(BinaryOp::Multiply, outer, extent), builder.reference(counter))
     })
 }

@@ -3,10 +3,10 @@
 //! The stub receives all that the region captures, passes it to the runtime and starts the kernel. So it can be a
 //! function, and its arguments, which are evaluated before it runs, may themselves start kernels.
 
-use cufc_abi::entry::{along, operand_mode};
+use cufc_abi::entry::{along, operand_mode, rearrangement};
 use cufc_ir::host::{Declaration, Parameter, Passed, Procedure, ResultShape, Routine, Start};
 use cufc_sema::Call;
-use cufc_sema::offload::{self, Assignment, Capture, Mode, Region, Role, Space, Traversal};
+use cufc_sema::offload::{self, Assignment, Capture, Mode, Rearrangement, Region, Role, Space, Traversal};
 
 use crate::rewrite::fetch::raw;
 use crate::rewrite::prelude::*;
@@ -68,21 +68,16 @@ impl Rewriter<'_> {
         let returns_array = region.captures.iter().any(|capture| capture.mode == Mode::Returned);
         let mut stub = Stub { routine, arguments: Vec::new(), model: None, returns_array };
         for capture in &region.captures {
-            let parameter = self.receive_capture(&mut stub, capture, region.place)?;
-            stub.pass(parameter);
+            self.receive_capture(&mut stub, capture, region.place)?;
         }
         Ok(stub)
     }
 
-    fn receive_capture(
-        &mut self,
-        stub: &mut Stub,
-        Capture { source, mode }: &Capture,
-        place: Span,
-    ) -> Result<Parameter> {
+    fn receive_capture(&mut self, stub: &mut Stub, Capture { source, mode }: &Capture, place: Span) -> Result<()> {
         let site = self.site(place, &[source.span]);
         self.named_type(source.ty, source.span)?;
-        Ok(match *mode {
+        let parameter = match *mode {
+            Mode::Rearrange(how, operands) => return self.rearrange(stub, how, operands, source, place),
             Mode::Value(bytes) => {
                 Parameter::Value { data: stub.receive(Argument::address(self.value(source)?, false)), bytes }
             }
@@ -98,8 +93,10 @@ impl Rewriter<'_> {
                     site,
                 }
             }
-            Mode::Operand(role) => {
-                let (actual, changed) = (self.elements(source)?, matches!(role, Role::Write | Role::Update));
+            Mode::Operand(role, seen_rank) => {
+                let computed = self.computed_ahead(source)?;
+                let actual = self.elements(computed.as_ref().unwrap_or(source))?;
+                let changed = matches!(role, Role::Write | Role::Update);
                 let is_model = role == Role::Read && stub.model.is_none();
                 if is_model {
                     stub.model = Some(stub.arguments.len());
@@ -108,7 +105,7 @@ impl Rewriter<'_> {
                 let rank = (is_model && stub.returns_array).then_some(source.rank);
                 let data =
                     stub.receive(Argument { passed: Passed::View { ty: actual.ty.clone(), rank, changed }, actual });
-                Parameter::Operand { data, mode: operand_mode_of(role), site }
+                Parameter::Operand { data: host::Expr { rank: seen_rank, ..data }, mode: operand_mode_of(role), site }
             }
             Mode::Reallocated => {
                 let object = self.object(source)?;
@@ -125,7 +122,36 @@ impl Rewriter<'_> {
                 stub.routine.dummies.insert(0, result);
                 Parameter::Operand { data, mode: operand_mode::WRITE, site }
             }
-        })
+        };
+        stub.pass(parameter);
+        Ok(())
+    }
+
+    fn rearrange(
+        &mut self,
+        stub: &mut Stub,
+        how: Rearrangement,
+        operands: usize,
+        numbers: &Expr,
+        place: Span,
+    ) -> Result<()> {
+        let (code, axis) = match how {
+            Rearrangement::Transpose => (rearrangement::TRANSPOSE, 0),
+            Rearrangement::Spread(axis) => (rearrangement::SPREAD, axis),
+            Rearrangement::Repeat(axis) => (rearrangement::REPEAT, axis),
+            Rearrangement::Reshape(rank) => (rearrangement::RESHAPE, rank),
+            Rearrangement::Shift => (rearrangement::SHIFT, 0),
+        };
+        let numbers = match how {
+            Rearrangement::Spread(_) | Rearrangement::Reshape(_) => {
+                host::Expr { rank: 0, ..stub.receive(Argument::numbers([self.value(numbers)?])) }
+            }
+            _ => host::Expr::integer(0),
+        };
+        let mut arguments = [operands as i64, code, axis as i64].map(Argument::constant).to_vec();
+        arguments.extend([Argument::number(numbers), Argument::site(&self.site(place, &[]))]);
+        stub.routine.body.push(Operation::Call(Callee::Runtime(entry::REARRANGE).call(arguments)));
+        Ok(())
     }
 
     /// Completes a stub, which ends with `afterwards`. Gives it with the arguments of its call.
@@ -137,6 +163,8 @@ impl Rewriter<'_> {
     ) -> (Callee, Vec<Argument>) {
         let along = match region.space {
             Space::Elements(Traversal::Along(dimension)) => dimension as i64,
+            Space::Elements(Traversal::InParts(dimension)) => along::IN_PARTS + dimension as i64,
+            Space::Elements(Traversal::Product) => along::PRODUCT,
             Space::Elements(Traversal::InShape) => along::KEEP_SHAPE,
             Space::Elements(Traversal::Any) | Space::Loops(_) => along::NONE,
         };
@@ -176,7 +204,7 @@ impl Rewriter<'_> {
         region.map(|region| self.run(&region)).transpose()
     }
 
-    fn run(&mut self, region: &Region) -> Result<Operation> {
+    pub(super) fn run(&mut self, region: &Region) -> Result<Operation> {
         let stub = self.begin_stub(region)?;
         let (callee, arguments) = self.finish_stub(region, stub, Vec::new());
         Ok(Operation::Call(callee.call(arguments)))

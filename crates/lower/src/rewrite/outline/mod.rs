@@ -5,7 +5,9 @@
 mod array;
 mod guard;
 mod kernel_loop;
+mod managed;
 mod reduction;
+mod staged;
 
 use cufc_ir::host::{Procedure, Routine, Site};
 use cufc_sema::ScopeId;

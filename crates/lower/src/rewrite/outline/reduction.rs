@@ -2,7 +2,7 @@
 
 use cufc_ir::host::{Attribute, Declaration, Kind, Parameter, ResultShape};
 use cufc_sema::ReductionOp;
-use cufc_sema::offload::{NORM_SCALE, Outcome, Reduction, Total};
+use cufc_sema::offload::{Destination, NORM_SCALE, Outcome, Reduction, Total};
 
 use crate::rewrite::prelude::*;
 use crate::rewrite::types::intrinsic_type;
@@ -11,7 +11,9 @@ impl Rewriter<'_> {
     pub(in crate::rewrite) fn reduce(&mut self, reduction: &Reduction) -> Result<host::Expr> {
         let expr = reduction.expr;
         if let Some(dimension) = reduction.along {
-            let region = self.outline(|program, sources, scope| reduction.lines(program, sources, scope, dimension))?;
+            let region = self.outline(|program, sources, scope| {
+                reduction.lines(program, sources, scope, dimension, Destination::Returned(expr))
+            })?;
             return self.returned_array(&region, expr, Some(dimension));
         }
         let (region, outcome) = self.outline(|program, sources, scope| reduction.whole(program, sources, scope))?;

@@ -3,10 +3,15 @@
 //! The compiler cannot know shapes, overlap or contiguity, so they are dealt with here. The kernel sees operands that
 //! conform, that the device can reach, and that no other iteration writes.
 
+mod policy;
+mod rearrange;
+
 use cufc_abi::Allocator;
 use cufc_abi::descriptor::Form;
 use cufc_abi::entry::{along, operand_mode};
 
+pub use self::policy::suits_device;
+use self::rearrange::Step;
 use super::{Arguments, Configuration, find, run, stride_in_elements, with_arguments};
 use crate::core::memory::{self, Role, Scratch};
 use crate::core::{order, status, transfer};
@@ -14,13 +19,15 @@ use crate::device::backend;
 use crate::device::backend::Stream;
 use crate::device::image::Kernel;
 use crate::support::error::{Result, invalid};
-use crate::support::fortran::{Bounds, FormFields, Object, Site, View};
+use crate::support::fortran::{Bounds, FormFields, Numbers, Object, Site, View};
 use crate::support::report;
 use crate::support::section::{Axis, Section, shape_text};
 
 pub(super) struct Operand {
     /// `None` for a result that is not allocated, and for an operand that is absent.
     section: Option<Section>,
+    /// If `section` has been rearranged: what it was, and what was done to it.
+    origin: Option<(Section, Vec<Step>)>,
     mode: i64,
     rank: usize,
     /// The allocatable, if this is a result that takes the expression's shape.
@@ -43,13 +50,28 @@ pub fn pass_operand(view: View, rank: usize, mode: i64, site: Site) {
         report::fatal_at(site, format!("{} is not allocated", site.quote(0, "an operand of the array expression")))
     }
     let mode = if may_be_absent && section.is_some() { operand_mode::READ } else { mode };
-    reserve(Operand { section, mode, rank, result: None, position: 0, site });
+    reserve(Operand { section, origin: None, mode, rank, result: None, position: 0, site });
 }
 
 pub fn pass_result(object: Object, form: &Form, site: Site) {
     let section = object.section(form.rank(), form.element_bytes());
     let result = Some((object, *form));
-    reserve(Operand { section, mode: operand_mode::WRITE, rank: form.rank(), result, position: 0, site });
+    reserve(Operand { section, origin: None, mode: operand_mode::WRITE, rank: form.rank(), result, position: 0, site });
+}
+
+pub fn rearrange(count: usize, how: i64, axis: usize, numbers: Numbers, site: Site) {
+    let result = with_arguments(|arguments| {
+        let first = arguments.operands.len() - count;
+        let (earlier, changed) = arguments.operands.split_at_mut(first);
+        let step = Step::new(how, axis, numbers, earlier.last().and_then(|before| before.section.as_ref()))?;
+        for operand in changed {
+            let Some(section) = &mut operand.section else { continue };
+            operand.origin.get_or_insert_with(|| (section.clone(), Vec::new())).1.push(step.clone());
+            step.apply(section)?;
+        }
+        Ok(())
+    });
+    status::or_stop(result, site, || "evaluate the array expression".to_owned());
 }
 
 /// Leaves room for an operand's words, which are known only at the launch.
@@ -69,7 +91,7 @@ pub fn launch(stub: usize, along: i64, site: Site) {
 
 fn evaluate(kernel: &'static Kernel, arguments: &mut Arguments, along: i64, site: Site) -> Result {
     let mut operands = std::mem::take(&mut arguments.operands);
-    let shape = common_shape(&operands, along)?;
+    let shape = if along == along::PRODUCT { product_shape(&operands)? } else { common_shape(&operands, along)? };
     let replaced = allocate_results(&mut operands, &shape)?;
     let stream = operands.iter().find_map(|operand| memory::locate(operand.section.as_ref()?.base).stream);
     let stream = stream.unwrap_or_else(order::default_stream);
@@ -79,6 +101,9 @@ fn evaluate(kernel: &'static Kernel, arguments: &mut Arguments, along: i64, site
     let mut trips: Vec<u64> = shape.iter().map(|&extent| extent as u64).collect();
     if is_flat {
         trips = vec![trips.iter().product()];
+    }
+    if along == along::PRODUCT {
+        trips.iter_mut().for_each(|extent| *extent = extent.div_ceil(along::TILE as u64));
     }
     trips.resize(kernel.code.depth as usize, 1);
     for (operand, staged) in operands.iter().zip(&staged) {
@@ -103,6 +128,7 @@ fn evaluate(kernel: &'static Kernel, arguments: &mut Arguments, along: i64, site
 
 /// The shape that the loops run over.
 fn common_shape(operands: &[Operand], along: i64) -> Result<Vec<usize>> {
+    let (is_in_parts, along) = (along > along::IN_PARTS, along % along::IN_PARTS);
     let mut arrays = operands.iter().filter(|operand| operand.result.is_none()).filter_map(|operand| {
         let section = operand.section.as_ref().filter(|section| !section.axes.is_empty())?;
         let mut shape: Vec<usize> = section.extents().collect();
@@ -111,7 +137,7 @@ fn common_shape(operands: &[Operand], along: i64) -> Result<Vec<usize>> {
         let reduced = reduced.map(|index| shape.remove(index));
         Some((operand, section, shape, reduced))
     });
-    let Some((mut first, mut first_section, shape, mut length)) = arrays.next() else {
+    let Some((mut first, mut first_section, mut shape, mut length)) = arrays.next() else {
         return shape_of_result(operands);
     };
     for (operand, section, other, reduced) in arrays {
@@ -127,7 +153,26 @@ fn common_shape(operands: &[Operand], along: i64) -> Result<Vec<usize>> {
             (first, first_section, length) = (operand, section, reduced);
         }
     }
+    if let Some(length) = length.filter(|_| is_in_parts) {
+        shape.insert(along as usize - 1, policy::parts(shape.iter().product(), length, along == 1));
+    }
     Ok(shape)
+}
+
+/// The shape of a matrix product.
+fn product_shape(operands: &[Operand]) -> Result<Vec<usize>> {
+    let shape = |index: usize| operands[index].section.iter().flat_map(Section::extents).collect::<Vec<_>>();
+    let described = |index: usize| format!("{} is {}", operands[index].name(), shape_text(shape(index).into_iter()));
+    let (left, right) = (shape(1), shape(2));
+    if left[1] != right[0] {
+        return invalid(format!("the factors of `matmul` do not conform: {} and {}", described(1), described(2)));
+    }
+    let product = vec![left[0], right[1]];
+    if operands[0].result.is_none() && shape(0) != product {
+        let product = shape_text(product.into_iter());
+        return invalid(format!("the shapes do not conform: {} and the product is {product}", described(0)));
+    }
+    Ok(product)
 }
 
 /// The shape of an assignment whose right side has no arrays.
@@ -168,23 +213,29 @@ struct Staged {
 }
 
 fn stage(operand: &Operand, all: &[Operand], along: i64, stream: Stream) -> Result<Staged> {
-    let Some(section) = &operand.section else { return absent(operand, all, stream) };
+    let Some(seen) = &operand.section else { return absent(operand, all, stream) };
+    let (section, steps) = operand.origin.as_ref().map_or((seen, &[][..]), |(section, steps)| (section, steps));
     let place = memory::locate(section.base).place;
+    let reads_elsewhere = along > 0 || along == along::PRODUCT || !steps.is_empty();
     let is_overwritten = |other: &Operand| {
         let written = other.section.as_ref().filter(|_| other.mode != operand_mode::READ);
-        written.is_some_and(|written| written.may_overlap(section) && (along > 0 || !written.coincides_with(section)))
+        written.is_some_and(|written| {
+            written.may_overlap(section) && (reads_elsewhere || !written.coincides_with(section))
+        })
     };
     let needs_copy = (place.is_host() && !backend().traits().reaches_pageable)
         || (place.is_device() && place.device != backend().device())
         || section.axes.iter().any(|&axis| stride_in_elements(axis, section.element_bytes).is_none())
+        || (matches!(steps, [Step::Reshape(_), ..]) && !section.is_contiguous())
         || (operand.mode == operand_mode::READ && all.iter().any(is_overwritten));
     if !needs_copy || section.bytes() == 0 {
-        return Ok(Staged { section: section.clone(), storage: None, is_visible: !place.is_device() });
+        return Ok(Staged { section: seen.clone(), storage: None, is_visible: !place.is_device() });
     }
-    let (storage, copy) = transfer::temporary(Allocator::Device, section)?;
+    let (storage, mut copy) = transfer::temporary(Allocator::Device, section)?;
     if operand.mode != operand_mode::WRITE {
         transfer::copy(&copy, section, stream)?;
     }
+    steps.iter().try_for_each(|step| step.apply(&mut copy))?;
     Ok(Staged { section: copy, storage: Some(storage), is_visible: false })
 }
 
