@@ -74,6 +74,11 @@ pub mod along {
     /// The operands are a matrix product and its two factors. An iteration computes [`TILE`] rows of as many columns.
     pub const PRODUCT: i64 = -2;
     pub const TILE: usize = 4;
+    /// The result has an element for each of the chunks into which the runtime divides the mask of `pack`.
+    pub const CHUNKS: i64 = -3;
+    /// The operands are the result of `pack`, a count for each chunk, the mask and the arrays. An iteration has a chunk,
+    /// and finds its count replaced by the sum of those before.
+    pub const PACK: i64 = -4;
     /// Added to a dimension: the result keeps it, with an element for each part into which the runtime divides a line.
     pub const IN_PARTS: i64 = 16;
     /// So many parts of a line are not divided again.
@@ -91,6 +96,8 @@ pub mod rearrangement {
     pub const RESHAPE: i64 = 4;
     /// Nothing, but the kernel reads other elements than an iteration's own.
     pub const SHIFT: i64 = 5;
+    /// Gives them rank 1.
+    pub const FLATTEN: i64 = 6;
 }
 
 /// [`SUITS_DEVICE`] says no to a smaller array.

@@ -2,7 +2,8 @@
 
 use cufc_ir::host::{Depth, HostAllocation};
 use cufc_sema::offload::{
-    Staged, has_elementwise_operand, has_kernel_operand, is_computed_on_device, is_selected_by_kernel, suits_kernels,
+    has_elementwise_operand, has_kernel_operand, has_own_kernels, is_computed_on_device, is_selected_by_kernel,
+    suits_kernels,
 };
 
 use super::frame::provided;
@@ -73,7 +74,7 @@ impl Rewriter<'_> {
             }
             return self.assign_on_host(target, value, reallocates, place);
         }
-        if Staged::of(program, value).is_some() && value.ty == target.ty && !is_scattered {
+        if has_own_kernels(program, value) && value.ty == target.ty && !is_scattered {
             return self.staged_assignment(target, value, reallocates).map(Some);
         }
         let has_reachable_array = has_kernel_operand(program, value, &|operand| program.is_reachable(operand));

@@ -4,7 +4,7 @@
 //! the expression is evaluated: in DO WHILE, ELSE IF, implied DOs and guarded conditions too.
 
 use cufc_ir::host::{Kind, Replacement, Residence};
-use cufc_sema::offload::{Reduction, Staged};
+use cufc_sema::offload::{Reduction, has_own_kernels};
 
 use super::placement::is_backed;
 use super::prelude::*;
@@ -91,7 +91,7 @@ impl Rewriter<'_> {
         if self.program.is_device_data(expr) {
             return self.fetch(expr).map(Change::Whole);
         }
-        if Staged::of(self.program, expr).is_some()
+        if has_own_kernels(self.program, expr)
             && let Some(computed) = self.computed_ahead(expr)?
         {
             return self.fetch(&computed).map(Change::Whole);

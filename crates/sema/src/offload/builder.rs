@@ -4,6 +4,7 @@ use cufc_syntax::{Diagnostic, Sources, Span};
 
 use super::{Capture, Mode, Region, Space, Total};
 use crate::{BinaryOp, Block, Expr, Origin, Procedure, Program, ReductionOp, Scope, ScopeId, ScopeKind};
+use crate::{Construct, ConstructId, LoopControl, LoopRange};
 use crate::{Signature, Stmt, StmtKind, Symbol, SymbolId, SymbolKind, Target, Type, Variable};
 
 pub(super) type Result<T> = std::result::Result<T, Box<Diagnostic>>;
@@ -135,6 +136,13 @@ pub(super) fn guarded(mask: Option<Expr>, action: Stmt) -> Stmt {
         Some(mask) => Stmt { span: action.span, label: None, kind: StmtKind::LogicalIf(mask, Box::new(action)) },
         None => action,
     }
+}
+
+/// A DO loop whose counter is a local.
+pub(super) fn counted_loop(counter: SymbolId, first: Expr, last: Expr, body: Block) -> Stmt {
+    let span = first.span;
+    let control = LoopControl::Counted(LoopRange { variable: counter, first, last, step: None });
+    Stmt { kind: StmtKind::Construct(ConstructId(0), Box::new(Construct::Do { control, body })), label: None, span }
 }
 
 pub(super) fn comparison(op: BinaryOp, left: Expr, right: Expr) -> Expr {

@@ -7,7 +7,7 @@ use cufc_syntax::{Diagnostic, Sources, Span};
 use super::builder::{Builder, Result, assignment, guarded, scalar};
 use super::capture::capture_in_place;
 use super::index_map::{Fusible, IndexMap};
-use super::{Capture, Destination, Mode, Region, Role, Space, Staged, Traversal};
+use super::{Capture, Destination, Mode, Region, Role, Space, Traversal, has_own_kernels};
 use crate::intrinsic::Class;
 use crate::{
     BinaryOp, Block, Call, Designator, Expr, ExprKind, Place, Program, ScopeId, Selector, SelectorKind, Shape,
@@ -63,7 +63,7 @@ pub fn has_kernel_operand(program: &Program, expr: &Expr, test: &dyn Fn(&Expr) -
     has_elementwise_operand(program, expr, &|operand| {
         test(operand)
             || IndexMap::of(program, operand).is_some_and(|map| has_kernel_operand(program, map.source, test))
-            || Staged::of(program, operand).is_some()
+            || has_own_kernels(program, operand)
     })
 }
 

@@ -9,6 +9,7 @@ mod elementwise;
 mod index_map;
 mod kernel_loop;
 pub(crate) mod nest;
+mod pack;
 mod product;
 mod reduction;
 mod scalars;
@@ -19,8 +20,9 @@ pub use elementwise::{
     is_elementwise, is_number, is_selected_by_kernel, suits_kernels,
 };
 pub(crate) use kernel_loop::outline_kernel_loops;
+pub use pack::Pack;
 pub use reduction::{NORM_SCALE, Outcome, Reduction};
-pub use staged::{Destination, Staged};
+pub use staged::{Destination, Staged, has_own_kernels};
 
 use cufc_syntax::Span;
 
@@ -60,6 +62,10 @@ pub enum Traversal {
     InParts(usize),
     /// Each iteration has a tile of the first operand, which is the matrix product of the other two.
     Product,
+    /// Each iteration has a chunk of the mask of `pack`, and an element of the result.
+    Chunks,
+    /// Each iteration has such a chunk of all that it reads, and its own stretch of the result.
+    Pack,
 }
 
 /// Something that the host evaluates for a region.
@@ -97,6 +103,8 @@ pub enum Rearrangement {
     Repeat(usize),
     /// With a given shape of this rank.
     Reshape(usize),
+    /// With rank 1.
+    Flatten,
     /// As it is, but iterations read each other's elements.
     Shift,
 }

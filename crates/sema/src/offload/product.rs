@@ -3,12 +3,11 @@
 use cufc_abi::entry::along::TILE;
 use cufc_syntax::Sources;
 
-use super::builder::{Builder, Result, assignment, comparison, guarded};
+use super::builder::{Builder, Result, assignment, comparison, counted_loop, guarded, scalar};
 use super::elementwise::{Fusion, is_computed_on_device, is_number};
 use super::index_map::IndexMap;
 use super::{Destination, Rearrangement, Region, Role, Traversal};
-use crate::{BinaryOp, Construct, ConstructId, Expr, ExprKind, LoopControl, LoopRange, Program, ScopeId};
-use crate::{Stmt, StmtKind, Subscript, Type};
+use crate::{BinaryOp, Expr, ExprKind, Program, ScopeId, Stmt, Subscript, Type};
 
 /// A product of numbers, of which some are on the device.
 pub struct Product<'a> {
@@ -68,7 +67,9 @@ impl<'a> Product<'a> {
         let times = |left, right| Expr::binary(BinaryOp::Multiply, left, right);
         fusion.traversal = Traversal::Product;
         let result = fusion.destination(to);
-        let [row, column, inner] = ["row", "column", "inner"].map(|name| fusion.variable(name, Type::Integer(8)));
+        let [row, column] = ["row", "column"].map(|name| fusion.variable(name, Type::Integer(8)));
+        let counter = fusion.builder.local("inner", scalar(Type::Integer(8)));
+        let inner = fusion.builder.reference(counter);
         let at = |first: &Expr, second: &Expr| [first, second].map(|index| Subscript::Index(index.clone())).to_vec();
         fusion.subscripts = at(&row, &inner);
         let left = factor(fusion, self.left)?;
@@ -102,10 +103,7 @@ impl<'a> Product<'a> {
                 stores.push(guarded(Some(is_inside), assignment(fusion.element(result), sum)));
             }
         }
-        let range =
-            LoopRange { variable: inner.symbol().unwrap_or(result), first: number(1), last: length, step: None };
-        let sums = Construct::Do { control: LoopControl::Counted(range), body: pass };
-        body.push(Stmt { kind: StmtKind::Construct(ConstructId(0), Box::new(sums)), label: None, span });
+        body.push(counted_loop(counter, number(1), length, pass));
         body.extend(stores);
         Ok(body)
     }

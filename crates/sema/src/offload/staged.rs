@@ -9,8 +9,13 @@ use super::builder::Result;
 use super::elementwise::{Fusion, operand_dummy};
 use super::index_map::Fusible;
 use super::product::Product;
-use super::{Mode, Reduction, Region, Role, Traversal};
+use super::{Mode, Pack, Reduction, Region, Role, Traversal};
 use crate::{BinaryOp, Expr, Program, Range, ScopeId, Subscript, SymbolId};
+
+/// Whether an array is one of these, or `pack`, and so cannot be fused into the kernel that uses it.
+pub fn has_own_kernels(program: &Program, array: &Expr) -> bool {
+    Staged::of(program, array).is_some() || Pack::of(program, array).is_some()
+}
 
 pub enum Staged<'a> {
     /// Along this dimension, counted from 1.

@@ -140,6 +140,7 @@ impl Rewriter<'_> {
             Rearrangement::Spread(axis) => (rearrangement::SPREAD, axis),
             Rearrangement::Repeat(axis) => (rearrangement::REPEAT, axis),
             Rearrangement::Reshape(rank) => (rearrangement::RESHAPE, rank),
+            Rearrangement::Flatten => (rearrangement::FLATTEN, 0),
             Rearrangement::Shift => (rearrangement::SHIFT, 0),
         };
         let numbers = match how {
@@ -165,6 +166,8 @@ impl Rewriter<'_> {
             Space::Elements(Traversal::Along(dimension)) => dimension as i64,
             Space::Elements(Traversal::InParts(dimension)) => along::IN_PARTS + dimension as i64,
             Space::Elements(Traversal::Product) => along::PRODUCT,
+            Space::Elements(Traversal::Chunks) => along::CHUNKS,
+            Space::Elements(Traversal::Pack) => along::PACK,
             Space::Elements(Traversal::InShape) => along::KEEP_SHAPE,
             Space::Elements(Traversal::Any) | Space::Loops(_) => along::NONE,
         };
@@ -212,7 +215,7 @@ impl Rewriter<'_> {
 
     /// The runtime finds overlap only among operands, and an array with a vector subscript is none. So what may overlap
     /// with one is evaluated first.
-    fn apart_from(&mut self, target: &Expr, value: &Expr) -> Result<Expr> {
+    pub(super) fn apart_from(&mut self, target: &Expr, value: &Expr) -> Result<Expr> {
         let program = &*self.program;
         let Some(left) = target.designator().filter(|_| program.is_reachable(target) && value.rank > 0) else {
             return Ok(value.clone());

@@ -1,7 +1,7 @@
-//! Reductions with DIM and `matmul`, whose results stay on the device.
+//! Reductions with DIM, `matmul` and `pack`, whose results stay on the device.
 
 use cufc_abi::entry::along::FEW_PARTS;
-use cufc_sema::offload::{Destination, Staged, is_computed_on_device};
+use cufc_sema::offload::{Destination, Pack, Staged, is_computed_on_device};
 
 use crate::rewrite::prelude::*;
 
@@ -17,6 +17,9 @@ impl Rewriter<'_> {
         reallocates: bool,
     ) -> Result<Vec<Operation>> {
         let last = Destination::Variable { target, reallocates };
+        if let Some(pack) = Pack::of(self.program, value) {
+            return self.enclosed(|this| this.pack(target, pack, last));
+        }
         let Some(combination) = Staged::of(self.program, value).and_then(|staged| staged.combination()) else {
             return self.stage(value, last);
         };
@@ -37,6 +40,18 @@ impl Rewriter<'_> {
             operations.extend(this.stage(&combined, last)?);
             Ok(operations)
         })
+    }
+
+    /// Both regions read the mask, so it is evaluated first.
+    fn pack(&mut self, target: &Expr, Pack { array, mask }: Pack, to: Destination) -> Result<Vec<Operation>> {
+        let mut temporary = |ty, rank| self.temporary(&Expr { ty, rank, ..mask.clone() }, Some(DataAttribute::Device));
+        let (kept, counts) = (temporary(Type::Logical(1), mask.rank)?, temporary(Type::Integer(8), 1)?);
+        let mut operations = self.fused_assignment(&kept, mask, None, true, mask.span)?;
+        let pack = Pack { array: &self.apart_from(target, array)?, mask: &kept };
+        let counting = self.outline(|program, sources, scope| pack.counting(program, sources, scope, &counts))?;
+        let storing = self.outline(|program, sources, scope| pack.storing(program, sources, scope, &counts, to))?;
+        operations.extend([self.run(&counting)?, self.run(&storing)?]);
+        Ok(operations)
     }
 
     fn stage(&mut self, value: &Expr, to: Destination) -> Result<Vec<Operation>> {

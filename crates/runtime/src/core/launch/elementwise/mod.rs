@@ -3,6 +3,7 @@
 //! The compiler cannot know shapes, overlap or contiguity, so they are dealt with here. The kernel sees operands that
 //! conform, that the device can reach, and that no other iteration writes.
 
+mod pack;
 mod policy;
 mod rearrange;
 
@@ -91,20 +92,24 @@ pub fn launch(stub: usize, along: i64, site: Site) {
 
 fn evaluate(kernel: &'static Kernel, arguments: &mut Arguments, along: i64, site: Site) -> Result {
     let mut operands = std::mem::take(&mut arguments.operands);
-    let shape = if along == along::PRODUCT { product_shape(&operands)? } else { common_shape(&operands, along)? };
+    let shape = match along {
+        along::PRODUCT => product_shape(&operands)?,
+        along::CHUNKS => vec![pack::chunks(&operands)],
+        along::PACK => vec![pack::place_chunks(&operands)?],
+        _ => common_shape(&operands, along)?,
+    };
     let replaced = allocate_results(&mut operands, &shape)?;
     let stream = operands.iter().find_map(|operand| memory::locate(operand.section.as_ref()?.base).stream);
     let stream = stream.unwrap_or_else(order::default_stream);
     let staged = operands.iter().map(|operand| stage(operand, &operands, along, stream)).collect::<Result<Vec<_>>>()?;
 
     let is_flat = along == along::NONE && staged.iter().all(|operand| operand.section.is_contiguous());
-    let mut trips: Vec<u64> = shape.iter().map(|&extent| extent as u64).collect();
-    if is_flat {
-        trips = vec![trips.iter().product()];
-    }
-    if along == along::PRODUCT {
-        trips.iter_mut().for_each(|extent| *extent = extent.div_ceil(along::TILE as u64));
-    }
+    let mut trips: Vec<u64> = match along {
+        along::PRODUCT => shape.iter().map(|extent| extent.div_ceil(along::TILE) as u64).collect(),
+        along::PACK => vec![staged[1].section.count() as u64],
+        _ if is_flat => vec![shape.iter().product::<usize>() as u64],
+        _ => shape.iter().map(|&extent| extent as u64).collect(),
+    };
     trips.resize(kernel.code.depth as usize, 1);
     for (operand, staged) in operands.iter().zip(&staged) {
         write_words(&mut arguments.words[operand.position..], &staged.section);
@@ -226,7 +231,7 @@ fn stage(operand: &Operand, all: &[Operand], along: i64, stream: Stream) -> Resu
     let needs_copy = (place.is_host() && !backend().traits().reaches_pageable)
         || (place.is_device() && place.device != backend().device())
         || section.axes.iter().any(|&axis| stride_in_elements(axis, section.element_bytes).is_none())
-        || (matches!(steps, [Step::Reshape(_), ..]) && !section.is_contiguous())
+        || (matches!(steps, [Step::Reshape(_) | Step::Flatten, ..]) && !section.is_contiguous())
         || (operand.mode == operand_mode::READ && all.iter().any(is_overwritten));
     if !needs_copy || section.bytes() == 0 {
         return Ok(Staged { section: seen.clone(), storage: None, is_visible: !place.is_device() });

@@ -15,6 +15,8 @@ pub enum Step {
     },
     /// Right only for a contiguous section.
     Reshape(Vec<usize>),
+    /// Likewise.
+    Flatten,
     /// The kernel itself reads the elements in another order.
     Shift,
 }
@@ -31,6 +33,7 @@ impl Step {
                 Ok(extents) => Step::Reshape(extents),
                 Err(_) => return invalid("the shape in `reshape` has a negative extent".to_owned()),
             },
+            rearrangement::FLATTEN => Step::Flatten,
             _ => Step::Shift,
         })
     }
@@ -46,6 +49,7 @@ impl Step {
                 }
                 *section = Section::packed(section.base, section.element_bytes, extents.iter().copied());
             }
+            Step::Flatten => *section = Section::packed(section.base, section.element_bytes, [section.count()]),
             Step::Shift => {}
         }
         Ok(())
