@@ -15,8 +15,10 @@
 //! | 8 for each of `captures` | see [`Capture`] |
 //! | 8 for each of `depth` loops | its trip count, innermost first, at least 1 (an empty nest is not launched) |
 //! | 8 for each of `reductions` | the address of its result |
-//! | 24, if [`Kernel::has_origin`] | one of the [`loop_origins`]; ignored on the CPU |
 //! | 8, if [`Kernel::needs_scratch`] | the address of the GPU scratch space; ignored on the CPU |
+//! | 8 for each of [`TILING_WORDS`], if [`Kernel::is_tiled`] | see [`loop_shape`]; ignored on the CPU |
+//!
+//! On a GPU the [`Kernel::derived`] words follow the block.
 //!
 //! A PTX entry has exactly one parameter: the block, or, if [`Kernel::is_indirect`], the address of a copy of it
 //! in device memory that stays unchanged until the kernel ends.
@@ -141,7 +143,7 @@ pub struct Kernel {
     pub reductions: List<u64>,
     /// The bytes that one block (GPU) or chunk (CPU) leaves of all reductions together, a multiple of 16.
     pub partial_bytes: u64,
-    /// How many iterations of the innermost loop a GPU thread likes to take; for [`loop_shape`].
+    /// How many iterations a GPU thread likes to take; for [`loop_shape`].
     pub iterations_per_thread: u64,
     pub cpu_mode: CpuMode,
     pub cpu_entry: CpuEntry,
@@ -159,6 +161,10 @@ pub struct Kernel {
     pub uses_heap: u64,
     /// 1 for a loop kernel that names `threadIdx` or its relatives, and so can tell the shape of its launch; else 0.
     pub sees_shape: u64,
+    /// For [`derive`]: how the host works out what all threads of the entry `symbol` would.
+    pub derivation: List<Term>,
+    /// Which of those terms the entry gets. With them its parameters are still within the [`PARAMETER_LIMIT`].
+    pub derived: List<u64>,
 }
 
 impl Kernel {
@@ -166,15 +172,30 @@ impl Kernel {
         self.reductions.length != 0 || self.cooperative != 0
     }
 
+    pub fn is_tiled(&self) -> bool {
+        self.depth != 0 && self.sees_shape == 0
+    }
+
     pub fn has_origin(&self) -> bool {
-        self.depth != 0 && self.reductions.length == 0 && self.sees_shape == 0
+        self.is_tiled() && self.reductions.length == 0
+    }
+
+    /// Which word of the parameter block is the first trip count.
+    pub fn trips_word(&self) -> usize {
+        (self.passed_bytes / 8 + self.captures.length) as usize
+    }
+
+    pub fn scratch_word(&self) -> usize {
+        self.trips_word() + (self.depth + self.reductions.length) as usize
+    }
+
+    pub fn tiling_word(&self) -> usize {
+        self.scratch_word() + usize::from(self.needs_scratch())
     }
 
     /// At least 8, even for a kernel that takes nothing.
     pub fn block_bytes(&self) -> u64 {
-        let hidden = self.captures.length + self.depth + self.reductions.length + u64::from(self.needs_scratch());
-        let hidden = hidden + 3 * u64::from(self.has_origin());
-        (self.passed_bytes + 8 * hidden).max(8)
+        8 * (self.tiling_word() + if self.is_tiled() { TILING_WORDS } else { 0 }).max(1) as u64
     }
 
     pub fn is_indirect(&self) -> bool {

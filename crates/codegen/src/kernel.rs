@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use cufc_abi::device::{Capture, PARAMETER_LIMIT, STACK_ROOM};
+use cufc_abi::device::{Capture, PARAMETER_LIMIT, STACK_ROOM, TILING_WORDS};
 use cufc_ir::*;
 
 use crate::analysis::calls::CallGraph;
@@ -101,11 +101,6 @@ impl Kernel {
         self.nest.depth > 0
     }
 
-    /// Whether a loop kernel has no loops on the GPU, where each launch covers a part of the iterations.
-    pub fn has_origin(&self) -> bool {
-        self.is_loop() && self.nest.reductions.is_empty() && !self.sees_shape
-    }
-
     pub fn inputs(&self) -> &[HiddenParameter] {
         &self.inputs
     }
@@ -134,15 +129,18 @@ impl Kernel {
         b.value(Type::Ptr, LaunchValue::Parameter(self.hidden_offset(self.nest.depth as usize + reduction)).into())
     }
 
-    /// Reads where a launch starts along an axis, for a loop kernel without reductions.
-    pub fn origin(&self, b: &mut Builder, axis: Axis) -> Operand {
-        b.value(Type::I64, LaunchValue::Parameter(self.hidden_offset(self.loop_parameters() + axis as usize)).into())
+    /// Reads one of the [`TILING_WORDS`].
+    pub fn tiling(&self, b: &mut Builder, word: usize) -> Operand {
+        b.value(Type::I64, LaunchValue::Parameter(self.hidden_offset(self.tiling_word() + word)).into())
+    }
+
+    fn tiling_word(&self) -> usize {
+        self.loop_parameters() + usize::from(!self.nest.reductions.is_empty() || self.attributes.cooperative)
     }
 
     pub fn block_bytes(&self) -> u64 {
-        let has_scratch = !self.nest.reductions.is_empty() || self.attributes.cooperative;
-        let last_words = if has_scratch { 1 } else { 3 * usize::from(self.has_origin()) };
-        self.hidden_offset(self.loop_parameters() + last_words).max(8)
+        let tiling = if self.is_loop() && !self.sees_shape { TILING_WORDS } else { 0 };
+        self.hidden_offset(self.tiling_word() + tiling).max(8)
     }
 
     pub fn is_indirect(&self) -> bool {

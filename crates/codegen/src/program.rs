@@ -9,7 +9,7 @@ use crate::analysis::calls::{CallGraph, is_launched, waits};
 use crate::kernel::{Kernel, general_version};
 use crate::messages::{Message, Messages};
 use crate::passes::inspector::Inspector;
-use crate::passes::{addresses, facts, hidden_parameters, inline, warp_masks};
+use crate::passes::{addresses, facts, hidden_parameters, inline, powers, specialise, warp_masks};
 use crate::{Error, Options, check};
 
 pub struct Program {
@@ -94,6 +94,15 @@ impl Program {
         inspector.after("restricting facts", &program.functions)?;
         program.functions[..launched].iter_mut().for_each(copy_parameters);
         inspector.after("copying parameters", &program.functions)?;
+        program.functions.iter_mut().for_each(powers::reduce_powers);
+        inspector.after("reducing powers", &program.functions)?;
+        if variables == Variables::Defined {
+            let constants = constant_names(&program.variables);
+            for (kernel, body) in program.kernels.iter().zip(&mut program.functions) {
+                specialise::specialise(body, kernel.loop_parameters(), &constants);
+            }
+            inspector.after("specialising", &program.functions)?;
+        }
         program.functions.iter_mut().for_each(addresses::split_addresses);
         inspector.after("splitting addresses", &program.functions)?;
         program.functions.iter_mut().for_each(warp_masks::choose_masks);
@@ -129,9 +138,7 @@ impl Program {
     }
 
     fn bind_captures(&mut self, is_captured: impl Fn(&Op) -> bool) {
-        let constant = |variable: &&Variable| variable.attribute == DataAttribute::Constant;
-        let constant: HashSet<&String> =
-            self.variables.iter().filter(constant).map(|variable| &variable.name).collect();
+        let constant = constant_names(&self.variables);
         for (kernel, body) in self.kernels.iter_mut().zip(&mut self.functions) {
             kernel.bind(body, &is_captured, |op| match op {
                 Op::DescriptorWord { facts, .. } => *facts,
@@ -140,6 +147,14 @@ impl Program {
             });
         }
     }
+}
+
+fn constant_names(variables: &[Variable]) -> HashSet<&String> {
+    variables
+        .iter()
+        .filter(|variable| variable.attribute == DataAttribute::Constant)
+        .map(|variable| &variable.name)
+        .collect()
 }
 
 fn place(function: &Function) -> String {

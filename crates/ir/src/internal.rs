@@ -30,6 +30,8 @@ pub enum LaunchValue {
     Shared { id: u32, bytes: u64, align: u32 },
     /// The value at this offset of the parameter block.
     Parameter(u64),
+    /// The value of this term, which the host is to work out. It stands only within the pass that has the terms.
+    Derived(u64),
     /// The address of this offset of the parameter block.
     ParameterAddress(u64),
     /// The address of the GPU scratch space.
@@ -48,6 +50,8 @@ pub enum LoopHint {
     Threads,
     /// Runs too seldom to be worth any copy of its body.
     Short,
+    /// Worth this many copies of its body, so that the loads of several iterations are in flight together.
+    Unrolled(u32),
 }
 
 impl From<LaunchValue> for Op {

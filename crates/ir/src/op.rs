@@ -361,6 +361,10 @@ pub enum Access {
     Unaligned,
     /// Aligned to twice the type's size, as the real part of a complex array element is.
     Paired,
+    /// A word of a descriptor.
+    Descriptor,
+    /// A number in an allocatable component with this hash of its name. Components of other names own other memory.
+    Owned(u32),
     /// The rest are PTX's cache operators, for global memory. This is `ld.nc`.
     ReadOnly,
     /// `ld.ca`, `st.wb`.

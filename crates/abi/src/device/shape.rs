@@ -1,75 +1,101 @@
-//! The launch shape of a loop kernel on the GPU.
+//! The launch shape of a loop kernel on the GPU. It is stated here because it has to suit what the compiler writes.
 //!
-//! The innermost loop maps to x, the next to y, and all the others together to z. A kernel that has reductions or
-//! sees its shape strides over its grid, so it is right for every shape. Any other has no loops, which would cost it
-//! time and registers: it is launched once for each of [`loop_origins`]. This is stated here because it has to suit what
-//! the compiler writes.
+//! The innermost loop maps to x, the next to y, and all the others together to z. A block covers a *tile* of the
+//! iterations, of which each thread may take several at once, a *step* apart. Without reductions there is a block for
+//! each tile and no loop, which would cost time and registers: the kernel is launched once for each of
+//! [`loop_origins`]. With reductions, a row of blocks strides over the tiles. A kernel that sees its shape has no
+//! tiles, and strides over the grid that the program asked for.
 
-use super::Kernel;
+use super::{Kernel, WARP_SIZE};
 
-const THREADS: u64 = 256;
+/// The words of the parameter block that describe the tiles: the origin along x, y and z, then the tile's size and
+/// the step along x and y.
+pub const TILING_WORDS: usize = 7;
+pub const TILE_WORD: usize = 3;
+pub const STEP_WORD: usize = 5;
+
+/// A launch without reductions covers fewer iterations than this along each axis, so its positions fit 32 bits.
+pub const MAX_COVER: u64 = 1 << 28;
+
+const MAX_THREADS: u64 = 1024;
 const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
 const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 
-/// A block of a nest is no wider than this if it can be taller, so that stencils find their neighbours in the cache.
+/// The block of a simple body, and of one that needs many registers.
+const THREADS: [u64; 2] = [256, 128];
+/// A block of a nest is this wide if that wastes no lanes, so that stencils find their neighbours in the cache.
 const ROW_THREADS: u64 = 64;
+/// A smaller block leaves a multiprocessor idle in part, since that holds only so many.
+const LEAST_THREADS: u64 = 96;
+/// Threads take several iterations only if this many are still left for each multiprocessor.
+const BUSY_THREADS: u64 = 1024;
 
 /// Blocks for each multiprocessor in a reduction: enough to fill it; and for a long one, whole waves of 2, 3, 4, 6
 /// or 8 blocks, however many the kernel's registers allow.
 const REDUCTION_BLOCKS: [u64; 2] = [8, 24];
-/// The rounds that a block of a reduction should make, to pay for folding its result.
+/// The tiles that a block of a reduction should take, to pay for folding its result.
 const REDUCTION_ROUNDS: u64 = 32;
 
 /// The sizes along x, y and z that the program gave; `None` stands for `*`. Sizes that it left out are `Some(1)`,
 /// except that a lone `*` is `None` three times.
 pub type Requested = [Option<u32>; 3];
 
-/// The grid and the block for a loop kernel with these trip counts (innermost first, each at least 1).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LoopShape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// For a kernel that [`Kernel::is_tiled`], with the first origin.
+    pub tiling: [u64; TILING_WORDS],
+}
+
+/// The launch of a loop kernel with these trip counts (innermost first, each at least 1).
 ///
-/// A requested block is kept, and so is a size of 0, so an impossible launch fails as it should. A requested grid limits
-/// a reduction, and is kept if the kernel sees it; nothing else could tell it from ours. The answer depends on nothing
-/// but the arguments, so reductions give the same bits in every run.
+/// An impossible request is kept, so that the launch fails as it should, and so is one for a single thread. Otherwise
+/// a requested grid only limits a reduction, unless the kernel sees its shape. The answer depends on nothing but the
+/// arguments, so reductions give the same bits in every run.
 pub fn loop_shape(
     kernel: &Kernel,
     trips: &[u64],
     grid: Requested,
     block: Requested,
     multiprocessors: u32,
-) -> ([u32; 3], [u32; 3]) {
-    let [inner, middle, outer] = extents(trips);
-    let work = [inner.div_ceil(kernel.iterations_per_thread.max(1)), middle, outer];
-    // Threads along an axis that has no loop would repeat the iterations.
-    let is_idle = |axis: usize| axis >= trips.len() && kernel.sees_shape == 0 && block[axis] != Some(0);
-    let block = choose_block(work, std::array::from_fn(|axis| if is_idle(axis) { Some(1) } else { block[axis] }));
-    let needed: [u64; 3] = std::array::from_fn(|axis| work[axis].div_ceil(block[axis].max(1).into()));
-    let grid = if kernel.sees_shape != 0 {
-        let chosen = if kernel.reductions.length == 0 {
-            std::array::from_fn(|axis| needed[axis].min(MAX_GRID[axis]) as u32)
-        } else {
-            reduction_grid(needed, grid, multiprocessors.into())
-        };
-        std::array::from_fn(|axis| grid[axis].unwrap_or(chosen[axis]))
-    } else if kernel.has_origin() {
-        let even_part = |axis: usize| needed[axis].div_ceil(needed[axis].div_ceil(MAX_GRID[axis])) as u32;
-        std::array::from_fn(|axis| if grid[axis] == Some(0) { 0 } else { even_part(axis) })
+) -> LoopShape {
+    let (extents, multiprocessors) = (extents(trips), u64::from(multiprocessors));
+    if kernel.sees_shape != 0 {
+        return visible_shape(kernel, extents, grid, block, multiprocessors);
+    }
+    let given = block.map(|size| size.map_or(1, u64::from));
+    let is_possible = product(given) <= MAX_THREADS && (0..3).all(|axis| (1..=MAX_BLOCK[axis]).contains(&given[axis]));
+    if !is_possible || grid.contains(&Some(0)) || [grid, block] == [[Some(1); 3]; 2] {
+        let [grid, block] = [grid, block].map(|sizes| sizes.map(|size| size.unwrap_or(1)));
+        return LoopShape { grid, block, tiling: [0, 0, 0, 1, 1, extents[0], 0] };
+    }
+    let widths = widths(kernel.iterations_per_thread.max(1), extents, multiprocessors);
+    let work = [extents[0].div_ceil(widths[0]), extents[1].div_ceil(widths[1]), extents[2]];
+    let is_heavy = kernel.iterations_per_thread <= 1 && kernel.reductions.length == 0;
+    let block = fullest_block(work, THREADS[usize::from(is_heavy)]);
+    let tile = [block[0] * widths[0], block[1] * widths[1], block[2]];
+    let tiles: [u64; 3] = std::array::from_fn(|axis| extents[axis].div_ceil(tile[axis]));
+    let grid = if kernel.has_origin() {
+        std::array::from_fn(|axis| even_part(tiles[axis], MAX_GRID[axis].min(MAX_COVER / 2 / tile[axis])))
     } else {
-        reduction_grid(needed, grid, multiprocessors.into())
+        let allowed = product(grid.map(|size| size.map_or(u64::MAX, u64::from)));
+        [reduction_blocks(product(tiles), multiprocessors).min(allowed), 1, 1]
     };
-    (grid, block)
+    // A step out of the loop leaves a thread with one iteration.
+    let step = match widths {
+        [1, 1] => [extents[0], 0],
+        [_, 1] => [block[0], 0],
+        _ => [0, block[1]],
+    };
+    let [grid, block] = [grid, block].map(|sizes| sizes.map(|size| size as u32));
+    LoopShape { grid, block, tiling: [0, 0, 0, tile[0], tile[1], step[0], step[1]] }
 }
 
 /// The first iteration along x, y and z of each launch that is needed to cover the loops; almost always just one.
-pub fn loop_origins(
-    kernel: &Kernel,
-    trips: &[u64],
-    grid: [u32; 3],
-    block: [u32; 3],
-) -> impl Iterator<Item = [u64; 3]> + use<> {
-    let (extents, widths) = (extents(trips), [kernel.iterations_per_thread.max(1), 1, 1]);
-    let along = move |axis: usize| {
-        let covered = u64::from(grid[axis]) * u64::from(block[axis]) * widths[axis];
-        (0..extents[axis]).step_by(covered.max(1) as usize)
-    };
+pub fn loop_origins(trips: &[u64], grid: [u32; 3], tile: [u64; 3]) -> impl Iterator<Item = [u64; 3]> + use<> {
+    let extents = extents(trips);
+    let along = move |axis: usize| (0..extents[axis]).step_by((u64::from(grid[axis]) * tile[axis]).max(1) as usize);
     along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])))
 }
 
@@ -83,27 +109,65 @@ fn product(factors: impl IntoIterator<Item = u64>) -> u64 {
     factors.into_iter().fold(1, u64::saturating_mul)
 }
 
-/// Gives x its threads first, so that accesses coalesce, then the outer loops, and then x what they left.
-fn choose_block(work: [u64; 3], requested: Requested) -> [u32; 3] {
-    let mut block = requested.map(|size| size.unwrap_or(1));
+/// The size of the fewest equal parts of `whole` that are at most `most`.
+fn even_part(whole: u64, most: u64) -> u64 {
+    whole.div_ceil(whole.div_ceil(most.max(1)))
+}
+
+/// How many iterations a thread takes along x and y. Those of several rows share more of their addresses.
+fn widths(width: u64, extents: [u64; 3], multiprocessors: u64) -> [u64; 2] {
+    match extents {
+        _ if product(extents) < width * BUSY_THREADS * multiprocessors => [1, 1],
+        [_, rows, _] if rows >= 8 * width => [1, width],
+        [columns, ..] if columns >= u64::from(WARP_SIZE) * width => [width, 1],
+        _ => [1, 1],
+    }
+}
+
+/// The block that leaves the fewest lanes idle. A warp runs on from one row to the next, so rows may have any length.
+fn fullest_block(work: [u64; 3], threads: u64) -> [u64; 3] {
+    let with_row = |columns: u64| {
+        let rows = even_part(work[1], threads / columns);
+        let block = [columns, rows, even_part(work[2], (threads / columns / rows).min(MAX_BLOCK[2]))];
+        let lanes = product(block).next_multiple_of(WARP_SIZE.into()).max(LEAST_THREADS);
+        (block, product((0..3).map(|axis| work[axis].div_ceil(block[axis]))).saturating_mul(lanes))
+    };
+    let rows = [ROW_THREADS, threads, WARP_SIZE.into(), even_part(work[0], ROW_THREADS), even_part(work[0], threads)];
+    let better =
+        |best: ([u64; 3], u64), other: ([u64; 3], u64)| if other.1 < best.1 - best.1 / 16 { other } else { best };
+    rows.into_iter().map(with_row).reduce(better).map_or([1; 3], |(block, _)| block)
+}
+
+fn reduction_blocks(tiles: u64, multiprocessors: u64) -> u64 {
+    let [fewest, most] = REDUCTION_BLOCKS.map(|blocks| blocks * multiprocessors);
+    (tiles / REDUCTION_ROUNDS / fewest * fewest).clamp(fewest, most).min(tiles)
+}
+
+/// Fills in what the program left to us: x gets its threads first, so that accesses coalesce, then the outer loops,
+/// and then x what they left.
+fn visible_shape(
+    kernel: &Kernel,
+    work: [u64; 3],
+    grid: Requested,
+    given: Requested,
+    multiprocessors: u64,
+) -> LoopShape {
+    let mut block = given.map(|size| size.unwrap_or(1));
     for (axis, most) in [(0, ROW_THREADS), (1, MAX_BLOCK[1]), (0, MAX_BLOCK[0]), (2, MAX_BLOCK[2])] {
-        let has_room = |block: [u32; 3]| product(block.map(|size| size.max(1).into())) <= THREADS / 2;
-        while requested[axis].is_none() && u64::from(block[axis]) < work[axis].min(most) && has_room(block) {
+        let has_room = |block: [u32; 3]| product(block.map(|size| size.max(1).into())) <= THREADS[0] / 2;
+        while given[axis].is_none() && u64::from(block[axis]) < work[axis].min(most) && has_room(block) {
             block[axis] *= 2;
         }
     }
-    block
-}
-
-fn reduction_grid(needed: [u64; 3], requested: Requested, multiprocessors: u64) -> [u32; 3] {
-    let [fewest, most] = REDUCTION_BLOCKS.map(|blocks| blocks * multiprocessors);
-    let mut budget = (product(needed) / REDUCTION_ROUNDS).clamp(fewest, most);
-    std::array::from_fn(|axis| {
-        let needed = needed[axis].min(MAX_GRID[axis]);
-        let size = requested[axis].map_or(needed.min(budget.max(1)), |size| needed.min(size.into()));
+    let needed: [u64; 3] = std::array::from_fn(|axis| work[axis].div_ceil(block[axis].max(1).into()));
+    let mut budget =
+        if kernel.reductions.length == 0 { u64::MAX } else { reduction_blocks(product(needed), multiprocessors) };
+    let grid = std::array::from_fn(|axis| {
+        let size = grid[axis].map_or(needed[axis].min(MAX_GRID[axis]).min(budget.max(1)), u64::from);
         budget /= size.max(1);
         size as u32
-    })
+    });
+    LoopShape { grid, block, tiling: [0; TILING_WORDS] }
 }
 
 #[cfg(test)]
@@ -113,7 +177,7 @@ mod tests {
 
     extern "C" fn entry(_: *const u8, _: *const Context) {}
 
-    fn kernel(depth: u64, iterations_per_thread: u64) -> Kernel {
+    fn kernel(depth: usize, iterations_per_thread: u64) -> Kernel {
         Kernel {
             name: std::ptr::null(),
             symbol: std::ptr::null(),
@@ -125,7 +189,7 @@ mod tests {
             shared_bytes: 0,
             cooperative: 0,
             recursive: 0,
-            depth,
+            depth: depth as u64,
             reductions: List::EMPTY,
             partial_bytes: 0,
             iterations_per_thread,
@@ -138,23 +202,56 @@ mod tests {
             automatic_bytes: List::EMPTY,
             uses_heap: 0,
             sees_shape: 0,
+            derivation: List::EMPTY,
+            derived: List::EMPTY,
         }
+    }
+
+    fn shape(trips: &[u64], width: u64, multiprocessors: u32) -> LoopShape {
+        loop_shape(&kernel(trips.len(), width), trips, [None; 3], [None; 3], multiprocessors)
+    }
+
+    fn origins(trips: &[u64], LoopShape { grid, block, tiling }: LoopShape) -> impl Iterator<Item = [u64; 3]> {
+        loop_origins(trips, grid, [tiling[TILE_WORD], tiling[TILE_WORD + 1], block[2].into()])
     }
 
     #[test]
     fn blocks_suit_the_loops() {
-        let block = |trips: &[u64]| loop_shape(&kernel(trips.len() as u64, 1), trips, [None; 3], [None; 3], 100).1;
-        assert_eq!(block(&[1 << 20]), [256, 1, 1]);
-        assert_eq!(block(&[500, 500, 500]), [64, 4, 1]);
-        assert_eq!(block(&[3, 3, 1000]), [4, 4, 16]);
+        assert_eq!(shape(&[1 << 20], 2, 100).block, [256, 1, 1]);
+        assert_eq!(shape(&[512, 512, 512], 2, 100).block, [64, 4, 1]);
+        assert_eq!(shape(&[3, 3, 1000], 2, 100).block, [3, 3, 28]);
     }
 
     #[test]
     fn launches_cover_what_no_grid_can() {
-        let (kernel, trips) = (kernel(2, 4), [1000, 200_000]);
-        let (grid, block) = loop_shape(&kernel, &trips, [Some(1); 3], [Some(128), Some(1), Some(1)], 100);
-        assert_eq!(grid, [2, 50_000, 1]);
-        let origins: Vec<_> = loop_origins(&kernel, &trips, grid, block).collect();
-        assert_eq!(origins, [0, 50_000, 100_000, 150_000].map(|y| [0, y, 0]));
+        let trips = [1 << 33];
+        let chosen = shape(&trips, 4, 100);
+        assert_eq!(
+            origins(&trips, chosen).count() as u64 * u64::from(chosen.grid[0]) * chosen.tiling[TILE_WORD],
+            1 << 33
+        );
+        assert!(u64::from(chosen.grid[0]) * chosen.tiling[TILE_WORD] < MAX_COVER);
+    }
+
+    #[test]
+    fn each_iteration_is_taken_once() {
+        let sizes = [1, 2, 5, 33, 70, 300];
+        for (trips, width) in
+            sizes.iter().flat_map(|&x| sizes.map(|y| [x, y, 3])).flat_map(|t| [1, 2, 4].map(|w| (t, w)))
+        {
+            let LoopShape { grid, block, tiling } = shape(&trips, width, 1);
+            let tile = [tiling[TILE_WORD], tiling[TILE_WORD + 1], block[2].into()];
+            let firsts = |axis: usize| {
+                (0..u64::from(grid[axis]))
+                    .flat_map(move |at| (0..u64::from(block[axis])).map(move |own| at * tile[axis] + own))
+            };
+            let mut taken = vec![0; (trips[0] * trips[1]) as usize];
+            for (x, y) in firsts(0).flat_map(|x| firsts(1).map(move |y| (x, y))) {
+                let all = (0..width).map(|n| (x + n * tiling[STEP_WORD], y + n * tiling[STEP_WORD + 1]));
+                all.filter(|&(x, y)| x < trips[0] && y < trips[1])
+                    .for_each(|(x, y)| taken[(x + trips[0] * y) as usize] += 1);
+            }
+            assert!(taken.iter().all(|&count| count == 1) && firsts(2).count() >= 3, "{trips:?} by {width}");
+        }
     }
 }

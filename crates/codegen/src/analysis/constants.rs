@@ -9,6 +9,10 @@ pub fn evaluate(instruction: &Instruction, resolve: impl Fn(Operand) -> Operand)
     let value = match instruction.op {
         Op::Copy(value) => return Some(resolve(value)).filter(|value| value.as_reg().is_none()),
         Op::Convert(Conversion::Signed, value) if ty.is_integer() => integer(value)?,
+        Op::Select(condition, then, otherwise) => {
+            let chosen = if integer(condition)? != 0 { then } else { otherwise };
+            return Some(resolve(chosen)).filter(|value| value.as_reg().is_none());
+        }
         Op::Binary(op, left, right) => op.fold(integer(left)?, integer(right)?)?,
         Op::Compare(comparison, left, right) => holds(comparison, integer(left)?, integer(right)?).into(),
         _ => return None,

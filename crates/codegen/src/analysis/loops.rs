@@ -1,4 +1,4 @@
-//! The innermost loops of a function, and the trip counts of those with constant bounds.
+//! The loops of a function, and the trip counts of those with constant bounds.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -19,6 +19,15 @@ pub struct Loop {
 
 /// The function's blocks must be in reverse postorder.
 pub fn innermost_loops(function: &Function) -> Vec<Loop> {
+    find_loops(function, false)
+}
+
+/// Also those that hold others, each ahead of those.
+pub fn all_loops(function: &Function) -> Vec<Loop> {
+    find_loops(function, true)
+}
+
+fn find_loops(function: &Function, may_nest: bool) -> Vec<Loop> {
     let predecessors = Graph::of(function).reversed().successors;
     let is_header = |block: usize| predecessors[block].iter().any(|&from| from >= block);
     let find = |header: usize| {
@@ -26,14 +35,14 @@ pub fn innermost_loops(function: &Function) -> Vec<Loop> {
         let mut blocks = BTreeSet::from([header]);
         let mut pending = vec![latch];
         while let Some(block) = pending.pop() {
-            if block < header || (block != header && is_header(block)) {
+            if block < header || (block != header && is_header(block) && !may_nest) {
                 return None;
             }
             if blocks.insert(block) {
                 pending.extend(&predecessors[block]);
             }
         }
-        (ahead < header).then_some(Loop { ahead, header, latch, blocks })
+        (ahead < header && header <= latch).then_some(Loop { ahead, header, latch, blocks })
     };
     (0..predecessors.len()).filter_map(find).collect()
 }

@@ -1,6 +1,8 @@
 //! Where registers are assigned, and where their values are still needed.
 
-use cufc_ir::{Function, Instruction, Operand, Reg};
+use std::collections::BTreeSet;
+
+use cufc_ir::{Function, Instruction, Operand, Parameter, Reg};
 
 use super::graph::Graph;
 
@@ -76,4 +78,34 @@ pub fn dependents(function: &Function, sources: impl IntoIterator<Item = Reg>) -
         });
     }
     Graph { successors }.reachable(sources.into_iter().map(Reg::index))
+}
+
+/// The registers that keep one value wherever they are read: each is assigned once, ahead of all its uses.
+pub fn steady_registers(function: &Function) -> Vec<bool> {
+    let mut is_steady: Vec<bool> = sole_definitions(function).iter().map(Option::is_some).collect();
+    live_in(function)[0].iter().for_each(|reg| is_steady[reg.index()] = false);
+    let mut is_assigned = vec![false; is_steady.len()];
+    function
+        .instructions()
+        .flat_map(|instruction| instruction.result)
+        .for_each(|result| is_assigned[result.index()] = true);
+    for Parameter { reg, .. } in &function.parameters {
+        is_steady[reg.index()] = !is_assigned[reg.index()];
+    }
+    is_steady
+}
+
+/// The most bytes of reals that are live at once.
+pub fn peak_bytes(function: &Function) -> u64 {
+    let (on_entry, mut peak) = (live_in(function), 0);
+    for block in &function.blocks {
+        let later = block.terminator.successors().into_iter().flat_map(|next| on_entry[next.index()].iter().copied());
+        let mut live: BTreeSet<Reg> = later.filter(|reg| reg.ty().is_float()).collect();
+        for instruction in block.instructions.iter().rev() {
+            instruction.result.iter().for_each(|result| _ = live.remove(result));
+            instruction.op.for_each_operand(|operand| live.extend(operand.as_reg().filter(|reg| reg.ty().is_float())));
+            peak = peak.max(live.iter().map(|reg| reg.ty().bytes()).sum());
+        }
+    }
+    peak
 }

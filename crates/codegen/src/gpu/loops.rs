@@ -1,27 +1,30 @@
 //! Maps the iterations of a loop kernel to threads, as `cufc_abi::device::loop_shape` describes.
 //!
-//! A thread takes several iterations of a simple body at once, a block's width apart: with one small load in flight for each thread, a GPU
+//! A thread takes several iterations of a simple body at once: with one small load in flight for each thread, a GPU
 //! cannot keep its memory busy.
 
+use std::collections::HashMap;
+
+use cufc_abi::device::{MAX_COVER, STEP_WORD, TILE_WORD};
 use cufc_ir::*;
 
 use super::reduce;
 use crate::analysis::graph::Graph;
 use crate::analysis::pointers::{Pointers, Root};
-use crate::kernel::{Kernel, companion, linear_index, take_parameters};
+use crate::kernel::{Kernel, companion, take_parameters};
 use crate::passes::inline::{inline, interleave};
 use crate::reduction::{self, unflatten};
 
-/// Longer bodies have no registers to spare.
+/// Longer bodies have no registers to spare, nor have those with more loads in flight.
 const MAX_INSTRUCTIONS: usize = 400;
+const MAX_LOADS: u64 = 32;
 
-/// Of the body, for the iterations at the end of a row.
-const MAX_COPIES: usize = 4;
-
-/// With this much in flight for each thread, an H100 reaches its copy bandwidth.
-const STREAM_BYTES: u64 = 16;
-/// A reduction has no stores in flight, and more to do between its loads.
-const REDUCTION_BYTES: u64 = 64;
+/// The most iterations that a thread takes at once, and the bytes that it should have in flight.
+const STREAM: (u64, u64) = (4, 32);
+/// A lone reduction has no stores in flight, and more to do between its loads.
+const REDUCTION: (u64, u64) = (8, 64);
+/// Each iteration at once has accumulators of its own.
+const SEVERAL_REDUCTIONS: (u64, u64) = (4, 16);
 
 /// Replaces the body by the whole nest. Returns how many iterations a thread takes at once.
 pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
@@ -32,9 +35,17 @@ pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     let mut b = companion(body, body.name.clone(), FunctionKind::Kernel(kernel.attributes));
     let inputs = take_parameters(&mut b, &body.parameters[kernel.loop_parameters()..]);
     let records = (0..width).map(|_| reduction::new_record(&mut b, reductions)).collect();
-    let nest = Nest { kernel, iteration, inputs, records, trips: kernel.trips(&mut b) };
-    let has_work = nest.has_work(&mut b);
-    b.if_then(has_work, |b| nest.outer_loops(b));
+    let trips = kernel.trips(&mut b);
+    let outer = trips.iter().skip(2).copied().reduce(|total, trip| b.mul(total, trip));
+    let extents = trips.iter().take(2).copied().chain(outer).collect();
+    let nest = Nest { kernel, iteration, inputs, records, trips, extents };
+    if kernel.sees_shape {
+        nest.stride_over_grid(&mut b);
+    } else if reductions.is_empty() {
+        nest.own_tile(&mut b);
+    } else {
+        nest.stride_over_tiles(&mut b);
+    }
     for &record in &nest.records[1..] {
         reduction::accumulate_record(&mut b, reductions, nest.records[0], record);
     }
@@ -46,31 +57,40 @@ pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
     width
 }
 
-/// Enough to have [`STREAM_BYTES`] of loads in flight; or of stores, if there are no loads.
+/// Enough to keep the memory busy with loads; or with stores, if there are no loads.
 fn iterations_at_once(iteration: &Function, nest: &LoopNest) -> u64 {
     let is_simple = |op: &Op| op.is_arithmetic() && !matches!(op, Op::Math(function, _) if is_costly(*function));
     let pointers = Pointers::of(iteration);
     let is_accumulator = |address| pointers.root(address) == Root::Parameter(nest.depth as usize);
-    let (mut loaded, mut stored) = (0, 0);
+    // The neighbours in a stencil come from the cache, so each array counts once.
+    let (mut arrays, mut loads, mut stored) = (HashMap::new(), 0, 0);
     for instruction in iteration.instructions() {
-        match instruction.op {
-            Op::Load { address, .. } | Op::Store { address, .. } if is_accumulator(address) => {}
-            Op::Load { .. } => loaded += instruction.result.map_or(0, |result| result.ty().bytes()),
-            Op::Store { value, .. } => stored += value.ty().bytes(),
-            Op::VariableAddress(_) => {}
-            ref op if is_simple(op) || reduction::is_step(op) => {}
+        match (&instruction.op, instruction.result) {
+            (&(Op::Load { address, .. } | Op::Store { address, .. }), _) if is_accumulator(address) => {}
+            (&Op::Load { address, access }, Some(result)) => {
+                let bytes = arrays.entry(pointers.root(address)).or_insert(0);
+                *bytes = u64::max(*bytes, result.ty().bytes() << u8::from(access == Access::Paired));
+                loads += 1;
+            }
+            (Op::Store { value, .. }, _) => stored += value.ty().bytes(),
+            (Op::VariableAddress(_), _) => {}
+            (op, _) if is_simple(op) || reduction::is_step(op) => {}
             _ => return 1,
         }
     }
     let has_loops = Graph::of(iteration).cycles().iter().any(Option::is_some);
     let has_arrays = iteration.slots.iter().any(|slot| slot.kind == SlotKind::Stack);
-    if has_loops || has_arrays || iteration.instructions().count() > MAX_INSTRUCTIONS {
+    let size = iteration.instructions().count();
+    if has_loops || has_arrays || size > MAX_INSTRUCTIONS {
         return 1;
     }
-    let bytes = if loaded == 0 { stored } else { loaded };
-    // Each iteration at once takes a copy of the code, and accumulators of its own.
-    let is_small = nest.reductions.len() == 1 && iteration.instructions().count() <= MAX_INSTRUCTIONS / 4;
-    (if is_small { REDUCTION_BYTES } else { STREAM_BYTES }).div_ceil(bytes.max(4))
+    let (most, wanted) = match nest.reductions.len() {
+        1 if size <= MAX_INSTRUCTIONS / 4 => REDUCTION,
+        0 | 1 => STREAM,
+        _ => SEVERAL_REDUCTIONS,
+    };
+    let bytes = if loads == 0 { stored } else { arrays.values().sum() };
+    wanted.div_ceil(bytes.max(1)).min(MAX_LOADS / u64::max(loads, 1)).clamp(1, most)
 }
 
 /// Functions whose code is long and full of branches.
@@ -86,113 +106,169 @@ struct Nest<'a> {
     /// The accumulators of each of the iterations that run at once.
     records: Vec<Operand>,
     trips: Vec<Operand>,
+    /// The iterations along each axis that has any loops.
+    extents: Vec<Operand>,
+}
+
+/// Where a thread's first iteration lies along one axis. All but the origin and the step have one type.
+struct Start {
+    origin: Operand,
+    /// From the origin.
+    distance: Operand,
+    limit: Operand,
+    step: Operand,
+    /// The step, or one that leaves the limit just as surely.
+    short_step: Operand,
 }
 
 impl Nest<'_> {
+    fn tile_and_step(&self, b: &mut Builder, axis: Axis) -> [Operand; 2] {
+        if axis == Axis::Z {
+            let threads = b.index(Index::BlockSize, axis);
+            return [b.convert(Type::I64, threads), Operand::i64(0)];
+        }
+        [TILE_WORD, STEP_WORD].map(|first| self.kernel.tiling(b, first + axis as usize))
+    }
+
+    fn own_tile(&self, b: &mut Builder) {
+        let narrow = |b: &mut Builder, value| {
+            let limited = b.binary(BinaryOp::Min, value, Operand::i64(MAX_COVER as i64));
+            b.value(Type::I32, Op::Convert(Conversion::Fitting, limited))
+        };
+        let start = |(&extent, axis): (&Operand, Axis)| {
+            let ([tile, step], origin) = (self.tile_and_step(b, axis), self.kernel.tiling(b, axis as usize));
+            let [block, thread] = [Index::Block, Index::Thread].map(|index| b.index(index, axis));
+            let (tile, left) = (narrow(b, tile), b.sub(extent, origin));
+            let skipped = b.mul(block, tile);
+            Start {
+                origin,
+                distance: b.add(skipped, thread),
+                limit: narrow(b, left),
+                step,
+                short_step: narrow(b, step),
+            }
+        };
+        let starts: Vec<Start> = self.extents.iter().zip(Axis::ALL).map(start).collect();
+        self.take_iterations(b, &starts);
+    }
+
+    fn stride_over_tiles(&self, b: &mut Builder) {
+        let tilings: Vec<_> = Axis::ALL[..self.extents.len()].iter().map(|&axis| self.tile_and_step(b, axis)).collect();
+        let count = |(&extent, &[tile, _]): (&Operand, &[Operand; 2])| {
+            let last = b.sub(extent, Operand::i64(1));
+            let earlier = b.binary(BinaryOp::Div, last, tile);
+            b.add(earlier, Operand::i64(1))
+        };
+        let counts: Vec<Operand> = self.extents.iter().zip(&tilings).map(count).collect();
+        let total = counts.iter().fold(Operand::i64(1), |total, &count| b.mul(total, count));
+        let [block, blocks] = [Index::Block, Index::GridSize].map(|index| wide_index(b, index, Axis::X));
+        b.hinted_loop(LoopHint::Short, [block, total, blocks], |b, position| {
+            let mut starts = Vec::new();
+            for (index, tiles) in unflatten(b, position, &counts).into_iter().enumerate() {
+                let ([tile, step], thread) = (tilings[index], wide_index(b, Index::Thread, Axis::ALL[index]));
+                let skipped = b.mul(tiles, tile);
+                let (distance, limit) = (b.add(skipped, thread), self.extents[index]);
+                starts.push(Start { origin: Operand::i64(0), distance, limit, step, short_step: step });
+            }
+            self.take_iterations(b, &starts);
+        });
+    }
+
+    /// Runs those of a thread's iterations of a tile that exist.
+    fn take_iterations(&self, b: &mut Builder, starts: &[Start]) {
+        let exists = |b: &mut Builder, number: Operand| {
+            starts.iter().fold(Operand::bool(true), |all, start| {
+                let number = b.convert(start.distance.ty(), number);
+                let further = b.mul(number, start.short_step);
+                let distance = b.add(start.distance, further);
+                let is_inside = b.compare(Comparison::Lt, distance, start.limit);
+                b.binary(BinaryOp::And, all, is_inside)
+            })
+        };
+        let first_exists = exists(b, Operand::i64(0));
+        b.if_then(first_exists, |b| {
+            let first = |start: &Start| {
+                let distance = b.convert_unsigned(Type::I64, start.distance);
+                b.add(start.origin, distance)
+            };
+            let firsts: Vec<Operand> = starts.iter().map(first).collect();
+            let firsts = self.counters(b, &firsts);
+            let arguments = |b: &mut Builder, number: Operand, record| {
+                let mut counters = firsts.clone();
+                for (counter, start) in counters.iter_mut().zip(starts).take(2) {
+                    let further = b.mul(number, start.step);
+                    *counter = b.add(*counter, further);
+                }
+                [&counters[..], &[record], &self.inputs].concat()
+            };
+            let single = |b: &mut Builder, number| {
+                let arguments = arguments(b, number, self.records[0]);
+                inline(b, &self.iteration, &arguments, None);
+            };
+            let last = Operand::i64(self.records.len() as i64 - 1);
+            if self.records.len() == 1 {
+                return single(b, last);
+            }
+            let at_once = |b: &mut Builder| {
+                let numbered = self.records.iter().zip(0..);
+                let calls: Vec<_> =
+                    numbered.map(|(&record, number)| arguments(b, Operand::i64(number), record)).collect();
+                interleave(b, &self.iteration, &calls);
+            };
+            let one_by_one = |b: &mut Builder| {
+                single(b, Operand::i64(0));
+                if self.records.len() > 2 {
+                    let after = b.new_block();
+                    b.hinted_loop(LoopHint::Short, [Operand::i64(1), last, Operand::i64(1)], |b, number| {
+                        let (is_inside, inside) = (exists(b, number), b.new_block());
+                        b.branch(is_inside, inside, after);
+                        b.switch_to(inside);
+                        single(b, number);
+                    });
+                    b.enter(after);
+                }
+            };
+            let all_exist = exists(b, last);
+            b.if_else(all_exist, at_once, one_by_one);
+        });
+    }
+
+    /// The counters of all loops, at these positions along the axes.
+    fn counters(&self, b: &mut Builder, positions: &[Operand]) -> Vec<Operand> {
+        let outer = positions.get(2).map(|&position| unflatten(b, position, &self.trips[2..]));
+        positions.iter().take(2).copied().chain(outer.unwrap_or_default()).collect()
+    }
+
     /// Along an axis that has no loop, only the first thread of the first block has iterations.
-    fn has_work(&self, b: &mut Builder) -> Operand {
+    fn stride_over_grid(&self, b: &mut Builder) {
         let mut sum = Operand::i32(0);
-        for &axis in Axis::ALL.iter().skip(self.trips.len()).filter(|_| self.kernel.sees_shape) {
+        for &axis in &Axis::ALL[self.extents.len()..] {
             for index in [Index::Thread, Index::Block] {
                 let position = b.index(index, axis);
                 sum = b.add(sum, position);
             }
         }
-        b.compare(Comparison::Eq, sum, Operand::i32(0))
+        let has_work = b.compare(Comparison::Eq, sum, Operand::i32(0));
+        b.if_then(has_work, |b| self.stride_along(b, self.extents.len(), &[]));
     }
 
-    /// Whether a launch with one thread needs care. A kernel with an origin gets such iterations one by one.
-    fn may_need_order(&self) -> bool {
-        let pointers = Pointers::of(&self.iteration);
-        let is_shared_store = |op: &Op| matches!(*op, Op::Store { address, .. } if pointers.root(address) != Root::Parameter(self.trips.len()));
-        !self.kernel.has_origin() && self.iteration.instructions().any(|instruction| is_shared_store(&instruction.op))
-    }
-
-    fn outer_loops(&self, b: &mut Builder) {
-        let Some(outer) = self.trips.get(2..).filter(|outer| !outer.is_empty()) else {
-            return self.middle_loop(b, &[]);
+    /// The loops along the first `axes`, at these positions along the others.
+    fn stride_along(&self, b: &mut Builder, axes: usize, outer: &[Operand]) {
+        let Some(axis) = axes.checked_sub(1) else {
+            let counters = self.counters(b, outer);
+            return inline(b, &self.iteration, &[&counters[..], &self.records, &self.inputs].concat(), None);
         };
-        let total = outer.iter().fold(Operand::i64(1), |total, &trip| b.mul(total, trip));
-        self.spread(b, Axis::Z, total, 1, |b, position, _| {
-            let counters = unflatten(b, position, outer);
-            self.middle_loop(b, &counters);
-        });
-    }
-
-    fn middle_loop(&self, b: &mut Builder, outer: &[Operand]) {
-        match self.trips.get(1) {
-            Some(&trip) => {
-                self.spread(b, Axis::Y, trip, 1, |b, counter, _| self.inner_loop(b, &[&[counter], outer].concat()))
-            }
-            None => self.inner_loop(b, outer),
-        }
-    }
-
-    fn inner_loop(&self, b: &mut Builder, outer: &[Operand]) {
-        let (trip, width) = (self.trips[0], self.records.len() as i64);
-        let arguments = |counter, record| [&[counter], outer, &[record], &self.inputs].concat();
-        let single = |b: &mut Builder, counter| inline(b, &self.iteration, &arguments(counter, self.records[0]), None);
-        self.spread(b, Axis::X, trip, width, |b, first, threads| {
-            if width == 1 {
-                return single(b, first);
-            }
-            let counters: Vec<Operand> = self
-                .records
-                .iter()
-                .scan(first, |next, _| Some(std::mem::replace(next, b.add(*next, threads))))
-                .collect();
-            let calls: Vec<_> =
-                counters.iter().zip(&self.records).map(|(&counter, &record)| arguments(counter, record)).collect();
-            let all_exist = b.compare(Comparison::Lt, counters[counters.len() - 1], trip);
-            if self.may_need_order() {
-                let (_, block_threads) = linear_index(b, Index::Thread);
-                let has_company = b.compare(Comparison::Gt, block_threads, Operand::i32(1));
-                let at_once = b.binary(BinaryOp::And, all_exist, has_company);
-                let beyond = b.add(counters[counters.len() - 1], Operand::i64(1));
-                let end = b.binary(BinaryOp::Min, beyond, trip);
-                let in_order = |b: &mut Builder| b.hinted_loop(LoopHint::Short, [first, end, threads], single);
-                return b.if_else(at_once, |b| interleave(b, &self.iteration, &calls), in_order);
-            }
-            // For a loop LLVM would work out every address anew, which costs more than a few copies do.
-            let one_by_one = |b: &mut Builder| {
-                if counters.len() > MAX_COPIES {
-                    return b.hinted_loop(LoopHint::Short, [first, trip, threads], single);
-                }
-                for &counter in &counters[..counters.len() - 1] {
-                    let exists = b.compare(Comparison::Lt, counter, trip);
-                    b.if_then(exists, |b| single(b, counter));
-                }
-            };
-            b.if_else(all_exist, |b| interleave(b, &self.iteration, &calls), one_by_one);
-        });
-    }
-
-    /// Covers `0..trip` along an axis, where each block takes `width` times its size at once.
-    /// `body` gets the thread's first counter and the block's size.
-    fn spread(
-        &self,
-        b: &mut Builder,
-        axis: Axis,
-        trip: Operand,
-        width: i64,
-        body: impl FnOnce(&mut Builder, Operand, Operand),
-    ) {
-        let [thread, block, threads, blocks] =
-            [Index::Thread, Index::Block, Index::BlockSize, Index::GridSize].map(|index| {
-                let value = b.index(index, axis);
-                b.convert_unsigned(Type::I64, value)
-            });
-        let tile = b.mul(threads, Operand::i64(width));
-        let skipped = b.mul(block, tile);
+        let [thread, block, threads, blocks] = [Index::Thread, Index::Block, Index::BlockSize, Index::GridSize]
+            .map(|index| wide_index(b, index, Axis::ALL[axis]));
+        let (skipped, step) = (b.mul(block, threads), b.mul(blocks, threads));
         let first = b.add(skipped, thread);
-        if self.kernel.has_origin() {
-            let origin = self.kernel.origin(b, axis);
-            let first = b.add(origin, first);
-            let exists = b.compare(Comparison::Lt, first, trip);
-            b.if_then(exists, |b| body(b, first, threads));
-        } else {
-            let step = b.mul(blocks, tile);
-            b.hinted_loop(LoopHint::Short, [first, trip, step], |b, first| body(b, first, threads));
-        }
+        b.hinted_loop(LoopHint::Short, [first, self.extents[axis], step], |b, position| {
+            self.stride_along(b, axis, &[&[position], outer].concat())
+        });
     }
+}
+
+fn wide_index(b: &mut Builder, index: Index, axis: Axis) -> Operand {
+    let value = b.index(index, axis);
+    b.convert(Type::I64, value)
 }

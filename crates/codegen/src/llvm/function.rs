@@ -27,6 +27,7 @@ pub struct FunctionWriter<'a, 'm> {
     pub pointers: Pointers,
     /// The accesses that the function's independent loops promise about. They are never nested, so one group serves all.
     pub access_group: Option<String>,
+    pub has_sine_and_cosine: bool,
     /// For the current block's terminator.
     pub loop_hint: Option<LoopHint>,
     text: String,
@@ -45,8 +46,9 @@ impl FunctionWriter<'_, '_> {
     pub fn write(module: &mut ModuleWriter, function: &Function, role: Role) {
         let mut in_memory = vec![false; function.registers as usize];
         exposed_reads(function).into_iter().for_each(|(reg, _)| in_memory[reg.index()] = true);
-        let is_independent =
-            |i: &Instruction| matches!(i.op, Op::Internal(Internal::LoopHint(hint)) if hint != LoopHint::Short);
+        let is_independent = |i: &Instruction| {
+            matches!(i.op, Op::Internal(Internal::LoopHint(LoopHint::Independent | LoopHint::Threads)))
+        };
         let mut writer = FunctionWriter {
             access_group: function
                 .instructions()
@@ -56,6 +58,9 @@ impl FunctionWriter<'_, '_> {
             module,
             function,
             pointers: Pointers::of(function),
+            has_sine_and_cosine: [MathFunction::Sin, MathFunction::Cos].iter().all(|wanted| {
+                function.instructions().any(|instruction| matches!(&instruction.op, Op::Math(own, _) if own == wanted))
+            }),
             loop_hint: None,
             text: String::new(),
             temporaries: 0,
@@ -175,6 +180,7 @@ impl FunctionWriter<'_, '_> {
         let properties = match hint {
             LoopHint::Independent => independent,
             LoopHint::Threads => format!("{independent}, {not_unrolled}, !{{!\"llvm.loop.interleave.count\", i32 1}}"),
+            LoopHint::Unrolled(copies) => format!("!{{!\"llvm.loop.unroll.count\", i32 {copies}}}"),
             LoopHint::Short => format!("{not_unrolled}, !{{!\"llvm.loop.vectorize.enable\", i1 false}}"),
         };
         format!(", !llvm.loop {}", self.module.node(|own| format!("distinct !{{{own}, {properties}}}")))

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use cufc_abi::check;
-use cufc_abi::device::{MessageKind, REGISTER_IMAGE, TYPE_TABLES_SECTION, VariableMemory};
+use cufc_abi::device::{MessageKind, REGISTER_IMAGE, TYPE_TABLES_SECTION, Term, VariableMemory};
 use cufc_ir::{DataAttribute, StopKind, Variable};
 
 use super::{Names, syntax};
@@ -130,9 +130,13 @@ impl ImageWriter {
         fields.push(self.function(&symbol));
         fields.push(if cpu.combine.is_some() { self.function(&Names::combine(&symbol)) } else { null() });
         fields.extend([cpu.frame_bytes, cpu.stack_bytes, kernel.local_bytes].map(number));
-        let terms = gpu.automatic_bytes.iter().map(|term| [term.kind as u64, term.left, term.right].map(number).into());
-        fields.extend(self.list(terms.collect()));
+        let terms = |all: &[Term]| {
+            all.iter().map(|term| [term.kind as u64, term.left, term.right].map(number).into()).collect()
+        };
+        fields.extend(self.list(terms(&gpu.automatic_bytes)));
         fields.extend([kernel.uses_heap, kernel.sees_shape].map(|flag| number(flag.into())));
+        fields.extend(self.list(terms(&gpu.derivation.terms)));
+        fields.extend(self.list(gpu.derivation.words.iter().map(|&word| vec![number(word)]).collect()));
         fields
     }
 

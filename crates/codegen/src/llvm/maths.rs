@@ -17,7 +17,9 @@ impl FunctionWriter<'_, '_> {
             (Sqrt | Floor | Ceil | Trunc | Round | RoundEven | CopySign | Fma, _) => {
                 return self.intrinsic(name, operands, ty);
             }
-            (Pow, &[x, power]) if power == Operand::float(ty, 2.0) => return self.float_binary(BinaryOp::Mul, x, x),
+            (Sin | Cos, &[angle]) if on_gpu && !fast && self.has_sine_and_cosine => {
+                return self.sine_or_cosine(function, angle);
+            }
             (PowInteger, &[_, power]) if !on_gpu || power.as_int().is_some() => {
                 return self.intrinsic(name, operands, ty);
             }
@@ -34,6 +36,27 @@ impl FunctionWriter<'_, '_> {
         // Nobody reads `errno`.
         self.declare(&symbol, operands, Some(ty), if on_gpu { "" } else { "memory(none) willreturn speculatable" });
         self.call(&format!("@{symbol}"), operands, Some(ty), "").unwrap_or_default()
+    }
+
+    /// Both come from one function without effects, so LLVM makes one call of those that have the same angle.
+    fn sine_or_cosine(&mut self, function: MathFunction, angle: Operand) -> String {
+        let (ty, suffix) = (type_name(angle.ty()), if angle.ty() == Type::F32 { "f" } else { "" });
+        let (symbol, pair) = (format!("@cufc.sincos{suffix}"), format!("[2 x {ty}]"));
+        let definition = format!(
+            "declare void @__nv_sincos{suffix}({ty}, ptr, ptr)
+define internal {pair} {symbol}({ty} %angle) nounwind willreturn memory(none) {{
+  %sine = alloca {pair}
+  %cosine = getelementptr {ty}, ptr %sine, i64 1
+  call void @__nv_sincos{suffix}({ty} %angle, ptr %sine, ptr %cosine)
+  %both = load {pair}, ptr %sine
+  ret {pair} %both
+}}
+"
+        );
+        self.module.globals.insert(symbol.clone(), definition);
+        let angle = self.typed(angle);
+        let both = self.temporary(format!("call {pair} {symbol}({angle})"));
+        self.temporary(format!("extractvalue {pair} {both}, {}", u8::from(function == Cos)))
     }
 
     /// Tells the vectoriser of the SSE and AVX2 versions in glibc's libmvec, which `-lm` links. gfortran uses them too.

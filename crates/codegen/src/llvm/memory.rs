@@ -40,6 +40,9 @@ impl FunctionWriter<'_, '_> {
         {
             text += &format!(", !llvm.access.group {group}");
         }
+        if let Some(class) = self.alias_class(ty, access) {
+            text += &format!(", !tbaa !{{{class}, {class}, i64 0}}");
+        }
         if name == "store" {
             self.line(text);
             return None;
@@ -48,6 +51,18 @@ impl FunctionWriter<'_, '_> {
             text += ", !invariant.load !{}";
         }
         Some(self.temporary(text))
+    }
+
+    /// No descriptor is a real, and no two components own the same number.
+    fn alias_class(&self, ty: Type, access: Access) -> Option<String> {
+        let class = |name: &str, parent: &str| format!("!{{!\"{name}\", {parent}, i64 0}}");
+        let root = "!{!\"cufc\"}";
+        match access {
+            Access::Descriptor => Some(class("descriptor", root)),
+            Access::Owned(name) => Some(class(&name.to_string(), &class("number", root))),
+            Access::Plain | Access::Paired if ty.is_float() => Some(class("number", root)),
+            _ => None,
+        }
     }
 
     /// The iterations of a loop share the stack slots, so accesses to those depend on one another.

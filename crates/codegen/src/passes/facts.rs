@@ -5,9 +5,10 @@
 //!
 //! - `no_alias` is left only where no synchronisation can be reached, or on data that a kernel never writes;
 //! - `read_only` means that nothing is written through the parameter, whatever lowering said. Together with
-//!   `no_alias`, on a kernel, it means that the data does not change during the launch.
+//!   `no_alias`, on a kernel, it means that the data does not change during the launch;
+//! - an `Owned` access is left only in a kernel in which no allocation moves from one component to another.
 
-use cufc_ir::{Function, Terminator};
+use cufc_ir::{Access, Function, Op, Terminator};
 
 use crate::analysis::calls::{CallGraph, is_launched, synchronises};
 use crate::analysis::pointers::{Pointers, Root};
@@ -15,6 +16,16 @@ use crate::analysis::pointers::{Pointers, Root};
 pub fn restrict_facts(functions: &mut [Function]) {
     let calls = CallGraph::of(functions);
     let synchronising = calls.reaches(functions, synchronises);
+    let frees = calls.reaches(functions, |op| matches!(op, Op::HeapFree(_)));
+    for (function, _) in functions.iter_mut().zip(frees).filter(|(function, frees)| *frees || !is_launched(function)) {
+        for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+            if let Op::Load { access: access @ Access::Owned(_), .. }
+            | Op::Store { access: access @ Access::Owned(_), .. } = &mut instruction.op
+            {
+                *access = Access::Plain;
+            }
+        }
+    }
     let mut written: Vec<Option<Vec<bool>>> = vec![None; functions.len()];
     for index in calls.bottom_up() {
         let writes = written_parameters(&functions[index], &calls, &written);

@@ -1,6 +1,6 @@
 //! Spreads constants, and removes dead code, needless jumps and unused slots.
 
-use cufc_ir::{Access, BlockId, Function, Op, Operand, SlotId, Terminator};
+use cufc_ir::{Access, BlockId, Function, Internal, LaunchValue, Op, Operand, SlotId, Terminator};
 
 use crate::analysis::constants::evaluate;
 use crate::analysis::graph::Graph;
@@ -68,6 +68,7 @@ fn is_removable(op: &Op) -> bool {
     op.is_arithmetic()
         || matches!(op, Op::Load { access, .. } if *access != Access::Volatile)
         || matches!(op, Op::Index(..) | Op::DescriptorWord { .. } | Op::VariableAddress(_) | Op::DynamicShared)
+        || matches!(op, Op::Internal(Internal::Launch(LaunchValue::Parameter(_) | LaunchValue::Derived(_))))
 }
 
 fn remove_dead_code(function: &mut Function) {

@@ -6,12 +6,14 @@
 
 use std::collections::HashMap;
 
-use cufc_ir::{BlockId, Function, Op, SlotKind, Terminator};
+use cufc_ir::*;
 
 use super::promote::promote_slots;
+use super::simplify::{order_blocks, simplify};
 use super::webs::split_webs;
-use crate::analysis::loops::{Loop, innermost_loops};
+use crate::analysis::loops::{Loop, all_loops, innermost_loops};
 use crate::analysis::pointers::{Pointers, Root};
+use crate::reduction::is_step;
 
 const MAX_TRIPS: usize = 64;
 
@@ -22,22 +24,66 @@ const MAX_FUNCTION: usize = 50_000;
 const BUDGET: usize = 600;
 const ARRAY_BUDGET: usize = 3000;
 
+/// A sequential loop gets this many copies, if it has at most so many loads, and so many instructions in all.
+const COPIES: u32 = 4;
+const FEW_LOADS: usize = 6;
+const SHORT_BODY: usize = 120;
+
 /// Also promotes slots, and simplifies the function.
 pub fn unroll_loops(function: &mut Function) {
     promote_slots(function);
-    while unroll_innermost(function) {
-        super::simplify::order_blocks(function);
-        split_webs(function);
-        promote_slots(function);
+    while unroll_some(function, innermost_loops(function)) {}
+}
+
+/// Also unrolls the loops around others, whose bounds may then be constant too.
+pub fn unroll_nests(function: &mut Function) {
+    loop {
+        simplify(function);
+        unroll_loops(function);
+        if !all_loops(function).into_iter().rev().any(|candidate| unroll_some(function, vec![candidate])) {
+            return;
+        }
     }
 }
 
-fn unroll_innermost(function: &mut Function) -> bool {
+/// Has LLVM unroll the short loops that wait for memory. A GPU runs a thread's instructions in order, so each iteration
+/// would wait alone.
+pub fn hint_sequential_loops(function: &mut Function) {
+    order_blocks(function);
+    for candidate in innermost_loops(function) {
+        let is_plain = |op: &Op| {
+            op.is_arithmetic()
+                || is_step(op)
+                || matches!(
+                    op,
+                    Op::Load { .. } | Op::Store { .. } | Op::VariableAddress(_) | Op::Internal(Internal::Launch(_))
+                )
+        };
+        let ops = || candidate.instructions(function).map(|instruction| &instruction.op);
+        let loads = ops()
+            .filter(|op| matches!(op, Op::Load { access: Access::Plain | Access::Paired | Access::Owned(_), .. }))
+            .count();
+        let is_counted =
+            matches!(candidate.exits(function)[..], [(from, _)] if from == candidate.latch || from == candidate.header);
+        if is_counted && (1..=FEW_LOADS).contains(&loads) && ops().count() <= SHORT_BODY && ops().all(is_plain) {
+            let (op, latch) =
+                (Op::Internal(Internal::LoopHint(LoopHint::Unrolled(COPIES))), &mut function.blocks[candidate.latch]);
+            latch.instructions.push(Instruction { result: None, op, location: latch.location });
+        }
+    }
+}
+
+/// Unrolls those of some separate loops that are worth it, and says whether there were any.
+fn unroll_some(function: &mut Function, candidates: Vec<Loop>) -> bool {
     let pointers = Pointers::of(function);
     let mut room = MAX_FUNCTION.saturating_sub(function.instructions().count());
     let mut chosen = Vec::new();
-    for candidate in innermost_loops(function) {
-        let budget = if uses_local_array(function, &candidate, &pointers) { ARRAY_BUDGET } else { BUDGET };
+    let is_tiled = function.instructions().any(|instruction| instruction.op == Op::Barrier);
+    for candidate in candidates {
+        // Between barriers, neighbouring loads from a shared tile can become one if their places are constant.
+        let is_in_step = is_tiled && !candidate.instructions(function).any(|instruction| instruction.op == Op::Barrier);
+        let budget =
+            if is_in_step || uses_local_array(function, &candidate, &pointers) { ARRAY_BUDGET } else { BUDGET };
         let size = candidate.instructions(function).count().max(1);
         let limit = MAX_TRIPS.min(budget.min(room) / size);
         if let Some((test, trips)) = candidate.constant_trips(function, limit) {
@@ -47,6 +93,11 @@ fn unroll_innermost(function: &mut Function) -> bool {
     }
     // A loop's copies must take over what later loops did to its exits.
     chosen.iter().rev().for_each(|(chosen, test, trips)| unroll(function, chosen, *test, *trips));
+    if !chosen.is_empty() {
+        order_blocks(function);
+        split_webs(function);
+        promote_slots(function);
+    }
     !chosen.is_empty()
 }
 

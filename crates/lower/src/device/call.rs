@@ -250,7 +250,7 @@ impl<'a> FunctionLowerer<'a> {
         (self.objects, self.presence) = own;
         let Some(shape) = shape else {
             let (name, at) = (&self.program[symbol].name, self.empty_descriptor(data));
-            let slot = DescriptorSlot { name, data, element, descriptor: Descriptor::Memory(at) };
+            let slot = DescriptorSlot { name, data, element, descriptor: Descriptor::Memory(at), is_component: false };
             self.cleanups.extend(data.allocatable.then(|| Cleanup::Deallocate(slot.clone())));
             return Ok((Object::DescriptorSlot(slot), Some(at)));
         };

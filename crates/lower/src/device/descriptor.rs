@@ -16,6 +16,7 @@ pub struct DescriptorSlot<'a> {
     pub data: &'a Variable,
     pub element: Element,
     pub descriptor: Descriptor,
+    pub is_component: bool,
 }
 
 #[derive(Clone)]
@@ -43,6 +44,9 @@ impl<'a> FunctionLowerer<'a> {
         view.access = match slot.data {
             Variable { volatile: true, .. } => Access::Volatile,
             Variable { memory: Some(DataAttribute::Texture), .. } => Access::ReadOnly,
+            Variable { allocatable: true, ty: Type::Real(_) | Type::Integer(_), .. } if slot.is_component => {
+                Access::Owned(slot.name.bytes().fold(0, |hash: u32, byte| hash.wrapping_mul(131) ^ u32::from(byte)))
+            }
             _ => Access::Plain,
         };
         view
@@ -51,7 +55,9 @@ impl<'a> FunctionLowerer<'a> {
     fn word(&self, slot: &DescriptorSlot, index: usize, ty: ir::Type, facts: Facts) -> Option<Operand> {
         let e = self.e;
         match &slot.descriptor {
-            Descriptor::Memory(at) => Some(e.load(ty, e.field(*at, index as u64 * WORD))),
+            Descriptor::Memory(at) => {
+                Some(e.value(ty, Op::Load { address: e.field(*at, index as u64 * WORD), access: Access::Descriptor }))
+            }
             Descriptor::Host(name) => {
                 Some(e.value(ty, Op::DescriptorWord { variable: name.clone(), word: index as u32, facts }))
             }

@@ -122,6 +122,7 @@ impl<'a> FunctionLowerer<'a> {
                 data,
                 element,
                 descriptor: Descriptor::Memory(at),
+                is_component: true,
             }));
         }
         let access = if data.volatile { Access::Volatile } else { owner.access };

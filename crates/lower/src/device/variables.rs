@@ -83,7 +83,7 @@ impl<'a> FunctionLowerer<'a> {
         if has_descriptor(data) {
             let at = self.reserve(name, attribute, Operand::i64(self.descriptor_bytes(data) as i64), 8);
             self.e.store(at, Operand::Null);
-            let slot = DescriptorSlot { name, data, element, descriptor: Descriptor::Memory(at) };
+            let slot = DescriptorSlot { name, data, element, descriptor: Descriptor::Memory(at), is_component: false };
             self.cleanups.extend(data.allocatable.then(|| Cleanup::Deallocate(slot.clone())));
             return Ok(Object::DescriptorSlot(slot));
         }
@@ -133,7 +133,9 @@ impl<'a> FunctionLowerer<'a> {
         });
         self.presence.insert(symbol, present);
         let element = self.declared_element(data, argument.parameter)?;
-        let slot = |descriptor| Object::DescriptorSlot(DescriptorSlot { name, data, element, descriptor });
+        let slot = |descriptor| {
+            Object::DescriptorSlot(DescriptorSlot { name, data, element, descriptor, is_component: false })
+        };
         Ok(match argument.form {
             Form::Value(first, second) => {
                 let own = self.local(symbol, data)?;
@@ -246,7 +248,7 @@ impl<'a> FunctionLowerer<'a> {
         if has_descriptor(data) {
             let (element, descriptor) =
                 (self.declared_element(data, None)?, Descriptor::Host(program.device_name(symbol)));
-            return Ok(Object::DescriptorSlot(DescriptorSlot { name, data, element, descriptor }));
+            return Ok(Object::DescriptorSlot(DescriptorSlot { name, data, element, descriptor, is_component: false }));
         }
         self.static_object(symbol, data)
     }
@@ -257,6 +259,7 @@ impl<'a> FunctionLowerer<'a> {
         if has_descriptor(data) {
             let name = &self.program[symbol].name;
             return Ok(Object::DescriptorSlot(DescriptorSlot {
+                is_component: false,
                 name,
                 data,
                 element,

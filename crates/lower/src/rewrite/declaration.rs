@@ -65,10 +65,14 @@ impl Rewriter<'_> {
 
     /// gfortran takes a variable without a declaration for a BLOCK's own if that is where it first meets it, and generated
     /// code puts BLOCKs around statements. So each is mentioned ahead of all edits from `first_edit` on.
-    pub(super) fn mention_implicit_variables(&mut self, text: &ScopeText, first_edit: usize) {
+    pub(super) fn mention_implicit_variables(&mut self, text: &ScopeText, body: &[Stmt], first_edit: usize) {
+        let entries = body.iter().filter(|statement| matches!(statement.kind, StmtKind::Entry));
+        let entries: String = entries.map(|entry| self.sources.text(entry.span).to_ascii_lowercase() + " ").collect();
+        let in_entries: Vec<&str> = entries.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).collect();
         let is_unmentioned = |&&id: &&SymbolId| {
             self.program[id].span.start >= text.execution_start.start
                 && !self.program.explicitly_typed.contains(&id)
+                && !in_entries.contains(&self.program[id].name.as_str())
                 && self.program.variable(id).is_some_and(|data| data.ty != Type::Unknown && !data.dummy && !data.result)
         };
         let names = self.program[self.scope].symbols.iter().filter(is_unmentioned);
@@ -98,9 +102,11 @@ impl Rewriter<'_> {
         };
         match attribute.kind {
             AttributeKind::Cuda(_) => false,
-            AttributeKind::Dimension(_) | AttributeKind::Save | AttributeKind::Target | AttributeKind::Automatic => {
-                !self.is_converted(symbol)
-            }
+            AttributeKind::Dimension(_)
+            | AttributeKind::Bind(_)
+            | AttributeKind::Save
+            | AttributeKind::Target
+            | AttributeKind::Automatic => !self.is_converted(symbol),
             AttributeKind::Contiguous => keeps_contiguous(variable),
             // nvfortran lets an interface or device code give it to a name that is no argument.
             AttributeKind::Value => {
@@ -324,7 +330,9 @@ impl Rewriter<'_> {
         if let ExprKind::Call(call) = &expr.kind {
             let is_passed_on = |(actual, dummy): (&Expr, Option<&Variable>)| {
                 let is_ready = actual.designator().is_some_and(|named| !self.is_converted(named.base));
+                // gfortran would choose among the specifics without regard to memory.
                 is_ready
+                    && matches!(call.route, cufc_sema::Route::Direct)
                     && self.program.is_plain_section(actual)
                     && dummy.is_some_and(|dummy| dummy.memory.is_some() && !dummy.value)
             };

@@ -40,7 +40,10 @@ impl Rewriter<'_> {
         if is_listed && cufc_sema::offload::is_selected_by_kernel(self.program, expr, false) {
             return self.gather(expr);
         }
-        if is_listed || is_opaque {
+        // gfortran 12 fails on some operations with an array result whose length is not constant.
+        let is_open =
+            expr.ty.has_open_length() && (1..ANY_RANK).contains(&expr.rank) && is_plain && expr.designator().is_some();
+        if is_listed || is_opaque || (is_open && self.varying.is_empty()) {
             let mirrored = self.mirrored(expr)?;
             return self.value(&mirrored);
         }

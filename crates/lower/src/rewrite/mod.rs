@@ -31,6 +31,7 @@ mod section;
 mod statement;
 mod storage;
 mod stub;
+mod subscripts;
 mod survey;
 mod text;
 mod types;
@@ -134,7 +135,7 @@ impl Rewriter<'_> {
                 let earlier_edits = this.plan.edits.len();
                 this.scope_contents(text, &body);
                 if this.plan.edits.len() > earlier_edits && !body.is_empty() {
-                    this.mention_implicit_variables(text, earlier_edits);
+                    this.mention_implicit_variables(text, &body, earlier_edits);
                 }
                 this.program[scope].subprograms.clone().into_iter().for_each(|inner| this.unit(inner));
             } else {

@@ -57,6 +57,8 @@ impl Rewriter<'_> {
 
     fn statement(&mut self, statement: &Stmt) -> Result<(Rewritten, Frame)> {
         self.framed(|this| {
+            let pinned = this.with_subscripts_evaluated(statement)?;
+            let statement = pinned.as_ref().unwrap_or(statement);
             if let StmtKind::Call(call) = &statement.kind
                 && let Some(launch) = this.fused_call(call, statement.span)?
             {

@@ -10,6 +10,7 @@ use super::declaration::initial_shadow;
 use super::frame::provided;
 use super::placement::{allocator_of, has_allocatables, has_finalised_device_data};
 use super::prelude::*;
+use super::rebuild::detached;
 use super::text::digest;
 
 impl Rewriter<'_> {
@@ -185,10 +186,11 @@ impl Rewriter<'_> {
         let (mut seen, mut all) = (Vec::new(), Vec::new());
         for statement in body {
             let statement_alone = std::slice::from_ref(statement);
-            let mut start = statement.span.start;
+            let (mut start, mut loops) = (statement.span.start, Vec::new());
             walk_statements(statement_alone, &mut |inner| {
                 if let StmtKind::KernelLoop(nest) = &inner.kind {
                     start = start.min(nest.configuration.span.start);
+                    loops.push(inner.span);
                 }
             });
             walk_statements(statement_alone, &mut |inner| {
@@ -196,9 +198,13 @@ impl Rewriter<'_> {
             });
             let mut used: Vec<Expr> = Vec::new();
             for (symbol, name) in self.variables_named_in(statement_alone) {
-                if !seen.contains(&symbol) && self.is_guarded_here(symbol, name) {
+                // A BLOCK in a kernel loop is no host code, and so sees to nothing.
+                let is_in_loop = loops.iter().any(|nest| nest.contains(name));
+                let is_for_kernel = is_in_loop && self.program.is_module_data(symbol) && self.is_converted(symbol);
+                if !seen.contains(&symbol) && (is_for_kernel || self.is_guarded_here(symbol, name)) {
                     seen.push(symbol);
-                    used.push(self.program.reference(symbol, name));
+                    let named = self.program.reference(symbol, name);
+                    used.push(if is_for_kernel { detached(&named) } else { named });
                 }
             }
             let guards: Vec<Operation> = used.iter().filter_map(|named| self.guard(named).ok()).collect();

@@ -85,7 +85,7 @@ pub struct Launch<'a> {
     /// Whether the program asked for one thread, so that they must run one after another.
     pub in_order: bool,
     /// The parameter block, complete but for the address of scratch space.
-    pub parameters: &'a mut [u64],
+    pub parameters: &'a mut Vec<u64>,
     pub stream: Stream,
     pub site: Site,
     /// The first argument that has no address, or [`Site::NONE`].

@@ -5,6 +5,7 @@
 
 mod builder;
 mod capture;
+mod dependence;
 mod elementwise;
 mod index_map;
 mod kernel_loop;

@@ -1,21 +1,48 @@
-//! Maps the loops of a kernel loop's nest that have scalar assignments between them, such as `km = k - 1`.
+//! Maps further loops of a kernel loop's nest, and orders the mapped loops.
 //!
-//! Each iteration then repeats the assignments for itself. That means the same if the inner loop changes neither what
-//! they read nor what they set.
+//! Scalar assignments may stand between them, such as `km = k - 1`. Each iteration then repeats those for itself. That
+//! means the same if the inner loop changes neither what they read nor what they set. Beyond the depth that the directive
+//! names, a loop is mapped if its iterations are provably independent.
 
 use std::collections::HashSet;
 
+use super::dependence::{Walks, is_independent};
+use crate::BinaryOp;
 use crate::DataAttribute::Constant;
 use crate::effects::{self, flow};
+use crate::intrinsic::Class;
 use crate::{Block, Branch, Construct, ConstructId, Expr, ExprKind, LoopControl, LoopRange, Place, Program, Stmt};
 use crate::{StmtKind, walk_expressions, walk_statements};
 
-/// Moves loops from `iteration` to `ranges`, until that has the `wanted` depth or no further one can move.
-pub(crate) fn map_further(program: &Program, iteration: &mut Block, ranges: &mut Vec<LoopRange>, wanted: usize) {
+/// A loop with at most so many trips is unrolled, which serves it better than threads.
+const FEW_TRIPS: u64 = 8;
+
+/// Moves loops from `iteration` to `ranges`, until no further one can move. Those past the `wanted` depth move only if
+/// the program leaves the grid to us, and so `is_free`.
+pub(crate) fn map_further(
+    program: &Program,
+    iteration: &mut Block,
+    ranges: &mut Vec<LoopRange>,
+    wanted: usize,
+    is_free: bool,
+) {
+    let walks = is_free.then(|| Walks::of(program, iteration));
     if let [Stmt { kind: StmtKind::Construct(_, construct), .. }] = &mut iteration[..]
         && let Construct::Block { body, .. } = &mut **construct
     {
-        Nest { program, ranges, wanted, assigned: Vec::new() }.map(body);
+        Nest { program, ranges, wanted, walks, assigned: Vec::new() }.map(body);
+    }
+}
+
+/// Makes innermost the loops that walk along the first dimensions, so that neighbouring threads get neighbouring elements.
+pub(crate) fn follow_memory(program: &Program, iteration: &Block, ranges: &mut [LoopRange]) {
+    let mut shows_order = false;
+    walk_statements(iteration, &mut |statement| shows_order |= matches!(statement.kind, StmtKind::Print(_)));
+    walk_expressions(iteration, &mut |expr| shows_order |= matches!(expr.kind, ExprKind::Thread(..)));
+    let walks = Walks::of(program, iteration);
+    for (dimension, last) in (1..ranges.len()).rev().enumerate().filter(|_| !shows_order) {
+        let best = (0..=last).max_by_key(|&level| walks.along(ranges[level].variable, dimension));
+        ranges[best.unwrap_or(last)..=last].rotate_left(1);
     }
 }
 
@@ -23,6 +50,8 @@ struct Nest<'a> {
     program: &'a Program,
     ranges: &'a mut Vec<LoopRange>,
     wanted: usize,
+    /// Present if loops may be mapped that the directive leaves out.
+    walks: Option<Walks>,
     /// The scalars that are set between the loops so far.
     assigned: Vec<Place>,
 }
@@ -31,11 +60,16 @@ impl Nest<'_> {
     fn map(&mut self, body: &mut [Stmt]) {
         let acts = |each: &&mut Stmt| !matches!(each.kind, StmtKind::Continue | StmtKind::Directive(_));
         let mut acting: Vec<&mut Stmt> = body.iter_mut().filter(acts).collect();
-        let Some(last) = acting.pop().filter(|_| self.ranges.len() < self.wanted) else { return };
+        let Some(last) = acting.pop() else { return };
         let changed = Changes::of(self.program, last);
         let StmtKind::Construct(id, construct) = &mut last.kind else { return };
         let Construct::Do { control: LoopControl::Counted(range), body: inner } = &mut **construct else { return };
         if !self.admit(&acting, &changed) || !self.is_fixed(range, &changed) || leaves(inner, *id) {
+            return;
+        }
+        if self.ranges.len() >= self.wanted
+            && !(self.is_worthwhile(range) && is_independent(self.program, inner, range.variable, &changed))
+        {
             return;
         }
         self.ranges.push(range.clone());
@@ -43,6 +77,45 @@ impl Nest<'_> {
         cycle_to_exit(&mut body, *id);
         self.map(&mut body);
         **construct = Construct::If(vec![Branch { condition: None, body }]);
+    }
+
+    fn is_worthwhile(&self, range: &LoopRange) -> bool {
+        let ends = range.first.unconverted().integer().zip(range.last.unconverted().integer());
+        ends.is_none_or(|(first, last)| last.abs_diff(first) >= FEW_TRIPS)
+            && self.walks.as_ref().is_some_and(|walks| walks.gain_from_threads(range.variable))
+            && range.step.as_ref().is_none_or(|step| step.unconverted().integer().is_some())
+            && [&range.first, &range.last].into_iter().all(|limit| self.is_at_hand(limit))
+    }
+
+    /// Whether the host can evaluate a limit at no cost and no risk, even if the loop is never reached.
+    fn is_at_hand(&self, limit: &Expr) -> bool {
+        let program = self.program;
+        let is_there = |data: &Expr, may_be_dynamic: bool| {
+            let is_certain = |part: &crate::Variable| {
+                !part.optional && ((may_be_dynamic && part.rank() > 0) || !(part.pointer || part.allocatable))
+            };
+            data.operands().is_empty() && data.designator().is_some_and(|named| program.parts(named).all(is_certain))
+        };
+        let all_at_hand = |skipped| limit.operands().into_iter().skip(skipped).all(|operand| self.is_at_hand(operand));
+        match &limit.kind {
+            ExprKind::Constant(_) => true,
+            ExprKind::Variable(_) => program.memory_of(limit).is_none() && is_there(limit, false),
+            ExprKind::Intrinsic(intrinsic, _) if intrinsic.class == Class::Inquiry => {
+                let is_described_on_host = |array: &Expr| {
+                    array
+                        .designator()
+                        .is_some_and(|named| named.path.is_empty() || !program.is_reachable(&program.prefix(named, 0)))
+                };
+                limit.operands().first().is_some_and(|array| is_there(array, true) && is_described_on_host(array))
+                    && all_at_hand(1)
+            }
+            ExprKind::Intrinsic(intrinsic, _) => ["min", "max"].contains(&intrinsic.name) && all_at_hand(0),
+            ExprKind::Binary(op, ..) => {
+                matches!(op, BinaryOp::Add | BinaryOp::Subtract | BinaryOp::Multiply) && all_at_hand(0)
+            }
+            ExprKind::Convert(_) | ExprKind::Parenthesized(_) | ExprKind::Negate(_) => all_at_hand(0),
+            _ => false,
+        }
     }
 
     /// Whether these are all assignments that can be repeated.
@@ -71,7 +144,7 @@ impl Nest<'_> {
 
 /// What a statement may change.
 #[derive(Clone)]
-struct Changes {
+pub(super) struct Changes {
     places: Vec<Place>,
     /// Whether it calls procedures, which can set any data that the device can reach.
     has_calls: bool,
@@ -88,7 +161,7 @@ impl Changes {
     }
 
     /// Whether a value may differ with the time and place at which it is computed.
-    fn reach(&self, program: &Program, value: &Expr) -> bool {
+    pub fn reach(&self, program: &Program, value: &Expr) -> bool {
         value.any(&mut |part| match &part.kind {
             ExprKind::Variable(named) => {
                 let is_open = program.is_module_data(named.base) || !program.lies_in_variable(named);

@@ -5,6 +5,7 @@ use cufc_syntax::{Diagnostic, Span};
 
 use super::construct::Role;
 use crate::analyser::Analyser;
+use crate::offload::nest;
 use crate::{
     Block, Branch, Configuration, Construct, Expr, KernelLoop, LoopRange, ReductionOp, ScopeKind, Stmt, StmtKind, Type,
 };
@@ -95,7 +96,13 @@ impl Analyser<'_> {
         let body = if serial {
             self.serial_loop(outermost, &mut ranges)
         } else {
-            self.mapped_loop(outermost, wanted, &mut ranges)
+            let is_free = configuration.grid.iter().all(Option::is_none);
+            let mut iteration = self.mapped_loop(outermost, wanted, &mut ranges);
+            nest::map_further(&self.program, &mut iteration, &mut ranges, wanted, is_free);
+            if is_free {
+                nest::follow_memory(&self.program, &iteration, &mut ranges);
+            }
+            iteration
         };
         self.open_constructs.truncate(open);
         if ranges.is_empty() {
@@ -159,9 +166,7 @@ impl Analyser<'_> {
             self.open(written.name.as_ref(), Role::Mapped { innermost: false });
             return self.mapped_loop(inner, wanted, ranges);
         }
-        let mut iteration = self.iteration(written);
-        crate::offload::nest::map_further(&self.program, &mut iteration, ranges, wanted);
-        iteration
+        self.iteration(written)
     }
 
     /// The body declares an implicitly typed index even where a module that could not be read might supply it.

@@ -10,7 +10,7 @@ mod shape;
 use std::cell::RefCell;
 
 use cufc_abi::Allocator;
-use cufc_abi::device::Requested;
+use cufc_abi::device::{LoopShape, Requested};
 
 use self::results::Results;
 pub use self::shape::requested;
@@ -220,9 +220,12 @@ fn run(kernel: &'static Kernel, configuration: &Configuration, arguments: &mut A
         return Ok(());
     }
     let shared_bytes = usize::try_from(configuration.shared_bytes).map_err(|_| Code::INVALID_VALUE)?;
-    let (grid, block) = shape::choose(kernel, configuration, shared_bytes, trips)?;
+    let LoopShape { grid, block, tiling } = shape::choose(kernel, configuration, shared_bytes, trips)?;
     let results = Results::prepare(kernel, arguments)?;
     arguments.words.resize(kernel.code.block_bytes() as usize / WORD, 0);
+    if kernel.code.is_tiled() {
+        arguments.words[kernel.code.tiling_word()..].copy_from_slice(&tiling);
+    }
     trace(site, || {
         let [grid, block] = [grid, block].map(|[x, y, z]| format!("({x},{y},{z})"));
         format!("launch '{}' <<<{grid}, {block}, {shared_bytes}, {:#x}>>>", kernel.name, stream.0)

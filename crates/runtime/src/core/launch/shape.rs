@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cufc_abi::ANY_SIZE;
-use cufc_abi::device::{MAX_LOCAL_BYTES, Requested, loop_shape};
+use cufc_abi::device::{LoopShape, MAX_LOCAL_BYTES, Requested, loop_shape};
 
 use super::Configuration;
 use crate::device::backend;
@@ -53,38 +53,20 @@ pub fn choose(
     configuration: &Configuration,
     shared_bytes: usize,
     trips: &[u64],
-) -> Result<([u32; 3], [u32; 3])> {
+) -> Result<LoopShape> {
     if kernel.code.local_bytes > MAX_LOCAL_BYTES {
         return Err(Code::INVALID_VALUE.because(format!(
             "each thread has {} bytes of local variables, but a GPU allows {MAX_LOCAL_BYTES}",
             kernel.code.local_bytes
         )));
     }
-    let (grid, block) = if kernel.code.depth == 0 {
-        written_shape(kernel, configuration, shared_bytes)?
+    let shape = if kernel.code.depth == 0 {
+        let (grid, block) = written_shape(kernel, configuration, shared_bytes)?;
+        LoopShape { grid, block, tiling: Default::default() }
     } else {
-        loop_shape(
-            kernel.code,
-            trips,
-            configuration.grid,
-            fitting_block(kernel, configuration.block)?,
-            multiprocessors()?,
-        )
+        loop_shape(kernel.code, trips, configuration.grid, configuration.block, multiprocessors()?)
     };
-    check(grid, block, kernel.code.max_threads).map(|()| (grid, block))
-}
-
-/// A loop kernel is right for any block, so one that is valid but needs more registers than there are is cut down.
-fn fitting_block(kernel: &'static Kernel, mut block: Requested) -> Result<Requested> {
-    let threads =
-        |block: Requested| block.iter().flatten().fold(1, |product: u64, &size| product.saturating_mul(size.into()));
-    if (u64::from(USUAL_THREADS) + 1..=MAX_THREADS).contains(&threads(block)) {
-        let most = backend().kernel_attribute(kernel, kernel_attribute::MAX_THREADS)?.max(1) as u64;
-        while threads(block) > most {
-            block.iter_mut().flatten().rfind(|size| **size > 1).into_iter().for_each(|size| *size /= 2);
-        }
-    }
-    Ok(block)
+    check(shape.grid, shape.block, kernel.code.max_threads).map(|()| shape)
 }
 
 /// For a written kernel, a grid of `*` is as many blocks as can run at once.

@@ -119,7 +119,7 @@ impl Job {
 
     pub fn shape(&self) -> Shape {
         let code = self.kernel.code;
-        let trips = &self.parameters[(code.passed_bytes / 8 + code.captures.length) as usize..][..code.depth as usize];
+        let trips = &self.parameters[code.trips_word()..][..code.depth as usize];
         Shape { grid: self.grid, block: self.block, trips: trips.to_vec() }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::ThreadId;
 
-use cufc_abi::device::{DetailedReport, REPORT_SYMBOL, SCRATCH_HEADER, loop_origins};
+use cufc_abi::device::{DetailedReport, REPORT_SYMBOL, SCRATCH_HEADER, TILE_WORD, derive, loop_origins};
 
 use super::driver::{Driver, get, version_text};
 use super::suspects::Suspects;
@@ -215,30 +215,15 @@ pub fn launch(gpu: &Gpu, ordinal: usize, mut launch: Launch) -> Result {
     if !code.has_origin() {
         return launch_once(gpu, ordinal, &mut launch);
     }
-    let origin_at = launch.parameters.len() - 3;
-    let trips = &launch.parameters[origin_at - code.depth as usize..origin_at];
-    if launch.in_order {
-        return launch_in_order(gpu, ordinal, launch, origin_at);
-    }
-    loop_origins(code, trips, launch.grid, launch.block).try_for_each(|origin| {
-        launch.parameters[origin_at..].copy_from_slice(&origin);
-        launch_once(gpu, ordinal, &mut launch)
-    })
-}
-
-/// A kernel without loops of its own runs its iterations in order if each is a launch.
-fn launch_in_order(gpu: &Gpu, ordinal: usize, mut launch: Launch, origin_at: usize) -> Result {
-    let trips_at = origin_at - launch.kernel.code.depth as usize;
-    let trips = &launch.parameters[trips_at..origin_at];
-    let (columns, rows) = (trips[0], trips.get(1).copied().unwrap_or(1));
-    launch.grid = [1; 3];
-    (0..launch.iterations).try_for_each(|iteration| {
-        let origin = [iteration % columns, iteration / columns % rows, iteration / columns / rows];
-        launch.parameters[origin_at..].copy_from_slice(&origin);
-        // The thread would take several iterations of the innermost loop.
-        launch.parameters[trips_at] = origin[0] + 1;
-        launch_once(gpu, ordinal, &mut launch)
-    })
+    let (origin_at, tiling) = (code.tiling_word(), &launch.parameters[code.tiling_word()..]);
+    let tile = [tiling[TILE_WORD], tiling[TILE_WORD + 1], launch.block[2].into()];
+    // With one thread each iteration is a launch, and so they run in order.
+    loop_origins(&launch.parameters[code.trips_word()..][..code.depth as usize], launch.grid, tile).try_for_each(
+        |origin| {
+            launch.parameters[origin_at..][..origin.len()].copy_from_slice(&origin);
+            launch_once(gpu, ordinal, &mut launch)
+        },
+    )
 }
 
 fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
@@ -250,20 +235,23 @@ fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
     if device.can_print.load(Ordering::Relaxed) {
         output::expect_driver_output();
     }
+    launch.parameters.truncate(code.block_bytes() as usize / size_of::<u64>());
+    derive(image::items(&code.derivation), image::items(&code.derived), launch.parameters, launch.grid, launch.block);
     if !code.needs_scratch() && !code.is_indirect() {
         return start(driver, device, function, launch, launch.parameters.as_ptr());
     }
     // The lock is held until the kernel is queued, so that no other thread's parameters come between.
     let mut spaces = lock(&device.spaces);
     let space = space_for(&mut spaces, launch.stream);
-    if let Some(last) = launch.parameters.last_mut().filter(|_| code.needs_scratch()) {
+    if code.needs_scratch() {
         let blocks = launch.grid.iter().map(|&size| u64::from(size)).product();
-        *last = space.scratch.reserve(driver, code.scratch_bytes(blocks) as usize, launch.stream)? as u64;
+        launch.parameters[code.scratch_word()] =
+            space.scratch.reserve(driver, code.scratch_bytes(blocks) as usize, launch.stream)? as u64;
     }
     if !code.is_indirect() {
         return start(driver, device, function, launch, launch.parameters.as_ptr());
     }
-    let bytes = size_of_val(launch.parameters);
+    let bytes = size_of_val(launch.parameters.as_slice());
     let copy = space.parameters.reserve(driver, bytes, launch.stream)?;
     driver.copy(copy, launch.parameters.as_ptr() as usize, bytes, launch.stream)?;
     start(driver, device, function, launch, &(copy as u64))

@@ -96,6 +96,8 @@ fn launch(cpu: &Cpu, blocks: u32, threads: u32, body: fn(&Call)) -> Result<[u32;
         automatic_bytes: List::EMPTY,
         uses_heap: 0,
         sees_shape: 0,
+        derivation: List::EMPTY,
+        derived: List::EMPTY,
     };
     let kernel = Box::leak(Box::new(Kernel::new(Image::empty(), Box::leak(Box::new(code)), "test".to_owned())));
     let counters: [AtomicU32; 4] = Default::default();

@@ -1,0 +1,39 @@
+//! Turns constant real powers into products and roots, which differ from `pow` only in rounding and cost far less.
+
+use cufc_ir::*;
+
+/// Beyond this the errors of the products would add up.
+const LARGEST_POWER: f64 = 8.0;
+
+pub fn reduce_powers(function: &mut Function) {
+    Builder::rewrite(function, |b, Instruction { result, op, .. }| {
+        let cheaper = match &op {
+            Op::Math(MathFunction::Pow, operands) => power(b, operands[0], operands[1]),
+            _ => None,
+        };
+        b.push(result, cheaper.map_or(op, Op::Copy));
+    });
+}
+
+fn power(b: &mut Builder, base: Operand, exponent: Operand) -> Option<Operand> {
+    let Operand::Float(ty, bits) = exponent else { return None };
+    let (magnitude, is_negative) = (f64::from_bits(bits).abs(), f64::from_bits(bits) < 0.0);
+    let whole = Some(magnitude.trunc()).filter(|_| magnitude > 0.0 && magnitude <= LARGEST_POWER)?;
+    let is = |fraction: f64| Operand::float(ty, whole + fraction) == Operand::float(ty, magnitude);
+    let fraction = [0.0, 0.5, 0.25, 0.75, 1.0 / 3.0, 2.0 / 3.0].into_iter().position(is)?;
+    // Minus zero has the powers of zero, unless they are whole.
+    let base = if fraction == 0 { base } else { b.add(base, Operand::float(ty, 0.0)) };
+    let mut roots = Vec::new();
+    if (1..=3).contains(&fraction) {
+        let square_root = b.math(MathFunction::Sqrt, &[base]);
+        roots.extend((fraction != 2).then_some(square_root));
+        roots.extend((fraction != 1).then(|| b.math(MathFunction::Sqrt, &[square_root])));
+    } else if fraction > 3 {
+        let (root, has_none) =
+            (b.math(MathFunction::Cbrt, &[base]), b.compare(Comparison::Lt, base, Operand::zero(ty)));
+        roots = vec![b.select(has_none, Operand::float(ty, f64::NAN), root); fraction - 3];
+    }
+    let product = (whole > 0.0).then(|| b.math(MathFunction::PowInteger, &[base, Operand::i32(whole as i32)]));
+    let value = roots.into_iter().chain(product).reduce(|left, right| b.mul(left, right))?;
+    Some(if is_negative { b.binary(BinaryOp::Div, Operand::float(ty, 1.0), value) } else { value })
+}
