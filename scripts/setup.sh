@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing for building cufc on Debian or Ubuntu. Safe to run again.
 #
-#   scripts/setup.sh            gfortran, LLVM and NVIDIA's libdevice
-#   scripts/setup.sh test       also ptxas, OpenBLAS, two MPIs, HDF5, CMake and fpm, which the tests use
+#   scripts/setup.sh            gfortran, LLVM, and NVIDIA's libdevice and ptxas
+#   scripts/setup.sh test       also OpenBLAS, two MPIs, HDF5, CMake and fpm, which the tests use
 #   scripts/setup.sh lint       also shellcheck and mypy
 #   scripts/setup.sh libdevice  only libdevice, which needs no root
 set -euo pipefail
@@ -58,9 +58,9 @@ if [ "$level" != libdevice ]; then
   [ -n "${LLVM_SYS_221_PREFIX:-}" ] || need_packages llvm-22-dev:/usr/lib/llvm-22/include/llvm-c/Core.h
 fi
 need_nvidia_file "nvidia-nvvm==13.*" nvvm/libdevice/libdevice.10.bc
+[ "$level" = libdevice ] || need_nvidia_file "nvidia-cuda-nvcc==13.*" bin/ptxas
 
 if [ "$level" = test ] || [ "$level" = lint ]; then
-  need_nvidia_file "nvidia-cuda-nvcc==13.*" bin/ptxas
   need_packages "libopenblas0-pthread:/usr/lib/$(uname -m)-linux-gnu/libopenblas.so.0"
   need_packages make:make cmake:cmake openmpi-bin:mpirun libhdf5-dev:/usr/include/hdf5/serial/hdf5.mod \
     "libopenmpi-dev:/usr/lib/$(uname -m)-linux-gnu/openmpi/include/mpif.h"

@@ -113,6 +113,15 @@ pub struct Ptx {
     /// A second module, to load on demand, with the entries [`Kernel::general_symbol`]. It defines no variables, but
     /// has a [`REPORT_SYMBOL`] of its own.
     pub general_text: *const c_char,
+    /// `text`, already assembled.
+    pub machine_code: List<MachineCode>,
+}
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct MachineCode {
+    pub architecture: u64,
+    pub cubin: *const c_char,
 }
 
 #[repr(C)]

@@ -42,6 +42,9 @@ use crate::program::{Program, Variables};
 /// LLVM recurses deeply on large functions.
 const STACK_BYTES: usize = 256 << 20;
 
+/// Turns PTX into machine code for an architecture, if it can.
+pub type Assembler<'a> = &'a (dyn Fn(&str, u32) -> Option<Vec<u8>> + Sync);
+
 /// The device-link object of a program.
 pub struct Object {
     /// Position-independent. It needs the runtime and the C maths library.
@@ -80,10 +83,10 @@ pub fn ptx_text(module: &Module, options: &Options) -> Result<String, Error> {
 }
 
 /// The object with a complete module's code for both devices. It also defines each of the `markers` as a symbol.
-pub fn device_object(module: &Module, options: &Options, markers: &[String]) -> Result<Object, Error> {
+pub fn device_object(module: &Module, options: &Options, markers: &[String], assembler: Assembler) -> Result<Object, Error> {
     let context = Context::create();
     let cpu = || CpuCode::new(module, options).and_then(|code| Ok((code.optimise(&context)?, code)));
-    let (gpu, cpu) = in_parallel(|| GpuCode::new(module, options), cpu);
+    let (gpu, cpu) = in_parallel(|| GpuCode::new(module, options, assembler), cpu);
     let (optimised, cpu) = cpu?;
     let gpu = match gpu {
         Err(error @ Error::NoLibdevice(_)) => Err(format!("built for the CPU device only: {error}")),

@@ -13,7 +13,7 @@ pub struct Options {
     /// As in `-O2`. Device code is optimised fully at every level but 1, which builds faster: programs written for
     /// nvfortran often give no level, and an unoptimised kernel is of no use.
     pub opt_level: u8,
-    /// GPU architectures, 90 for `sm_90`, for PTX as text. An object holds PTX for `sm_70`, which serves them all.
+    /// GPU architectures, 90 for `sm_90`, that get machine code. An object also holds PTX for `sm_70`, which serves all.
     pub architectures: Vec<u32>,
     /// Approximate division, square root and single-precision functions, and reassociation.
     pub fast_math: bool,

@@ -365,6 +365,8 @@ pub enum Access {
     Descriptor,
     /// A number in an allocatable component with this hash of its name. Components of other names own other memory.
     Owned(u32),
+    /// A load of global memory that code generation has found to stay as it is throughout the launch.
+    Unchanging,
     /// The rest are PTX's cache operators, for global memory. This is `ld.nc`.
     ReadOnly,
     /// `ld.ca`, `st.wb`.

@@ -11,19 +11,21 @@ use crate::llvm::ModuleWriter;
 use crate::llvm::compile::{ARCHITECTURES, Compiler};
 use crate::passes::inspector::Inspector;
 use crate::program::{Program, Variables};
-use crate::{Device, Error, Options, in_parallel};
+use crate::{Assembler, Device, Error, Options, in_parallel};
 
 pub struct GpuCode {
     pub architecture: u32,
     pub ptx: String,
     /// Empty if no kernel has a version for any strides.
     pub general_ptx: String,
+    /// `ptx`, assembled for each of some architectures.
+    pub machine_code: Vec<(u32, Vec<u8>)>,
     pub kernels: Vec<GpuKernel>,
 }
 
 impl GpuCode {
     /// Our code uses nothing that is special to a newer architecture, so PTX for one would add only build time.
-    pub fn new(module: &Module, options: &Options) -> Result<GpuCode, Error> {
+    pub fn new(module: &Module, options: &Options, assembler: Assembler) -> Result<GpuCode, Error> {
         let architecture = ARCHITECTURES[0];
         let (text, kernels) = llvm_text(module, options, Version::Usual)?;
         let general = || {
@@ -34,7 +36,10 @@ impl GpuCode {
             compile(&llvm_text(module, options, Version::General)?.0, &quickly, architecture)
         };
         let (general_ptx, ptx) = in_parallel(general, || compile(&text, options, architecture));
-        Ok(GpuCode { architecture, ptx: ptx?, general_ptx: general_ptx?, kernels })
+        let ptx = ptx?;
+        let assemble = |&architecture: &u32| Some((architecture, assembler(&ptx, architecture)?));
+        let machine_code = options.architectures.iter().filter_map(assemble).collect();
+        Ok(GpuCode { architecture, ptx, general_ptx: general_ptx?, machine_code, kernels })
     }
 }
 

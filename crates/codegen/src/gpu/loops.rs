@@ -96,7 +96,7 @@ fn iterations_at_once(iteration: &Function, nest: &LoopNest) -> u64 {
 /// Functions whose code is long and full of branches.
 fn is_costly(function: MathFunction) -> bool {
     use MathFunction::*;
-    matches!(function, Pow | Gamma | LogGamma | BesselJ0 | BesselJ1 | BesselY0 | BesselY1 | BesselJn | BesselYn)
+    matches!(function, Pow | Sin | Cos | Tan | Hypot | Cbrt | Gamma | LogGamma | BesselJ0 | BesselJ1 | BesselY0 | BesselY1 | BesselJn | BesselYn)
 }
 
 struct Nest<'a> {

@@ -162,7 +162,7 @@ fn cache_hinted(op: &Op, result: Option<Type>) -> Option<Op> {
         Access::LastUse => ("lu", "cs"),
         Access::Uncached => ("cv", "wt"),
         Access::Plain | Access::Volatile | Access::Unaligned | Access::Paired | Access::ReadOnly => return None,
-        Access::Descriptor | Access::Owned(_) => return None,
+        Access::Descriptor | Access::Owned(_) | Access::Unchanging => return None,
     };
     let bits = Some(ty.bits()).filter(|&bits| bits >= 32)?;
     let template =

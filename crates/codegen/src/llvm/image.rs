@@ -62,9 +62,7 @@ struct ImageWriter {
 
 impl ImageWriter {
     fn image(&mut self, program: &Program, contents: &Contents) {
-        let ptx =
-            |gpu: &GpuCode| vec![number(gpu.architecture.into()), self.string(&gpu.ptx), self.string(&gpu.general_ptx)];
-        let ptx = Vec::from_iter(contents.gpu.map(ptx));
+        let ptx = Vec::from_iter(contents.gpu.map(|gpu| self.ptx(gpu)));
         let kernels = program.kernels.iter().zip(contents.cpu_kernels).enumerate().map(|(index, (kernel, cpu))| {
             self.kernel(kernel, cpu, &contents.gpu.map(|gpu| gpu.kernels[index].clone()).unwrap_or_default())
         });
@@ -89,6 +87,14 @@ impl ImageWriter {
         for marker in contents.markers {
             self.text.push_str(&format!("@{} = weak constant i8 0\n", syntax::quoted(marker.as_bytes())));
         }
+    }
+
+    fn ptx(&mut self, gpu: &GpuCode) -> Vec<Field> {
+        let mut fields = vec![number(gpu.architecture.into()), self.string(&gpu.ptx), self.string(&gpu.general_ptx)];
+        let record = |(architecture, code): &(u32, Vec<u8>)| vec![number((*architecture).into()), self.constant(&syntax::bytes(code))];
+        let records = gpu.machine_code.iter().map(record).collect();
+        fields.extend(self.list(records));
+        fields
     }
 
     /// The call that registers the [`check::Checks`].

@@ -34,7 +34,14 @@ impl FunctionWriter<'_, '_> {
         };
         let volatile = if access == Access::Volatile { " volatile" } else { "" };
         let root = self.pointers.root(address);
-        let mut text = format!("{name}{volatile} {subject}, {}, align {align}", self.typed(address));
+        let place = match access {
+            Access::Owned(_) | Access::Unchanging if self.module.device == Device::Gpu => {
+                let global = format!("ptr addrspace({GLOBAL})");
+                format!("{global} {}", self.cast("addrspacecast", address, &global))
+            }
+            _ => self.typed(address),
+        };
+        let mut text = format!("{name}{volatile} {subject}, {place}, align {align}");
         if let Some(group) =
             self.access_group.as_ref().filter(|_| access != Access::Volatile && self.is_off_the_stack(root))
         {
@@ -47,7 +54,7 @@ impl FunctionWriter<'_, '_> {
             self.line(text);
             return None;
         }
-        if access != Access::Volatile && self.is_unchanging(root, access) {
+        if access == Access::Unchanging || (access != Access::Volatile && self.is_unchanging(root, access)) {
             text += ", !invariant.load !{}";
         }
         Some(self.temporary(text))

@@ -35,6 +35,39 @@ pub fn restrict_facts(functions: &mut [Function]) {
             parameter.facts.no_alias &= !synchronising[index] || (launched && !is_written);
         }
         written[index] = Some(writes);
+        if launched && !synchronising[index] {
+            find_unchanging_components(&mut functions[index]);
+        }
+    }
+}
+
+/// Marks the loads of descriptors, and of components' elements, that none of a kernel's stores can reach.
+fn find_unchanging_components(kernel: &mut Function) {
+    let pointers = Pointers::of(kernel);
+    let is_apart = |address| match pointers.root(address) {
+        Root::Parameter(position) => kernel.parameters[position].facts.no_alias,
+        root => root != Root::Unknown,
+    };
+    let (mut stored, mut changed_roots) = (Vec::new(), Vec::new());
+    for instruction in kernel.instructions() {
+        match instruction.op {
+            Op::Store { access: access @ Access::Owned(_), .. } => stored.push(access),
+            Op::Store { address, .. } if is_apart(address) => changed_roots.push(pointers.root(address)),
+            Op::Load { .. } | Op::Index(..) | Op::VariableAddress(_) => {}
+            ref op if op.is_arithmetic() => {}
+            _ => return,
+        }
+    }
+    let is_global = |root| matches!(root, Root::Parameter(position) if kernel.parameters[position].by_value.is_none());
+    for instruction in kernel.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+        if let Op::Load { address, access } = &mut instruction.op {
+            let root = pointers.root(*address);
+            match *access {
+                Access::Owned(_) if !stored.contains(access) => *access = Access::Unchanging,
+                Access::Descriptor if is_global(root) && !changed_roots.contains(&root) => *access = Access::Unchanging,
+                _ => {}
+            }
+        }
     }
 }
 

@@ -6,8 +6,22 @@ use cufc_ir::*;
 const LARGEST_POWER: f64 = 8.0;
 
 pub fn reduce_powers(function: &mut Function) {
+    // The parts of the magnitude that the last instruction gave, since `abs(z)**2` needs no root.
+    let mut magnitude: Option<(BlockId, Operand, Vec<Operand>)> = None;
     Builder::rewrite(function, |b, Instruction { result, op, .. }| {
+        let (block, last) = (b.current_block(), magnitude.take());
+        let parts_of = |value| last.filter(|last| (last.0, last.1) == (block, value)).map(|last| last.2);
+        let squares = |b: &mut Builder, parts: Vec<Operand>| {
+            let [first, second] = [parts[0], parts[1]].map(|part| b.mul(part, part));
+            b.add(first, second)
+        };
         let cheaper = match &op {
+            Op::Math(MathFunction::Hypot, parts) => {
+                magnitude = result.filter(|&own| !parts.contains(&own.into())).map(|own| (block, own.into(), parts.clone()));
+                None
+            }
+            &Op::Binary(BinaryOp::Mul, left, right) if left == right => parts_of(left).map(|parts| squares(b, parts)),
+            Op::Math(MathFunction::PowInteger, operands) if operands[1] == Operand::i32(2) => parts_of(operands[0]).map(|parts| squares(b, parts)),
             Op::Math(MathFunction::Pow, operands) => power(b, operands[0], operands[1]),
             _ => None,
         };

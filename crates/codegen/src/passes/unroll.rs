@@ -20,9 +20,10 @@ const MAX_TRIPS: usize = 64;
 /// No function grows past this many instructions.
 const MAX_FUNCTION: usize = 50_000;
 
-/// How many instructions a loop may become; and one that indexes a local array.
+/// How many instructions a loop may become; one that indexes a local array; and one between barriers.
 const BUDGET: usize = 600;
 const ARRAY_BUDGET: usize = 3000;
+const TILE_BUDGET: usize = 6000;
 
 /// A sequential loop gets this many copies, if it has at most so many loads, and so many instructions in all.
 const COPIES: u32 = 4;
@@ -61,7 +62,7 @@ pub fn hint_sequential_loops(function: &mut Function) {
         };
         let ops = || candidate.instructions(function).map(|instruction| &instruction.op);
         let loads = ops()
-            .filter(|op| matches!(op, Op::Load { access: Access::Plain | Access::Paired | Access::Owned(_), .. }))
+            .filter(|op| matches!(op, Op::Load { access: Access::Plain | Access::Paired | Access::Owned(_) | Access::Unchanging, .. }))
             .count();
         let is_counted =
             matches!(candidate.exits(function)[..], [(from, _)] if from == candidate.latch || from == candidate.header);
@@ -83,7 +84,7 @@ fn unroll_some(function: &mut Function, candidates: Vec<Loop>) -> bool {
         // Between barriers, neighbouring loads from a shared tile can become one if their places are constant.
         let is_in_step = is_tiled && !candidate.instructions(function).any(|instruction| instruction.op == Op::Barrier);
         let budget =
-            if is_in_step || uses_local_array(function, &candidate, &pointers) { ARRAY_BUDGET } else { BUDGET };
+            if is_in_step { TILE_BUDGET } else if uses_local_array(function, &candidate, &pointers) { ARRAY_BUDGET } else { BUDGET };
         let size = candidate.instructions(function).count().max(1);
         let limit = MAX_TRIPS.min(budget.min(room) / size);
         if let Some((test, trips)) = candidate.constant_trips(function, limit) {

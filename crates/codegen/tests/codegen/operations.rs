@@ -182,5 +182,5 @@ fn all_operations_compile() {
 
     module.functions.push(kernel("maths", maths));
     assert_eq!(decode(&encode(&module)).unwrap(), [module.clone()]);
-    device_object(&module, &options, &["marker".to_owned()]).unwrap_or_else(|error| panic!("{error}"));
+    device_object(&module, &options, &["marker".to_owned()], &|_, _| None).unwrap_or_else(|error| panic!("{error}"));
 }

@@ -59,7 +59,7 @@ fn division_and_square_root_round_correctly_unless_fast() {
 fn without_libdevice_the_object_has_cpu_code_only() {
     let kernel = module(apply(|b, _, x| b.math(MathFunction::Exp, &[x])));
     assert!(matches!(ptx_text(&kernel, &Options::default()), Err(Error::NoLibdevice(_))));
-    let object = device_object(&kernel, &Options::default(), &[]).unwrap();
+    let object = device_object(&kernel, &Options::default(), &[], &|_, _| None).unwrap();
     assert!(object.warnings[0].contains("libdevice"), "{:?}", object.warnings);
 }
 
@@ -74,7 +74,7 @@ fn line_tables_name_the_source() {
     let options = Options { line_info: true, ..Options::default() };
     let ptx = ptx_text(&module(kernels::saxpy()), &options).unwrap();
     assert!(ptx.contains("kernels.cuf") && ptx.contains(".target sm_70\n"), "{ptx}");
-    device_object(&module(kernels::saxpy()), &options, &[]).unwrap();
+    device_object(&module(kernels::saxpy()), &options, &[], &|_, _| None).unwrap();
 }
 
 #[test]

@@ -1,8 +1,9 @@
-//! What a build works with: gfortran, NVIDIA's libdevice, and the files that the compiler carries inside itself.
+//! What a build works with: gfortran, NVIDIA's libdevice and ptxas, and the files that the compiler carries inside itself.
 
 pub mod bundled;
 pub mod gfortran;
 pub mod libdevice;
+pub mod ptxas;
 
 use gfortran::Gfortran;
 

@@ -138,9 +138,11 @@ impl<'a> FunctionLowerer<'a> {
     /// A contiguous form of an array, which is a copy only if the array turns out not to be contiguous.
     fn pack(&mut self, view: View, changed: Operand, copies: &mut Vec<StandIn<'a>>) -> Result<View> {
         let e = self.e;
-        let (scattered, mut extents) = (e.not(e.is_contiguous(&view)), view.extents());
+        // A copy that is certain can end up in registers.
+        let scattered = if view.is_row && changed == Operand::bool(false) { Operand::bool(true) } else { e.not(e.is_contiguous(&view)) };
+        let mut extents = view.extents();
         let bounds: Vec<_> = extents.iter().map(|&extent| (ONE, extent)).collect();
-        let needed = if view.has_vector() { scattered } else { e.and(scattered, e.test(Ne, view.base)) };
+        let needed = if view.has_vector() || view.is_row { scattered } else { e.and(scattered, e.test(Ne, view.base)) };
         if extents.iter().any(|extent| extent.as_int().is_none()) {
             extents.iter_mut().take(1).for_each(|first| *first = e.select(needed, *first, ZERO));
         }

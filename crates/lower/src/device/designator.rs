@@ -180,6 +180,7 @@ impl<'a> FunctionLowerer<'a> {
         Ok(View {
             base: e.offset(e.offset(array.base, units, array.scale), displacement, array.scale),
             contiguous: dimensions.is_empty() || (array.contiguous && keeps_contiguity(subscripts)),
+            is_row: !dimensions.is_empty() && subscripts[0].is_scalar(),
             assumed_size: array.assumed_size && open_ended,
             dimensions,
             label: Label::default(),

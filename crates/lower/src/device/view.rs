@@ -34,6 +34,8 @@ pub struct View {
     pub access: Access,
     /// Whether the elements are certain to follow one another.
     pub contiguous: bool,
+    /// Whether it is a section such as `a(i,:)`, which is hardly ever contiguous.
+    pub is_row: bool,
     /// Whether each element is certain to be aligned to its whole size, as complex numbers need not be.
     pub aligned: bool,
     /// Whether the last extent is unknown.
@@ -88,6 +90,7 @@ impl View {
             scale: element.scale_and_stride().0,
             access: Access::Plain,
             contiguous: true,
+            is_row: false,
             aligned: false,
             assumed_size: false,
             label: Label::default(),

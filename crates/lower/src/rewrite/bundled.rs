@@ -16,6 +16,11 @@ impl Rewriter<'_> {
         actual: &Expr,
         dummy: &Variable,
     ) -> Result<Option<host::Expr>> {
+        // gfortran 16 wants a rank for `null()`.
+        if actual.is_null() && dummy.optional && matches!(dummy.shape, Shape::AssumedRank) {
+            let absent = self.temporary(&Expr { ty: Type::Integer(4), rank: 1, ..actual.clone() }, None)?;
+            return self.place(&absent).map(Some);
+        }
         let differs = actual.ty != dummy.ty && dummy.rank() == 0 && actual.rank == 0;
         if differs && dummy.value && matches!((actual.ty, dummy.ty), (Type::Integer(_), Type::Integer(_))) {
             let value = self.value(actual)?;

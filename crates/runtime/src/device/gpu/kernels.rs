@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::ThreadId;
 
-use cufc_abi::device::{DetailedReport, REPORT_SYMBOL, SCRATCH_HEADER, TILE_WORD, derive, loop_origins};
+use cufc_abi::device::{DetailedReport, MachineCode, REPORT_SYMBOL, SCRATCH_HEADER, TILE_WORD, derive, loop_origins};
 
 use super::driver::{Driver, get, version_text};
 use super::suspects::Suspects;
@@ -156,7 +156,12 @@ fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image, part: Part) -> R
     let Some(ptx) = image.ptx().iter().rfind(|ptx| ptx.architecture <= architecture) else {
         return Err(Code::NO_KERNEL_IMAGE.because(format!("the program has no code for this GPU (sm_{architecture})")));
     };
-    let handle = load(driver, if part == Part::Main { ptx.text } else { ptx.general_text })?;
+    // A driver may be too old for the machine code, and still compile the PTX.
+    let runs_here = |code: &&MachineCode| code.architecture / 10 == architecture / 10 && code.architecture <= architecture;
+    let assembled = image::items(&ptx.machine_code).iter().filter(runs_here).max_by_key(|code| code.architecture);
+    let assembled = assembled.filter(|_| part == Part::Main);
+    let handle = assembled.and_then(|code| get(|module| driver.load_module(module, code.cubin, 0, &[0; 3], &mut [0; 3])).ok());
+    let handle = handle.map_or_else(|| load(driver, if part == Part::Main { ptx.text } else { ptx.general_text }), Ok)?;
     gpu.devices[ordinal].code.can_print.fetch_or(image::text(&ptx.text).contains("vprintf"), Ordering::Relaxed);
     let mut report = 0;
     if let Some(variable) = global(driver, handle, REPORT_SYMBOL).ok().filter(|_| image.can_stop()) {
