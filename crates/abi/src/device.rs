@@ -17,17 +17,17 @@
 //! | 8 for each of `reductions` | the address of its result |
 //! | 8, if [`Kernel::needs_scratch`] | the address of the GPU scratch space; ignored on the CPU |
 //! | 8 for each of [`TILING_WORDS`], if [`Kernel::is_tiled`] | see [`loop_shape`]; ignored on the CPU |
+//! | 8 and `partial_bytes`, if there are reductions | the address of a signal or 0, and 16 bytes for each; see below |
 //!
-//! On a GPU the [`Kernel::derived`] words follow the block.
-//!
-//! A PTX entry has exactly one parameter: the block, or, if [`Kernel::is_indirect`], the address of a copy of it
+//! A PTX entry has exactly one parameter: the [`Kernel::derived`] words, or the block, or, if [`Kernel::is_indirect`], the address of a copy of it
 //! in device memory that stays unchanged until the kernel ends.
 //!
 //! # Reductions
 //!
 //! The kernel itself combines each result with the value that it finds at the result's address, and stores it there.
 //! So for a host scalar the runtime passes a cell that the device can reach (mapped pinned memory on the GPU), aligned
-//! to 16 and holding the earlier value, waits, and copies it back.
+//! to 16 and holding the earlier value, waits, and copies it back. Given a signal, a GPU takes the earlier values from
+//! the parameter block instead, and sets that 4-byte word to 1 once the results can be read.
 //!
 //! # GPU scratch space
 //!
@@ -170,9 +170,11 @@ pub struct Kernel {
     pub uses_heap: u64,
     /// 1 for a loop kernel that names `threadIdx` or its relatives, and so can tell the shape of its launch; else 0.
     pub sees_shape: u64,
+    /// 1 if some array is dense along the second loop and not along the first, as in a transposition; else 0.
+    pub is_crosswise: u64,
     /// For [`derive`]: how the host works out what all threads of the entry `symbol` would.
     pub derivation: List<Term>,
-    /// Which of those terms the entry gets. With them its parameters are still within the [`PARAMETER_LIMIT`].
+    /// The terms that this entry gets in place of the parameter block, unless there are none.
     pub derived: List<u64>,
 }
 
@@ -202,9 +204,13 @@ impl Kernel {
         self.scratch_word() + usize::from(self.needs_scratch())
     }
 
+    pub fn signal_word(&self) -> usize {
+        self.tiling_word() + if self.is_tiled() { TILING_WORDS } else { 0 }
+    }
+
     /// At least 8, even for a kernel that takes nothing.
     pub fn block_bytes(&self) -> u64 {
-        8 * (self.tiling_word() + if self.is_tiled() { TILING_WORDS } else { 0 }).max(1) as u64
+        (8 * self.signal_word() as u64 + if self.reductions.length != 0 { 8 + self.partial_bytes } else { 0 }).max(8)
     }
 
     pub fn is_indirect(&self) -> bool {

@@ -1,4 +1,4 @@
-//! A kernel's parameter block, and the entry function that unpacks it.
+//! A kernel's parameter block, and how an entry calls its body.
 //!
 //! The body stays a function of its own with one parameter for each value, because that is how LLVM takes `noalias`.
 
@@ -9,6 +9,7 @@ use cufc_ir::*;
 
 use crate::analysis::calls::CallGraph;
 use crate::passes::hidden_parameters::{self, HiddenParameter};
+use crate::reduction::record_bytes;
 
 pub const MAX_THREADS: u32 = 1024;
 pub const WARP_SIZE: i32 = cufc_abi::device::WARP_SIZE as i32;
@@ -32,6 +33,8 @@ pub struct Kernel {
     pub sees_shape: bool,
     /// Where the entry gets each of the body's parameters, after a loop body's counters and cells.
     inputs: Vec<HiddenParameter>,
+    /// The offset and the size of each object that is passed by value.
+    objects: Vec<(u64, u64)>,
 }
 
 impl Kernel {
@@ -50,6 +53,7 @@ impl Kernel {
             uses_heap: false,
             sees_shape: false,
             inputs: Vec::new(),
+            objects: Vec::new(),
         };
         match &body.kind {
             FunctionKind::Kernel(attributes) => kernel.attributes = *attributes,
@@ -82,6 +86,7 @@ impl Kernel {
             None => (LaunchValue::Parameter(self.passed_bytes), 8),
         };
         self.inputs.push(HiddenParameter { op: value.into(), ty: parameter.reg.ty() });
+        self.objects.extend((bytes > 8).then_some((self.passed_bytes, bytes)));
         self.passed_bytes += bytes;
     }
 
@@ -103,6 +108,11 @@ impl Kernel {
 
     pub fn inputs(&self) -> &[HiddenParameter] {
         &self.inputs
+    }
+
+    /// How many words the input at an offset has: several, if it is an object that is passed by value.
+    pub fn words_at(&self, offset: u64) -> u64 {
+        self.objects.iter().find(|object| object.0 == offset).map_or(1, |object| object.1 / 8)
     }
 
     pub fn stack_room_offset(&self) -> Option<u64> {
@@ -138,9 +148,14 @@ impl Kernel {
         self.loop_parameters() + usize::from(!self.nest.reductions.is_empty() || self.attributes.cooperative)
     }
 
+    /// Where the block has the address of the signal, and after it a record of the results' earlier values.
+    pub fn signal_offset(&self) -> u64 {
+        self.hidden_offset(self.tiling_word() + if self.is_loop() && !self.sees_shape { TILING_WORDS } else { 0 })
+    }
+
     pub fn block_bytes(&self) -> u64 {
-        let tiling = if self.is_loop() && !self.sees_shape { TILING_WORDS } else { 0 };
-        self.hidden_offset(self.tiling_word() + tiling).max(8)
+        let record = record_bytes(&self.nest.reductions);
+        (self.signal_offset() + if record > 0 { 8 + record } else { 0 }).max(8)
     }
 
     pub fn is_indirect(&self) -> bool {

@@ -83,7 +83,12 @@ pub fn ptx_text(module: &Module, options: &Options) -> Result<String, Error> {
 }
 
 /// The object with a complete module's code for both devices. It also defines each of the `markers` as a symbol.
-pub fn device_object(module: &Module, options: &Options, markers: &[String], assembler: Assembler) -> Result<Object, Error> {
+pub fn device_object(
+    module: &Module,
+    options: &Options,
+    markers: &[String],
+    assembler: Assembler,
+) -> Result<Object, Error> {
     let context = Context::create();
     let cpu = || CpuCode::new(module, options).and_then(|code| Ok((code.optimise(&context)?, code)));
     let (gpu, cpu) = in_parallel(|| GpuCode::new(module, options, assembler), cpu);

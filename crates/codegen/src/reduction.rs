@@ -9,7 +9,7 @@ use crate::kernel::{Kernel, companion, take_parameters};
 use crate::passes::inline::inline;
 use crate::passes::promote::promote_slots;
 
-const CELL_BYTES: u64 = 16;
+pub const CELL_BYTES: u64 = 16;
 
 const STEP: &str = "cufc.reduce";
 

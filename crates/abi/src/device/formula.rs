@@ -55,8 +55,8 @@ fn parameter(parameters: &[u64], offset: u64, bytes: u64) -> Option<i64> {
     parameters.get(offset as usize / 8).map(|word| ((word >> (8 * (offset % 8)) << spare) as i64) >> spare)
 }
 
-/// Appends the `wanted` terms to a parameter block. Arithmetic wraps, and a division by zero gives 0.
-pub fn derive(terms: &[Term], wanted: &[u64], parameters: &mut Vec<u64>, grid: [u32; 3], block: [u32; 3]) {
+/// The values of the `wanted` terms. Arithmetic wraps, and a division by zero gives 0.
+pub fn derive(terms: &[Term], wanted: &[u64], parameters: &[u64], grid: [u32; 3], block: [u32; 3]) -> Vec<u64> {
     let mut values: Vec<i64> = Vec::with_capacity(terms.len());
     for &Term { kind, left, right } in terms {
         let [first, second] = [left, right].map(|index| values.get(index as usize).copied().unwrap_or(0));
@@ -78,7 +78,7 @@ pub fn derive(terms: &[Term], wanted: &[u64], parameters: &mut Vec<u64>, grid: [
             TermKind::ReciprocalShift => reciprocal(first)[1],
         });
     }
-    parameters.extend(wanted.iter().map(|&index| values[index as usize] as u64));
+    wanted.iter().map(|&index| values[index as usize] as u64).collect()
 }
 
 /// `None` if the launch does not tell.

@@ -25,6 +25,8 @@ const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 const THREADS: [u64; 2] = [256, 128];
 /// A block of a nest is this wide if that wastes no lanes, so that stencils find their neighbours in the cache.
 const ROW_THREADS: u64 = 64;
+/// And this wide if its warps are to fill whole sectors along both axes.
+const CROSSWISE_THREADS: u64 = 8;
 /// A smaller block leaves a multiprocessor idle in part, since that holds only so many.
 const LEAST_THREADS: u64 = 96;
 /// Threads take several iterations only if this many are still left for each multiprocessor.
@@ -73,7 +75,11 @@ pub fn loop_shape(
     let widths = widths(kernel.iterations_per_thread.max(1), extents, multiprocessors);
     let work = [extents[0].div_ceil(widths[0]), extents[1].div_ceil(widths[1]), extents[2]];
     let is_heavy = kernel.iterations_per_thread <= 1 && kernel.reductions.length == 0;
-    let block = fullest_block(work, THREADS[usize::from(is_heavy)]);
+    let block = fullest_block(
+        work,
+        THREADS[usize::from(is_heavy)],
+        if kernel.is_crosswise != 0 { CROSSWISE_THREADS } else { ROW_THREADS },
+    );
     let tile = [block[0] * widths[0], block[1] * widths[1], block[2]];
     let tiles: [u64; 3] = std::array::from_fn(|axis| extents[axis].div_ceil(tile[axis]));
     let grid = if kernel.has_origin() {
@@ -125,14 +131,14 @@ fn widths(width: u64, extents: [u64; 3], multiprocessors: u64) -> [u64; 2] {
 }
 
 /// The block that leaves the fewest lanes idle. A warp runs on from one row to the next, so rows may have any length.
-fn fullest_block(work: [u64; 3], threads: u64) -> [u64; 3] {
+fn fullest_block(work: [u64; 3], threads: u64, best_row: u64) -> [u64; 3] {
     let with_row = |columns: u64| {
         let rows = even_part(work[1], threads / columns);
         let block = [columns, rows, even_part(work[2], (threads / columns / rows).min(MAX_BLOCK[2]))];
         let lanes = product(block).next_multiple_of(WARP_SIZE.into()).max(LEAST_THREADS);
         (block, product((0..3).map(|axis| work[axis].div_ceil(block[axis]))).saturating_mul(lanes))
     };
-    let rows = [ROW_THREADS, threads, WARP_SIZE.into(), even_part(work[0], ROW_THREADS), even_part(work[0], threads)];
+    let rows = [best_row, threads, WARP_SIZE.into(), even_part(work[0], ROW_THREADS), even_part(work[0], threads)];
     let better =
         |best: ([u64; 3], u64), other: ([u64; 3], u64)| if other.1 < best.1 - best.1 / 16 { other } else { best };
     rows.into_iter().map(with_row).reduce(better).map_or([1; 3], |(block, _)| block)
@@ -202,6 +208,7 @@ mod tests {
             automatic_bytes: List::EMPTY,
             uses_heap: 0,
             sees_shape: 0,
+            is_crosswise: 0,
             derivation: List::EMPTY,
             derived: List::EMPTY,
         }

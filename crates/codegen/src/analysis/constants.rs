@@ -1,6 +1,6 @@
 //! Just enough constant folding to see constant subscripts and loop bounds.
 
-use cufc_ir::{Comparison, Conversion, Instruction, Op, Operand};
+use cufc_ir::{BinaryOp, Comparison, Conversion, Instruction, Op, Operand, Type, UnaryOp};
 
 /// The constant that an instruction gives, if `resolve` turns its operands into constants.
 pub fn evaluate(instruction: &Instruction, resolve: impl Fn(Operand) -> Operand) -> Option<Operand> {
@@ -9,10 +9,9 @@ pub fn evaluate(instruction: &Instruction, resolve: impl Fn(Operand) -> Operand)
     let value = match instruction.op {
         Op::Copy(value) => return Some(resolve(value)).filter(|value| value.as_reg().is_none()),
         Op::Convert(Conversion::Signed, value) if ty.is_integer() => integer(value)?,
-        Op::Select(condition, then, otherwise) => {
-            let chosen = if integer(condition)? != 0 { then } else { otherwise };
-            return Some(resolve(chosen)).filter(|value| value.as_reg().is_none());
-        }
+        Op::Binary(BinaryOp::And, left, right) if [left, right].map(integer).contains(&Some(0)) => 0,
+        Op::Binary(BinaryOp::Or, left, right) if [left, right].map(&resolve).contains(&Operand::bool(true)) => 1,
+        Op::Unary(UnaryOp::Not, value) if ty == Type::I1 => (integer(value)? == 0).into(),
         Op::Binary(op, left, right) => op.fold(integer(left)?, integer(right)?)?,
         Op::Compare(comparison, left, right) => holds(comparison, integer(left)?, integer(right)?).into(),
         _ => return None,

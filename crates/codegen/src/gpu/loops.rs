@@ -24,7 +24,7 @@ const STREAM: (u64, u64) = (4, 32);
 /// A lone reduction has no stores in flight, and more to do between its loads.
 const REDUCTION: (u64, u64) = (8, 64);
 /// Each iteration at once has accumulators of its own.
-const SEVERAL_REDUCTIONS: (u64, u64) = (4, 16);
+const SEVERAL_REDUCTIONS: (u64, u64) = (4, 48);
 
 /// Replaces the body by the whole nest. Returns how many iterations a thread takes at once.
 pub fn add_loops(kernel: &Kernel, body: &mut Function) -> u64 {
@@ -96,7 +96,22 @@ fn iterations_at_once(iteration: &Function, nest: &LoopNest) -> u64 {
 /// Functions whose code is long and full of branches.
 fn is_costly(function: MathFunction) -> bool {
     use MathFunction::*;
-    matches!(function, Pow | Sin | Cos | Tan | Hypot | Cbrt | Gamma | LogGamma | BesselJ0 | BesselJ1 | BesselY0 | BesselY1 | BesselJn | BesselYn)
+    matches!(
+        function,
+        Pow | Sin
+            | Cos
+            | Tan
+            | Hypot
+            | Cbrt
+            | Gamma
+            | LogGamma
+            | BesselJ0
+            | BesselJ1
+            | BesselY0
+            | BesselY1
+            | BesselJn
+            | BesselYn
+    )
 }
 
 struct Nest<'a> {

@@ -1,6 +1,7 @@
 //! The GPU back end: rewrites a program until each operation has a counterpart in LLVM's NVPTX target.
 
 pub mod code;
+mod entry;
 mod estimate;
 mod fold;
 mod loops;
@@ -13,7 +14,7 @@ use cufc_ir::*;
 
 use self::fold::Derivation;
 use crate::Error;
-use crate::kernel::{Kernel, MAX_THREADS, call_either_version, companion, general_name, unit_call};
+use crate::kernel::Kernel;
 use crate::llvm::Entry;
 use crate::passes::inspector::Inspector;
 use crate::passes::{hidden_parameters, unroll};
@@ -68,9 +69,8 @@ pub fn lower(
         kernel.bind(body, is_parameter, |_| Facts::NONE);
         // A cooperative grid is sized by one entry's occupancy, so that entry holds both versions.
         let unit_words = if kernel.attributes.cooperative { Vec::new() } else { kernel.unit_words(body) };
-        let derivation = derivations.next().unwrap_or_default();
-        let bytes = if kernel.is_indirect() { 8 } else { kernel.block_bytes() + 8 * derivation.words.len() as u64 };
-        entries.extend(version_entry(kernel, body, bytes, version, !unit_words.is_empty()));
+        let mut derivation = derivations.next().unwrap_or_default();
+        entries.extend(entry::entry(kernel, body, version, !unit_words.is_empty(), &mut derivation));
         kernels.push(GpuKernel {
             derivation,
             iterations_per_thread,
@@ -85,55 +85,4 @@ pub fn lower(
 
 fn is_parameter(op: &Op) -> bool {
     matches!(op, Op::Internal(Internal::Launch(LaunchValue::Parameter(_) | LaunchValue::Scratch)))
-}
-
-fn version_entry(kernel: &Kernel, body: &Function, bytes: u64, version: Version, has_two: bool) -> Option<Entry> {
-    let (name, attributes) = (kernel.name.clone(), kernel.attributes);
-    Some(match (version, has_two) {
-        (Version::Usual, false) => {
-            entry(kernel, body, bytes, name, attributes, |b, values| call_either_version(b, body, values))
-        }
-        (Version::Usual, true) => {
-            entry(kernel, body, bytes, name, attributes, |b, values| b.effect(unit_call(body, &values)))
-        }
-        (Version::General, false) => return None,
-        (Version::General, true) => {
-            let widest = KernelAttributes { max_threads: Some(MAX_THREADS), min_blocks: Some(1), ..attributes };
-            let (callee, any_block) =
-                (general_name(&name), if attributes.max_threads.is_some() { attributes } else { widest });
-            entry(kernel, body, bytes, callee.clone(), any_block, |b, arguments| {
-                b.effect(Op::Call { callee, arguments })
-            })
-        }
-    })
-}
-
-fn entry(
-    kernel: &Kernel,
-    body: &Function,
-    own_bytes: u64,
-    name: String,
-    attributes: KernelAttributes,
-    call: impl FnOnce(&mut Builder, Vec<Operand>),
-) -> Entry {
-    let mut b = companion(body, name, FunctionKind::Kernel(attributes));
-    let mut block = b.parameter_by_value("block", own_bytes).into();
-    if kernel.is_indirect() {
-        block = load_global_address(&mut b, block);
-    }
-    let arguments = kernel.arguments(&mut b, |b, input| {
-        if let Op::Internal(Internal::Launch(LaunchValue::ParameterAddress(offset))) = input.op {
-            return b.field(block, offset);
-        }
-        let address = b.field(block, kernel.offset_of(&input.op).unwrap_or_default());
-        if input.ty == Type::Ptr { load_global_address(b, address) } else { b.load(input.ty, address) }
-    });
-    call(&mut b, arguments);
-    b.ret(None);
-    Entry::Kernel(b.finish())
-}
-
-/// The host can pass no addresses but global ones; saying so gives `ld.global` in place of generic loads.
-fn load_global_address(b: &mut Builder, address: Operand) -> Operand {
-    b.value(Type::Ptr, Op::foreign("cufc.load_global_address", &[address]))
 }

@@ -39,8 +39,29 @@ pub fn reduce_grid(b: &mut Builder, kernel: &Kernel, record: Operand) {
             reduction::accumulate_record(b, reductions, total, partial);
         });
         team.reduce(b, total);
-        b.if_then(leads, |b| reduction::deliver(b, kernel, total));
+        b.if_then(leads, |b| deliver(b, kernel, total));
     });
+}
+
+/// Reading a result's earlier value from the host's memory would take microseconds, so with a signal it is a parameter.
+fn deliver(b: &mut Builder, kernel: &Kernel, total: Operand) {
+    let signal = b.value(Type::Ptr, LaunchValue::Parameter(kernel.signal_offset()).into());
+    let is_watched = b.compare(Comparison::Ne, signal, Operand::Null);
+    let with_signal = |b: &mut Builder| {
+        for (position, &reduction) in kernel.nest.reductions.iter().enumerate() {
+            let start = kernel.signal_offset() + 8 + reduction::CELL_BYTES * position as u64;
+            let part =
+                |index| b.value(reduction.ty, LaunchValue::Parameter(start + index * reduction.ty.bytes()).into());
+            let earlier: Parts = (0..=u64::from(reduction.complex)).map(part).collect();
+            let (result, own) = (kernel.result_address(b, position), reduction::cell(b, total, position));
+            let own = reduction::load(b, reduction, own);
+            let combined = reduction::combine(b, reduction.op, &earlier, &own);
+            reduction::store(b, result, &combined);
+        }
+        b.effect(Op::Fence(Scope::System));
+        b.effect(Op::Store { address: signal, value: Operand::i32(1), access: Access::Volatile });
+    };
+    b.if_else(is_watched, with_signal, |b| reduction::deliver(b, kernel, total));
 }
 
 /// The threads of a block, of any number.

@@ -91,7 +91,9 @@ impl ImageWriter {
 
     fn ptx(&mut self, gpu: &GpuCode) -> Vec<Field> {
         let mut fields = vec![number(gpu.architecture.into()), self.string(&gpu.ptx), self.string(&gpu.general_ptx)];
-        let record = |(architecture, code): &(u32, Vec<u8>)| vec![number((*architecture).into()), self.constant(&syntax::bytes(code))];
+        let record = |(architecture, code): &(u32, Vec<u8>)| {
+            vec![number((*architecture).into()), self.constant(&syntax::bytes(code))]
+        };
         let records = gpu.machine_code.iter().map(record).collect();
         fields.extend(self.list(records));
         fields
@@ -141,6 +143,7 @@ impl ImageWriter {
         };
         fields.extend(self.list(terms(&gpu.automatic_bytes)));
         fields.extend([kernel.uses_heap, kernel.sees_shape].map(|flag| number(flag.into())));
+        fields.push(number(gpu.derivation.is_crosswise.into()));
         fields.extend(self.list(terms(&gpu.derivation.terms)));
         fields.extend(self.list(gpu.derivation.words.iter().map(|&word| vec![number(word)]).collect()));
         fields

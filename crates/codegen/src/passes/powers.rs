@@ -17,11 +17,14 @@ pub fn reduce_powers(function: &mut Function) {
         };
         let cheaper = match &op {
             Op::Math(MathFunction::Hypot, parts) => {
-                magnitude = result.filter(|&own| !parts.contains(&own.into())).map(|own| (block, own.into(), parts.clone()));
+                magnitude =
+                    result.filter(|&own| !parts.contains(&own.into())).map(|own| (block, own.into(), parts.clone()));
                 None
             }
             &Op::Binary(BinaryOp::Mul, left, right) if left == right => parts_of(left).map(|parts| squares(b, parts)),
-            Op::Math(MathFunction::PowInteger, operands) if operands[1] == Operand::i32(2) => parts_of(operands[0]).map(|parts| squares(b, parts)),
+            Op::Math(MathFunction::PowInteger, operands) if operands[1] == Operand::i32(2) => {
+                parts_of(operands[0]).map(|parts| squares(b, parts))
+            }
             Op::Math(MathFunction::Pow, operands) => power(b, operands[0], operands[1]),
             _ => None,
         };

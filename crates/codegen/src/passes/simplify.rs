@@ -35,6 +35,9 @@ fn spread_constants(function: &mut Function) {
     for block in &mut function.blocks {
         for instruction in &mut block.instructions {
             instruction.op.for_each_operand_mut(|operand| substitute(&constants, operand));
+            if let Op::Select(Operand::Int(_, holds), then, otherwise) = instruction.op {
+                instruction.op = Op::Copy(if holds != 0 { then } else { otherwise });
+            }
             if let Some(result) = instruction.result.filter(|result| assigned_once[result.index()]) {
                 constants[result.index()] = evaluate(instruction, |operand| operand);
             }

@@ -12,9 +12,10 @@ use super::simplify::simplify;
 use super::unroll::unroll_nests;
 use crate::analysis::graph::Graph;
 use crate::analysis::registers::{dependents, peak_bytes, sole_definitions};
-use crate::kernel::{companion, take_parameters};
+use crate::kernel::{companion, is_likely_one, take_parameters};
 
 const LARGEST_VALUE: i64 = 16;
+const ROUNDS: usize = 3;
 const MOST_CANDIDATES: usize = 8;
 /// In instructions: of a body that is tried, and of all its versions together.
 const LARGEST_BODY: usize = 2000;
@@ -110,9 +111,12 @@ fn with_value(body: &Function, reads: &[(Reg, Source)], sources: &[Source], valu
     version.for_each_operand_mut(|operand| {
         if reads.iter().any(|(reg, source)| Some(*reg) == operand.as_reg() && sources.contains(source)) {
             *operand = Operand::int(operand.ty(), value);
+        } else if body.parameters.iter().any(|own| Some(own.reg) == operand.as_reg() && is_likely_one(own)) {
+            *operand = Operand::i64(1);
         }
     });
-    simplify(&mut version);
+    // Each round settles branches that leave further registers with one value.
+    (0..ROUNDS).for_each(|_| simplify(&mut version));
     unroll_nests(&mut version);
     version
 }
@@ -133,8 +137,13 @@ fn choose_among(general: &Function, sources: &[Source], versions: &[Function]) -
         b.convert(Type::I64, value)
     };
     let values: Vec<Operand> = sources.iter().map(read).collect();
-    let value = values[1..].iter().fold(values[0], |common, &other| {
-        let agree = b.compare(Comparison::Eq, common, other);
+    let strides = general.parameters.iter().zip(&arguments).filter(|(own, _)| is_likely_one(own));
+    let conditions = values[1..]
+        .iter()
+        .map(|&other| (other, values[0]))
+        .chain(strides.map(|(_, &stride)| (stride, Operand::i64(1))));
+    let value = conditions.fold(values[0], |common, (left, right)| {
+        let agree = b.compare(Comparison::Eq, left, right);
         b.select(agree, common, Operand::i64(0))
     });
     let blocks: Vec<BlockId> = (0..=versions.len()).map(|_| b.new_block()).collect();

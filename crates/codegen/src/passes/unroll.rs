@@ -25,7 +25,8 @@ const BUDGET: usize = 600;
 const ARRAY_BUDGET: usize = 3000;
 const TILE_BUDGET: usize = 6000;
 
-/// A sequential loop gets this many copies, if it has at most so many loads, and so many instructions in all.
+/// A sequential loop gets this many copies, if it has at most so many loads, and so many instructions in all. One with a
+/// single load gets twice as many.
 const COPIES: u32 = 4;
 const FEW_LOADS: usize = 6;
 const SHORT_BODY: usize = 120;
@@ -62,13 +63,20 @@ pub fn hint_sequential_loops(function: &mut Function) {
         };
         let ops = || candidate.instructions(function).map(|instruction| &instruction.op);
         let loads = ops()
-            .filter(|op| matches!(op, Op::Load { access: Access::Plain | Access::Paired | Access::Owned(_) | Access::Unchanging, .. }))
+            .filter(|op| {
+                matches!(
+                    op,
+                    Op::Load { access: Access::Plain | Access::Paired | Access::Owned(_) | Access::Unchanging, .. }
+                )
+            })
             .count();
         let is_counted =
             matches!(candidate.exits(function)[..], [(from, _)] if from == candidate.latch || from == candidate.header);
         if is_counted && (1..=FEW_LOADS).contains(&loads) && ops().count() <= SHORT_BODY && ops().all(is_plain) {
-            let (op, latch) =
-                (Op::Internal(Internal::LoopHint(LoopHint::Unrolled(COPIES))), &mut function.blocks[candidate.latch]);
+            let (op, latch) = (
+                Op::Internal(Internal::LoopHint(LoopHint::Unrolled(if loads == 1 { 2 * COPIES } else { COPIES }))),
+                &mut function.blocks[candidate.latch],
+            );
             latch.instructions.push(Instruction { result: None, op, location: latch.location });
         }
     }
@@ -83,8 +91,13 @@ fn unroll_some(function: &mut Function, candidates: Vec<Loop>) -> bool {
     for candidate in candidates {
         // Between barriers, neighbouring loads from a shared tile can become one if their places are constant.
         let is_in_step = is_tiled && !candidate.instructions(function).any(|instruction| instruction.op == Op::Barrier);
-        let budget =
-            if is_in_step { TILE_BUDGET } else if uses_local_array(function, &candidate, &pointers) { ARRAY_BUDGET } else { BUDGET };
+        let budget = if is_in_step {
+            TILE_BUDGET
+        } else if uses_local_array(function, &candidate, &pointers) {
+            ARRAY_BUDGET
+        } else {
+            BUDGET
+        };
         let size = candidate.instructions(function).count().max(1);
         let limit = MAX_TRIPS.min(budget.min(room) / size);
         if let Some((test, trips)) = candidate.constant_trips(function, limit) {

@@ -20,7 +20,8 @@ impl Loaded {
     pub fn new(functions: Vec<Function>, options: &Options) -> Loaded {
         let module = Module { functions, ..Module::default() };
         let options = Options { cpu: Some("native".to_owned()), ..options.clone() };
-        let object = device_object(&module, &options, &[], &|_, _| None).unwrap_or_else(|error| panic!("{error}\n{module}"));
+        let object =
+            device_object(&module, &options, &[], &|_, _| None).unwrap_or_else(|error| panic!("{error}\n{module}"));
         let folder = tempfile::tempdir().expect("a temporary folder");
         std::fs::write(folder.path().join("device.o"), object.bytes).expect("room for the object");
         std::fs::write(folder.path().join("registry.c"), REGISTRY).expect("room for the source");

@@ -139,7 +139,11 @@ impl<'a> FunctionLowerer<'a> {
     fn pack(&mut self, view: View, changed: Operand, copies: &mut Vec<StandIn<'a>>) -> Result<View> {
         let e = self.e;
         // A copy that is certain can end up in registers.
-        let scattered = if view.is_row && changed == Operand::bool(false) { Operand::bool(true) } else { e.not(e.is_contiguous(&view)) };
+        let scattered = if view.is_row && changed == Operand::bool(false) {
+            Operand::bool(true)
+        } else {
+            e.not(e.is_contiguous(&view))
+        };
         let mut extents = view.extents();
         let bounds: Vec<_> = extents.iter().map(|&extent| (ONE, extent)).collect();
         let needed = if view.has_vector() || view.is_row { scattered } else { e.and(scattered, e.test(Ne, view.base)) };

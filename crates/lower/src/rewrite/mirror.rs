@@ -158,7 +158,8 @@ impl Rewriter<'_> {
         let (copy, (data, bounds)) = (self.place(&mirror)?, self.original(designator, length)?);
         let allocate = HostAllocation::like(&copy, bounds, &data);
         let depth = if original.ty.is_polymorphic() { Depth::Dynamic } else { Depth::Bytes };
-        let (presence, site) = (self.presence(original)?, self.site(original.span, &[original.span; 2]));
+        let names = vec![original.span; if usage == Use::Set { 3 } else { 2 }];
+        let (presence, site) = (self.presence(original)?, self.site(original.span, &names));
         let transfer = |destination: &host::Expr, source: &host::Expr| Operation::Transfer {
             destination: destination.clone(),
             source: source.clone(),

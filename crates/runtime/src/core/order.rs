@@ -7,7 +7,10 @@
 
 use std::cell::Cell;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{
+    AtomicBool, AtomicU32, AtomicU64, AtomicUsize,
+    Ordering::{Relaxed, SeqCst},
+};
 
 use crate::core::{fault, resources};
 use crate::device::backend::Stream;
@@ -21,6 +24,8 @@ use crate::support::system::lock;
 static EXPOSED: AtomicU64 = AtomicU64::new(0);
 static SETTLED: AtomicU64 = AtomicU64::new(0);
 static OWED: AtomicBool = AtomicBool::new(false);
+/// Whether the last work is a kernel that has signalled its results, and that the program takes to have ended.
+static IS_ENDING: AtomicBool = AtomicBool::new(false);
 static NON_BLOCKING_STREAMS: AtomicUsize = AtomicUsize::new(0);
 /// A bit for each device that has been given work.
 static USED_DEVICES: AtomicU64 = AtomicU64::new(0);
@@ -42,6 +47,7 @@ pub fn set_default_stream(stream: Stream) {
 pub fn submit(stream: Stream, host_can_see: bool, queue: impl FnOnce() -> Result) -> Result {
     fault::check()?;
     resources::check_stream(stream)?;
+    IS_ENDING.store(false, Relaxed);
     let result = fault::note(queue());
     note_current_device();
     if host_can_see || can_be_overtaken(stream) {
@@ -91,13 +97,25 @@ pub fn synchronise() -> Result {
     result
 }
 
-/// Does what the program can tell of a deallocation's wait for the current device.
-pub fn wait_as_if() -> Result {
-    let is_hidden = !backend().traits().is_strict
+fn is_all_hidden() -> bool {
+    !backend().traits().is_strict
         && !backend().is_shared()
         && USED_DEVICES.load(SeqCst).count_ones() <= 1
-        && EXPOSED.load(SeqCst) == SETTLED.load(SeqCst);
-    if !is_hidden {
+        && EXPOSED.load(SeqCst) == SETTLED.load(SeqCst)
+}
+
+/// Waits for a reduction's results. Its kernel signals them microseconds before the driver knows that it has ended.
+pub fn wait_for_results(stream: Stream, signal: &AtomicU32) -> Result {
+    if !is_all_hidden() {
+        return wait_for_stream(stream);
+    }
+    IS_ENDING.store(true, SeqCst);
+    waiting(|| backend().wait_for_signal(stream, signal))
+}
+
+/// Does what the program can tell of a deallocation's wait for the current device.
+pub fn wait_as_if() -> Result {
+    if !is_all_hidden() {
         return synchronise();
     }
     if !OWED.load(SeqCst) {
@@ -106,11 +124,14 @@ pub fn wait_as_if() -> Result {
     Ok(())
 }
 
-/// Makes up for the waits that deallocations left out.
+/// Makes up for the waits that deallocations and reductions left out.
 pub fn pay_owed_wait() -> Result {
     // A thread that finds another paying must not go on before that wait has ended.
     static PAYING: Mutex<()> = Mutex::new(());
     let _alone = lock(&PAYING);
+    if IS_ENDING.swap(false, SeqCst) {
+        wait_for_stream(Stream::DEFAULT)?;
+    }
     if OWED.swap(false, SeqCst) { synchronise() } else { Ok(()) }
 }
 

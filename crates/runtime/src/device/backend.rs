@@ -85,7 +85,7 @@ pub struct Launch<'a> {
     /// Whether the program asked for one thread, so that they must run one after another.
     pub in_order: bool,
     /// The parameter block, complete but for the address of scratch space.
-    pub parameters: &'a mut Vec<u64>,
+    pub parameters: &'a mut [u64],
     pub stream: Stream,
     pub site: Site,
     /// The first argument that has no address, or [`Site::NONE`].
@@ -195,6 +195,10 @@ pub trait Backend: Sync {
     /// The least and the greatest priority.
     fn priority_range(&self) -> Result<(i32, i32)>;
     fn wait_for_stream(&self, stream: Stream) -> Result;
+    /// Waits until the stream's last kernel has set its signal, which may be just before it ends.
+    fn wait_for_signal(&self, stream: Stream, _signal: &std::sync::atomic::AtomicU32) -> Result {
+        self.wait_for_stream(stream)
+    }
     /// Fails with `NOT_READY` while there is work left, as does [`query_event`](Self::query_event).
     fn query_stream(&self, stream: Stream) -> Result;
     fn order_after_event(&self, stream: Stream, event: Event) -> Result;

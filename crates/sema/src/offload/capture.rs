@@ -64,8 +64,7 @@ impl<'a> Captures<'a> {
     pub fn finish(self) -> (Builder<'a>, Vec<Diagnostic>) {
         // One array under two names, as ASSOCIATE or its owner gives it, must not be taken for two.
         for ((place, _), &symbol) in &self.roots {
-            let is_twin =
-                |(other, _): &&(Place, Type)| other != place && self.program().may_overlap(place, other);
+            let is_twin = |(other, _): &&(Place, Type)| other != place && self.program().may_overlap(place, other);
             let has_twin = self.roots.keys().any(|other| is_twin(&other));
             if let SymbolKind::Variable(dummy) = &mut self.builder.program[symbol].kind {
                 dummy.target |= has_twin && !dummy.value;

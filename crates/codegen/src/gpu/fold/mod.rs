@@ -11,7 +11,7 @@ use cufc_abi::device::{PARAMETER_LIMIT, Term, TermKind};
 use cufc_ir::*;
 
 use self::polynomial::{Polynomial, Terms};
-use crate::analysis::registers::steady_registers;
+use crate::analysis::registers::{dependents, steady_registers};
 use crate::kernel::{Kernel, is_likely_one};
 use crate::passes::simplify::simplify;
 
@@ -25,6 +25,7 @@ const MOST_TERMS: usize = 3000;
 pub struct Derivation {
     pub terms: Vec<Term>,
     pub words: Vec<u64>,
+    pub is_crosswise: bool,
 }
 
 /// An `I64`, or for a pointer the bytes from its base; or a narrower integer that all threads share.
@@ -66,6 +67,10 @@ pub fn fold(kernel: &Kernel, body: &mut Function) -> Derivation {
     let mut folded = body.clone();
     simplify(&mut folded);
     let mut folder = Folder { is_steady: steady_registers(&folded), ..Folder::default() };
+    folder.follows_thread = [Axis::X, Axis::Y].map(|axis| {
+        let reads = folded.instructions().filter(|instruction| instruction.op == Op::Index(Index::Thread, axis));
+        dependents(&folded, reads.flat_map(|instruction| instruction.result))
+    });
     for (input, parameter) in kernel.inputs().iter().zip(&folded.parameters) {
         let offset =
             kernel.offset_of(&input.op).filter(|_| is_number(input.ty) && folder.is_steady[parameter.reg.index()]);
@@ -94,7 +99,7 @@ pub fn fold(kernel: &Kernel, body: &mut Function) -> Derivation {
         return Derivation::default();
     }
     *body = folded;
-    Derivation { terms, words }
+    Derivation { terms, words, is_crosswise: folder.is_crosswise }
 }
 
 fn is_number(ty: Type) -> bool {
@@ -109,6 +114,9 @@ struct Folder {
     pointers: HashMap<Reg, (Operand, Form)>,
     /// The values that forms have multiples of.
     varying: Vec<Operand>,
+    /// The registers that depend on a thread's index along x, and along y.
+    follows_thread: [Vec<bool>; 2],
+    is_crosswise: bool,
 }
 
 impl Folder {
@@ -225,6 +233,17 @@ impl Folder {
         let Some((base, form)) = address.as_reg().and_then(|reg| self.pointers.get(&reg)).cloned() else {
             return address;
         };
+        let is_dense_along = |axis: usize| {
+            let follows = |value: usize| {
+                self.varying[value].as_reg().and_then(|reg| self.follows_thread[axis].get(reg.index())) == Some(&true)
+            };
+            form.multiples
+                .iter()
+                .filter(|(value, _)| follows(**value))
+                .map(|(_, factor)| factor.as_constant().is_some())
+                .max()
+        };
+        self.is_crosswise |= [0, 1].map(is_dense_along) == [Some(false), Some(true)];
         let mut address = base;
         for (&value, factor) in &form.multiples {
             address = match factor.as_constant() {

@@ -221,11 +221,12 @@ fn run(kernel: &'static Kernel, configuration: &Configuration, arguments: &mut A
     }
     let shared_bytes = usize::try_from(configuration.shared_bytes).map_err(|_| Code::INVALID_VALUE)?;
     let LoopShape { grid, block, tiling } = shape::choose(kernel, configuration, shared_bytes, trips)?;
-    let results = Results::prepare(kernel, arguments)?;
+    let mut results = Results::prepare(kernel, arguments)?;
     arguments.words.resize(kernel.code.block_bytes() as usize / WORD, 0);
     if kernel.code.is_tiled() {
-        arguments.words[kernel.code.tiling_word()..].copy_from_slice(&tiling);
+        arguments.words[kernel.code.tiling_word()..][..tiling.len()].copy_from_slice(&tiling);
     }
+    results.ask_for_signal(kernel, &mut arguments.words);
     trace(site, || {
         let [grid, block] = [grid, block].map(|[x, y, z]| format!("({x},{y},{z})"));
         format!("launch '{}' <<<{grid}, {block}, {shared_bytes}, {:#x}>>>", kernel.name, stream.0)

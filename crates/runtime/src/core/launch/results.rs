@@ -1,5 +1,7 @@
 //! Where a loop kernel leaves its reductions, and how they get from there to the host's variables.
 
+use std::sync::atomic::AtomicU32;
+
 use cufc_abi::Allocator;
 
 use super::Arguments;
@@ -21,6 +23,8 @@ pub(super) struct Results {
     cells: Option<Scratch>,
     /// The variable, the cell that stands for it, and its size.
     staged: Vec<(usize, usize, usize)>,
+    /// The address of the cell after those, if the kernel is to set it.
+    signal: Option<usize>,
 }
 
 impl Results {
@@ -38,7 +42,7 @@ impl Results {
             }
             let cells = match results.cells.take() {
                 Some(cells) => cells,
-                None => Scratch::new(Allocator::Pinned, CELL * arguments.reductions.len())?,
+                None => Scratch::new(Allocator::Pinned, CELL * (arguments.reductions.len() + 1))?,
             };
             let (cell, bytes) = (results.cells.insert(cells).address() + CELL * index, CELL.min(bytes as usize));
             // A loop may name an absent variable in a branch that it does not take.
@@ -52,12 +56,30 @@ impl Results {
         Ok(results)
     }
 
+    /// If all results have cells, completes the parameter block with a signal and their earlier values.
+    pub fn ask_for_signal(&mut self, kernel: &Kernel, words: &mut [u64]) {
+        let Some(cells) = self.cells.as_ref().filter(|_| self.staged.len() as u64 == kernel.code.reductions.length)
+        else {
+            return;
+        };
+        let (bytes, words) = (CELL * self.staged.len(), &mut words[kernel.code.signal_word()..]);
+        words[0] = *self.signal.insert(cells.address() + bytes) as u64;
+        // SAFETY: the cells are ours, and the block ends in room for them.
+        unsafe {
+            (words[0] as *mut u32).write(0);
+            copy_bytes(words[1..].as_mut_ptr() as usize, cells.address(), bytes);
+        }
+    }
+
     pub fn collect(self, stream: Stream) -> Result {
-        if self.is_awaited {
+        if let Some(signal) = self.signal {
+            // SAFETY: the cell is ours until the end of this function.
+            order::wait_for_results(stream, unsafe { AtomicU32::from_ptr(signal as *mut u32) })?;
+        } else if self.is_awaited {
             order::wait_for_stream(stream)?;
         }
         for (variable, cell, bytes) in self.staged {
-            // SAFETY: as in `prepare`; the kernel has ended.
+            // SAFETY: as in `prepare`; the kernel has stored its results.
             unsafe { copy_bytes(variable, cell, bytes) };
         }
         self.cells.into_iter().for_each(Scratch::release_idle);

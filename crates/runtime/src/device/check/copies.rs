@@ -108,7 +108,7 @@ fn require_allocated(range: Range<usize>, side: &str, site: Site) {
 /// Only a warning, since programs do fetch arrays that they turn out not to need.
 fn warn_of_unwritten(source: usize, site: Site) {
     static WARNING: Warning = Warning::new();
-    if site != Site::NONE {
+    if site != Site::NONE && site.name(2).is_none() {
         WARNING.give(site, || {
             let detail = blocks::position(source).map(|position| format!("\n  the first {}", position.text));
             format!("{} brings the host only bytes that were never written{}", title(site), detail.unwrap_or_default())

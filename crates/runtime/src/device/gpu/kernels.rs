@@ -96,6 +96,10 @@ impl DeviceCode {
         stopped.map_or_else(|| self.suspects.explain(&error), |(image, stop)| stop.announce(image))
     }
 
+    pub fn can_print(&self) -> bool {
+        self.can_print.load(Ordering::Relaxed)
+    }
+
     pub fn forget_stream(&self, driver: &Driver, stream: Stream) {
         for mut space in lock(&self.spaces).remove(&stream).unwrap_or_default() {
             space.scratch.release(driver, stream);
@@ -157,11 +161,14 @@ fn load_image(gpu: &Gpu, ordinal: usize, image: &'static Image, part: Part) -> R
         return Err(Code::NO_KERNEL_IMAGE.because(format!("the program has no code for this GPU (sm_{architecture})")));
     };
     // A driver may be too old for the machine code, and still compile the PTX.
-    let runs_here = |code: &&MachineCode| code.architecture / 10 == architecture / 10 && code.architecture <= architecture;
+    let runs_here =
+        |code: &&MachineCode| code.architecture / 10 == architecture / 10 && code.architecture <= architecture;
     let assembled = image::items(&ptx.machine_code).iter().filter(runs_here).max_by_key(|code| code.architecture);
     let assembled = assembled.filter(|_| part == Part::Main);
-    let handle = assembled.and_then(|code| get(|module| driver.load_module(module, code.cubin, 0, &[0; 3], &mut [0; 3])).ok());
-    let handle = handle.map_or_else(|| load(driver, if part == Part::Main { ptx.text } else { ptx.general_text }), Ok)?;
+    let handle =
+        assembled.and_then(|code| get(|module| driver.load_module(module, code.cubin, 0, &[0; 3], &mut [0; 3])).ok());
+    let handle =
+        handle.map_or_else(|| load(driver, if part == Part::Main { ptx.text } else { ptx.general_text }), Ok)?;
     gpu.devices[ordinal].code.can_print.fetch_or(image::text(&ptx.text).contains("vprintf"), Ordering::Relaxed);
     let mut report = 0;
     if let Some(variable) = global(driver, handle, REPORT_SYMBOL).ok().filter(|_| image.can_stop()) {
@@ -207,12 +214,13 @@ pub fn general_function(gpu: &Gpu, ordinal: usize, kernel: &'static Kernel) -> R
     get(|function| gpu.driver.module_function(function, module, kernel.code.general_symbol)).map(Some)
 }
 
-fn function_for(gpu: &Gpu, ordinal: usize, launch: &Launch) -> Result<usize> {
+/// Also says whether it is the version for any strides.
+fn function_for(gpu: &Gpu, ordinal: usize, launch: &Launch) -> Result<(usize, bool)> {
     // SAFETY: the list is part of an image.
     let unit_words = unsafe { launch.kernel.code.unit_words.as_slice() };
     let is_strided = unit_words.iter().any(|&word| launch.parameters.get(word as usize) != Some(&1));
     let general = if is_strided { general_function(gpu, ordinal, launch.kernel)? } else { None };
-    general.map_or_else(|| function(gpu, ordinal, launch.kernel), Ok)
+    Ok((general.map_or_else(|| function(gpu, ordinal, launch.kernel), Ok)?, general.is_some()))
 }
 
 pub fn launch(gpu: &Gpu, ordinal: usize, mut launch: Launch) -> Result {
@@ -233,17 +241,28 @@ pub fn launch(gpu: &Gpu, ordinal: usize, mut launch: Launch) -> Result {
 
 fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
     let (driver, device, code) = (gpu.driver, &gpu.devices[ordinal].code, launch.kernel.code);
-    let function = function_for(gpu, ordinal, launch)?;
+    let (function, is_general) = function_for(gpu, ordinal, launch)?;
     if code.uses_heap != 0 || code.recursive != 0 {
         thread_memory::provide(gpu, ordinal, function, launch)?;
     }
-    if device.can_print.load(Ordering::Relaxed) {
+    if device.can_print() {
         output::expect_driver_output();
     }
-    launch.parameters.truncate(code.block_bytes() as usize / size_of::<u64>());
-    derive(image::items(&code.derivation), image::items(&code.derived), launch.parameters, launch.grid, launch.block);
+    let start_directly = |launch: &Launch| {
+        if is_general || code.derived.length == 0 {
+            return start(driver, device, function, launch, launch.parameters.as_ptr());
+        }
+        let words = derive(
+            image::items(&code.derivation),
+            image::items(&code.derived),
+            launch.parameters,
+            launch.grid,
+            launch.block,
+        );
+        start(driver, device, function, launch, words.as_ptr())
+    };
     if !code.needs_scratch() && !code.is_indirect() {
-        return start(driver, device, function, launch, launch.parameters.as_ptr());
+        return start_directly(launch);
     }
     // The lock is held until the kernel is queued, so that no other thread's parameters come between.
     let mut spaces = lock(&device.spaces);
@@ -254,9 +273,9 @@ fn launch_once(gpu: &Gpu, ordinal: usize, launch: &mut Launch) -> Result {
             space.scratch.reserve(driver, code.scratch_bytes(blocks) as usize, launch.stream)? as u64;
     }
     if !code.is_indirect() {
-        return start(driver, device, function, launch, launch.parameters.as_ptr());
+        return start_directly(launch);
     }
-    let bytes = size_of_val(launch.parameters.as_slice());
+    let bytes = size_of_val(launch.parameters);
     let copy = space.parameters.reserve(driver, bytes, launch.stream)?;
     driver.copy(copy, launch.parameters.as_ptr() as usize, bytes, launch.stream)?;
     start(driver, device, function, launch, &(copy as u64))

@@ -15,6 +15,8 @@ mod timing;
 use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use cufc_abi::Allocator;
 
@@ -345,6 +347,21 @@ impl Backend for Gpu {
 
     fn wait_for_stream(&self, stream: Stream) -> Result {
         self.with_wait(Some(stream), |_| self.driver.wait_for_stream(stream))
+    }
+
+    fn wait_for_signal(&self, stream: Stream, signal: &AtomicU32) -> Result {
+        /// After this the driver's own delay no longer counts, and only the driver can tell of a fault.
+        const PATIENCE: Duration = Duration::from_millis(1);
+        self.with_wait(Some(stream), |device| {
+            let start = Instant::now();
+            // What kernels print appears at the driver's waits.
+            while !device.code.can_print() && start.elapsed() < PATIENCE {
+                if signal.load(Ordering::Acquire) != 0 {
+                    return Ok(());
+                }
+            }
+            self.driver.wait_for_stream(stream)
+        })
     }
 
     fn query_stream(&self, stream: Stream) -> Result {

@@ -248,7 +248,14 @@ fn stage(operand: &Operand, all: &[Operand], along: i64, stream: Stream) -> Resu
 fn absent(operand: &Operand, all: &[Operand], stream: Stream) -> Result<Staged> {
     /// True in every kind of logical.
     static TRUE: u64 = 1;
-    let model = all.iter().filter_map(|other| other.section.as_ref()).find(|other| other.axes.len() == operand.rank);
+    let is_read = |other: &&Operand| other.mode == operand_mode::READ;
+    // A result in parts has another shape.
+    let model = all
+        .iter()
+        .filter(is_read)
+        .chain(all)
+        .filter_map(|other| other.section.as_ref())
+        .find(|other| other.axes.len() == operand.rank);
     let axes = model.into_iter().flat_map(Section::extents).map(|extent| Axis { extent, stride: 0 }).collect();
     let mut staged = Staged { section: Section { base: 0, element_bytes: 1, axes }, storage: None, is_visible: false };
     match operand.mode {
