@@ -41,8 +41,7 @@ impl Rewriter<'_> {
             return self.gather(expr);
         }
         // gfortran 12 fails on some operations with an array result whose length is not constant.
-        let is_open =
-            expr.ty.has_open_length() && (1..ANY_RANK).contains(&expr.rank) && is_plain && expr.designator().is_some();
+        let is_open = expr.ty.has_open_length() && (1..ANY_RANK).contains(&expr.rank) && expr.designator().is_some();
         if is_listed || is_opaque || (is_open && self.varying.is_empty()) {
             let mirrored = self.mirrored(expr)?;
             return self.value(&mirrored);

@@ -97,16 +97,9 @@ pub fn synchronise() -> Result {
     result
 }
 
-fn is_all_hidden() -> bool {
-    !backend().traits().is_strict
-        && !backend().is_shared()
-        && USED_DEVICES.load(SeqCst).count_ones() <= 1
-        && EXPOSED.load(SeqCst) == SETTLED.load(SeqCst)
-}
-
 /// Waits for a reduction's results. Its kernel signals them microseconds before the driver knows that it has ended.
 pub fn wait_for_results(stream: Stream, signal: &AtomicU32) -> Result {
-    if !is_all_hidden() {
+    if stream != Stream::DEFAULT || backend().is_shared() {
         return wait_for_stream(stream);
     }
     IS_ENDING.store(true, SeqCst);
@@ -115,7 +108,11 @@ pub fn wait_for_results(stream: Stream, signal: &AtomicU32) -> Result {
 
 /// Does what the program can tell of a deallocation's wait for the current device.
 pub fn wait_as_if() -> Result {
-    if !is_all_hidden() {
+    let is_hidden = !backend().traits().is_strict
+        && !backend().is_shared()
+        && USED_DEVICES.load(SeqCst).count_ones() <= 1
+        && EXPOSED.load(SeqCst) == SETTLED.load(SeqCst);
+    if !is_hidden {
         return synchronise();
     }
     if !OWED.load(SeqCst) {

@@ -46,7 +46,7 @@ impl Program {
 
     /// Whether an expression is an operation on device data, whose value a device dummy may receive.
     pub fn is_device_value(&self, expr: &Expr) -> bool {
-        let is_operand = |operand: &Expr| operand.rank == expr.rank && self.is_device_data(operand);
+        let is_operand = |operand: &Expr| (operand.rank > 0) == (expr.rank > 0) && self.is_device_data(operand);
         !matches!(expr.kind, ExprKind::Variable(_) | ExprKind::Call(_)) && expr.any(&mut |part| is_operand(part))
     }
 

@@ -36,9 +36,14 @@ pub(crate) fn map_further(
 
 /// Makes innermost the loops that walk along the first dimensions, so that neighbouring threads get neighbouring elements.
 pub(crate) fn follow_memory(program: &Program, iteration: &Block, ranges: &mut [LoopRange]) {
+    // A callee may name `threadIdx` too.
     let mut shows_order = false;
-    walk_statements(iteration, &mut |statement| shows_order |= matches!(statement.kind, StmtKind::Print(_)));
-    walk_expressions(iteration, &mut |expr| shows_order |= matches!(expr.kind, ExprKind::Thread(..)));
+    walk_statements(iteration, &mut |statement| {
+        shows_order |= matches!(statement.kind, StmtKind::Print(_) | StmtKind::Call(_))
+    });
+    walk_expressions(iteration, &mut |expr| {
+        shows_order |= matches!(expr.kind, ExprKind::Thread(..) | ExprKind::Call(_))
+    });
     let walks = Walks::of(program, iteration);
     for (dimension, last) in (1..ranges.len()).rev().enumerate().filter(|_| !shows_order) {
         let best = (0..=last).max_by_key(|&level| walks.along(ranges[level].variable, dimension));

@@ -352,10 +352,13 @@ impl Backend for Gpu {
     fn wait_for_signal(&self, stream: Stream, signal: &AtomicU32) -> Result {
         /// After this the driver's own delay no longer counts, and only the driver can tell of a fault.
         const PATIENCE: Duration = Duration::from_millis(1);
+        const CONCURRENT_MANAGED_ACCESS: i32 = 89;
         self.with_wait(Some(stream), |device| {
+            // What kernels print appears at the driver's waits, and some systems keep managed memory from the host until then.
+            let is_concurrent =
+                get(|value| self.driver.device_attribute(value, CONCURRENT_MANAGED_ACCESS, device.handle))? != 0;
             let start = Instant::now();
-            // What kernels print appears at the driver's waits.
-            while !device.code.can_print() && start.elapsed() < PATIENCE {
+            while is_concurrent && !device.code.can_print() && start.elapsed() < PATIENCE {
                 if signal.load(Ordering::Acquire) != 0 {
                     return Ok(());
                 }

@@ -26,7 +26,8 @@ pub fn parts(lines: usize, length: usize, is_first_axis: bool) -> usize {
     if !is_like_gpu() {
         return if lines < 4 { (length / CPU_PART).clamp(1, FEW_PARTS / 4) } else { 1 };
     }
-    let parts = GPU_THREADS.div_ceil(lines).min(length.div_ceil(GPU_PART)).max(1);
+    // Along the first axis the next stage is not coalesced, so it should have little to do.
+    let parts = (GPU_THREADS >> u8::from(is_first_axis)).div_ceil(lines).min(length.div_ceil(GPU_PART)).max(1);
     match is_first_axis {
         true if length >= 4 * WARP => parts.next_multiple_of(WARP),
         // Neighbouring threads still share a sector of memory.
