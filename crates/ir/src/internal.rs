@@ -52,6 +52,8 @@ pub enum LoopHint {
     Short,
     /// Worth this many copies of its body, so that the loads of several iterations are in flight together.
     Unrolled(u32),
+    /// Worth as many copies as LLVM can afford.
+    Unrollable,
 }
 
 impl From<LaunchValue> for Op {

@@ -179,12 +179,23 @@ pub enum Op {
         end_line: bool,
     },
 
+    /// The program's wish for the loop whose back edge leaves this block. It has no effect on results.
+    Unroll(Unrolling),
+
     /// Only in code that is built with checks.
     Check(Check),
 
     /// Made by code generation on its way to a target; never found in an object file.
     #[serde(skip)]
     Internal(Internal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Unrolling {
+    /// This many copies of the body; 1 leaves the loop as it is.
+    Copies(u32),
+    /// Completely if the trip count is constant, and else as LLVM sees fit.
+    Fully,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -117,6 +117,8 @@ impl Op {
             Op::Shuffle { op, .. } => format!("shuffle.{}", word(op)),
             Op::Match { all, .. } => format!("match.{}", if *all { "all" } else { "any" }),
             Op::Print { end_line, .. } => (if *end_line { "print_line" } else { "print" }).to_owned(),
+            Op::Unroll(crate::Unrolling::Copies(copies)) => format!("unroll {copies}"),
+            Op::Unroll(crate::Unrolling::Fully) => "unroll".to_owned(),
             Op::Check(Check::Unset) => "check.unset".to_owned(),
             Op::Check(Check::IsSet(_, name)) => format!("check.is_set {name:?}"),
             Op::Check(Check::Name(text, _)) => format!("check.name {text:?}"),

@@ -17,6 +17,7 @@ macro_rules! visit_operands {
             | Op::Fence(_)
             | Op::ActiveMask
             | Op::ImpliedMask
+            | Op::Unroll(_)
             | Op::Check(Check::Unset)
             | Op::Internal(Internal::Launch(_) | Internal::LoopHint(_)) => {}
             Op::Copy(a)

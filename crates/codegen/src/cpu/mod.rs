@@ -24,6 +24,7 @@ use crate::kernel::{Kernel, call_either_version, companion, stack_bytes};
 use crate::llvm::Entry;
 use crate::passes::hidden_parameters;
 use crate::passes::inspector::Inspector;
+use crate::passes::unroll;
 use crate::program::Program;
 use crate::{Error, Options, check, reduction};
 
@@ -40,6 +41,7 @@ pub struct CpuKernel {
 
 pub fn lower(program: &mut Program, options: &Options, inspector: &mut Inspector) -> Result<Vec<CpuKernel>, Error> {
     let functions = &mut program.functions;
+    functions.iter_mut().for_each(unroll::drop_wishes);
     spin::add_yields(functions);
     inspector.after("adding yields", functions)?;
     let calls = CallGraph::of(functions);

@@ -181,6 +181,7 @@ impl FunctionWriter<'_, '_> {
             LoopHint::Independent => independent,
             LoopHint::Threads => format!("{independent}, {not_unrolled}, !{{!\"llvm.loop.interleave.count\", i32 1}}"),
             LoopHint::Unrolled(copies) => format!("!{{!\"llvm.loop.unroll.count\", i32 {copies}}}"),
+            LoopHint::Unrollable => "!{!\"llvm.loop.unroll.enable\"}".to_owned(),
             LoopHint::Short => format!("{not_unrolled}, !{{!\"llvm.loop.vectorize.enable\", i1 false}}"),
         };
         format!(", !llvm.loop {}", self.module.node(|own| format!("distinct !{{{own}, {properties}}}")))

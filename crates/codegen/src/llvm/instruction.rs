@@ -49,6 +49,14 @@ impl FunctionWriter<'_, '_> {
                 self.loop_hint = Some(hint);
                 return None;
             }
+            Op::Unroll(unrolling) => {
+                self.loop_hint = Some(match unrolling {
+                    Unrolling::Copies(1) => LoopHint::Short,
+                    Unrolling::Copies(copies) => LoopHint::Unrolled(copies),
+                    Unrolling::Fully => LoopHint::Unrollable,
+                });
+                return None;
+            }
             // LLVM's parser turns this into an internal error.
             _ => self.temporary(format!("not_lowered {op:?}")),
         })

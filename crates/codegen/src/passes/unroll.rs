@@ -2,7 +2,7 @@
 //!
 //! A local array can live in registers only once all its subscripts are constant, and LLVM's limits on unrolling
 //! are too low for the small arrays of real kernels. On the CPU, an inner loop also keeps the threads from being
-//! vectorised.
+//! vectorised. Where the program says how to unroll a loop, that takes the place of our limits.
 
 use std::collections::HashMap;
 
@@ -48,8 +48,20 @@ pub fn unroll_nests(function: &mut Function) {
     }
 }
 
-/// Has LLVM unroll the short loops that wait for memory. A GPU runs a thread's instructions in order, so each iteration
-/// would wait alone.
+/// Treats the loops that are left as if the program had said nothing of them: its wishes are meant for a GPU.
+pub fn drop_wishes(function: &mut Function) {
+    if function.instructions().any(is_wish) {
+        function.blocks.iter_mut().for_each(|block| block.instructions.retain(|each| !is_wish(each)));
+        unroll_loops(function);
+    }
+}
+
+fn is_wish(instruction: &Instruction) -> bool {
+    matches!(instruction.op, Op::Unroll(_))
+}
+
+/// Has LLVM unroll the short loops that wait for memory, unless the program has a wish. A GPU runs a thread's
+/// instructions in order, so each iteration would wait alone.
 pub fn hint_sequential_loops(function: &mut Function) {
     order_blocks(function);
     for candidate in innermost_loops(function) {
@@ -99,7 +111,12 @@ fn unroll_some(function: &mut Function, candidates: Vec<Loop>) -> bool {
             BUDGET
         };
         let size = candidate.instructions(function).count().max(1);
-        let limit = MAX_TRIPS.min(budget.min(room) / size);
+        let wish = function.blocks[candidate.latch].instructions.iter().find(|each| is_wish(each));
+        let limit = match wish.map(|wish| &wish.op) {
+            Some(Op::Unroll(Unrolling::Fully)) => room / size,
+            Some(&Op::Unroll(Unrolling::Copies(copies))) => (copies as usize).min(room / size),
+            _ => MAX_TRIPS.min(budget.min(room) / size),
+        };
         if let Some((test, trips)) = candidate.constant_trips(function, limit) {
             room -= trips * size;
             chosen.push((candidate, test, trips));
@@ -128,6 +145,8 @@ fn uses_local_array(function: &Function, candidate: &Loop, pointers: &Pointers) 
 fn unroll(function: &mut Function, original: &Loop, test: usize, trips: usize) {
     let position: HashMap<usize, usize> = original.blocks.iter().copied().zip(0..).collect();
     let first = function.blocks.len();
+    // In a copy, it would be taken for that of the loop around.
+    function.blocks[original.latch].instructions.retain(|each| !is_wish(each));
     let copy_of = |trip: usize, block: usize| BlockId((first + trip * position.len() + position[&block]) as u32);
     let is_inside = |target: &BlockId| position.contains_key(&target.index());
     for trip in 0..trips {

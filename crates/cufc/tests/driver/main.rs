@@ -13,6 +13,7 @@ mod profile;
 mod random_statements;
 mod run_errors;
 mod stale;
+mod unrolling;
 
 use std::path::Path;
 use std::process::{Command, Stdio};

@@ -109,7 +109,7 @@ impl<'a> FunctionLowerer<'a> {
     fn block_construct(&mut self, id: ConstructId, construct: &'a Construct, after: BlockId) -> Result<()> {
         match construct {
             Construct::If(branches) => self.if_construct(branches, after),
-            Construct::Do { control, body } => self.do_construct(id, control, body, after),
+            Construct::Do { control, body, unrolling } => self.do_construct(id, control, body, *unrolling, after),
             Construct::Select { selector, cases } => self.select_case(selector, cases),
             Construct::Associate { names, body } => {
                 for (name, selector) in names {

@@ -18,7 +18,7 @@ type Body<'b, 'a> = &'b mut dyn FnMut(&mut FunctionLowerer<'a>) -> Result<()>;
 impl<'a> FunctionLowerer<'a> {
     pub fn forall(&mut self, statement: &'a Stmt, control: &'a Concurrent, body: &'a [Stmt]) -> Result<()> {
         if is_independent(self.program, statement) {
-            return self.concurrent_loops(control, &mut |this| this.statements(body));
+            return self.concurrent_loops(control, None, &mut |this| this.statements(body));
         }
         self.dependent_forall(None, control, body)
     }
@@ -43,7 +43,7 @@ impl<'a> FunctionLowerer<'a> {
         let inherited = outer.iter().flat_map(|outer| outer.indices.iter().copied());
         let indices: Vec<SymbolId> = inherited.chain(control.ranges.iter().map(|range| range.variable)).collect();
         let each = |this: &mut Self, body: Body<'_, 'a>| {
-            this.each_tuple(outer, &mut |this| this.concurrent_loops(control, body))
+            this.each_tuple(outer, &mut |this| this.concurrent_loops(control, None, body))
         };
         let (count, filled) = (e.variable(ZERO), e.variable(ZERO));
         each(self, &mut |_| {

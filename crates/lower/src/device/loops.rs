@@ -1,7 +1,7 @@
 //! DO loops of every form.
 
 use cufc_ir::{BlockId, Comparison};
-use cufc_sema::{Concurrent, ConstructId, LoopControl, LoopRange, Stmt};
+use cufc_sema::{Concurrent, ConstructId, LoopControl, LoopRange, Stmt, Unrolling};
 
 use super::context::Jump;
 use super::prelude::*;
@@ -13,6 +13,7 @@ impl<'a> FunctionLowerer<'a> {
         id: ConstructId,
         control: &'a LoopControl,
         body: &'a [Stmt],
+        unrolling: Option<Unrolling>,
         after: BlockId,
     ) -> Result<()> {
         let span = self.span;
@@ -24,8 +25,10 @@ impl<'a> FunctionLowerer<'a> {
             Ok(())
         };
         let condition = match control {
-            LoopControl::Counted(range) => return self.counted_loop(range, pass),
-            LoopControl::Concurrent(control) => return self.concurrent_loops(control, &mut pass),
+            LoopControl::Counted(range) => {
+                return self.counted_loop(range, |this| pass(this).map(|()| this.ask_for(unrolling)));
+            }
+            LoopControl::Concurrent(control) => return self.concurrent_loops(control, unrolling, &mut pass),
             LoopControl::While(condition) => Some(condition),
             LoopControl::Forever => None,
         };
@@ -35,14 +38,25 @@ impl<'a> FunctionLowerer<'a> {
             self.e.require(self.condition(condition)?, after);
         }
         pass(self)?;
+        self.ask_for(unrolling);
         self.e.jump(top);
         Ok(())
     }
 
-    /// The loops of DO CONCURRENT or FORALL, with the first index varying fastest.
+    /// To be called at the end of a loop's body.
+    fn ask_for(&self, unrolling: Option<Unrolling>) {
+        match unrolling {
+            Some(Unrolling::Copies(copies)) => self.e.builder().effect(ir::Op::Unroll(ir::Unrolling::Copies(copies))),
+            Some(Unrolling::Fully) => self.e.builder().effect(ir::Op::Unroll(ir::Unrolling::Fully)),
+            None => {}
+        }
+    }
+
+    /// The loops of DO CONCURRENT or FORALL, with the first index varying fastest. `unrolling` is for that one.
     pub fn concurrent_loops(
         &mut self,
         control: &'a Concurrent,
+        unrolling: Option<Unrolling>,
         body: &mut dyn FnMut(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let bounds = control.ranges.iter().map(|range| Ok((range.variable, self.loop_bounds(range)?)));
@@ -53,7 +67,9 @@ impl<'a> FunctionLowerer<'a> {
         }
         self.nested_loops(&bounds, &mut |this| {
             let selected = control.mask.as_ref().map_or(Ok(Operand::bool(true)), |mask| this.condition(mask))?;
-            this.when(selected, &mut *body)
+            this.when(selected, &mut *body)?;
+            this.ask_for(unrolling);
+            Ok(())
         })
     }
 

@@ -247,6 +247,7 @@ impl Analyser<'_> {
                 }
             }
             Directive::General { .. } | Directive::OpenMp { .. } | Directive::Gcc => {}
+            Directive::Unroll(_) | Directive::NoUnroll => {}
         }
     }
 

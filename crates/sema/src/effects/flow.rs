@@ -152,7 +152,7 @@ impl Flow<'_> {
             Construct::Select { cases, .. } if cases.iter().any(|case| case.values.is_empty()) => {
                 self.branches(statement, true, &state)
             }
-            Construct::Do { control, body } => {
+            Construct::Do { control, body, .. } => {
                 let outer = self.repeated.len();
                 self.repeated.extend(self.written(body));
                 let end = self.block(body, Some(state.clone()));

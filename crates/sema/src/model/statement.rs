@@ -85,6 +85,8 @@ pub enum Construct {
     Do {
         control: LoopControl,
         body: Block,
+        /// What a directive ahead of a loop in device code asks for.
+        unrolling: Option<Unrolling>,
     },
     Select {
         selector: Expr,
@@ -104,6 +106,13 @@ pub enum Construct {
         selector: Option<Expr>,
         bodies: Vec<Block>,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unrolling {
+    /// This many copies of the body: 1 for `nounroll`.
+    Copies(u32),
+    Fully,
 }
 
 #[derive(Clone, Debug)]

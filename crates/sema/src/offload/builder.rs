@@ -142,7 +142,11 @@ pub(super) fn guarded(mask: Option<Expr>, action: Stmt) -> Stmt {
 pub(super) fn counted_loop(counter: SymbolId, first: Expr, last: Expr, body: Block) -> Stmt {
     let span = first.span;
     let control = LoopControl::Counted(LoopRange { variable: counter, first, last, step: None });
-    Stmt { kind: StmtKind::Construct(ConstructId(0), Box::new(Construct::Do { control, body })), label: None, span }
+    Stmt {
+        kind: StmtKind::Construct(ConstructId(0), Box::new(Construct::Do { control, body, unrolling: None })),
+        label: None,
+        span,
+    }
 }
 
 pub(super) fn comparison(op: BinaryOp, left: Expr, right: Expr) -> Expr {

@@ -2,7 +2,7 @@
 //!
 //! Scalar assignments may stand between them, such as `km = k - 1`. Each iteration then repeats those for itself. That
 //! means the same if the inner loop changes neither what they read nor what they set. Beyond the depth that the directive
-//! names, a loop is mapped if its iterations are provably independent.
+//! names, a loop is mapped if its iterations are provably independent and no directive says how to unroll it.
 
 use std::collections::HashSet;
 
@@ -68,12 +68,16 @@ impl Nest<'_> {
         let Some(last) = acting.pop() else { return };
         let changed = Changes::of(self.program, last);
         let StmtKind::Construct(id, construct) = &mut last.kind else { return };
-        let Construct::Do { control: LoopControl::Counted(range), body: inner } = &mut **construct else { return };
+        let Construct::Do { control: LoopControl::Counted(range), body: inner, unrolling } = &mut **construct else {
+            return;
+        };
         if !self.admit(&acting, &changed) || !self.is_fixed(range, &changed) || leaves(inner, *id) {
             return;
         }
         if self.ranges.len() >= self.wanted
-            && !(self.is_worthwhile(range) && is_independent(self.program, inner, range.variable, &changed))
+            && !(unrolling.is_none()
+                && self.is_worthwhile(range)
+                && is_independent(self.program, inner, range.variable, &changed))
         {
             return;
         }

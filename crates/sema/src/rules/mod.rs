@@ -101,7 +101,9 @@ impl Analyser<'_> {
             StmtKind::Entry => unsupported("ENTRY statements in device code"),
             StmtKind::Construct(_, construct) => match &**construct {
                 Construct::Host { .. } => unsupported("this construct in device code"),
-                Construct::Do { control: LoopControl::Counted(range), body } => return self.check_counter(range, body),
+                Construct::Do { control: LoopControl::Counted(range), body, .. } => {
+                    return self.check_counter(range, body);
+                }
                 _ => return,
             },
             _ => return,

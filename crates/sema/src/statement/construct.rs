@@ -100,10 +100,10 @@ impl Analyser<'_> {
                 ast::LoopControl::While(condition) => LoopControl::While(this.condition(condition)),
                 ast::LoopControl::Concurrent(control) => {
                     let (control, body) = this.concurrent(control, |this| this.body(&written.body, written.end));
-                    return Construct::Do { control: LoopControl::Concurrent(control), body };
+                    return Construct::Do { control: LoopControl::Concurrent(control), body, unrolling: None };
                 }
             };
-            Construct::Do { control, body: this.body(&written.body, written.end) }
+            Construct::Do { control, body: this.body(&written.body, written.end), unrolling: None }
         })
     }
 

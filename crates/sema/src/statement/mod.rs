@@ -11,6 +11,10 @@ use cufc_syntax::{Diagnostic, Span};
 
 use crate::analyser::Analyser;
 use crate::{ANY_RANK, Allocate, Allocation, Block, Branch, Expr, ExprKind, Range, Stmt, StmtKind, Subscript, Type};
+use crate::{Construct, Unrolling};
+
+/// LLVM makes as many copies of a loop's body as it is told to, however long that takes.
+const MOST_COPIES: i64 = 1024;
 
 /// Keeps the label of an END statement.
 pub(crate) fn label_of(end: ast::Mark) -> Option<Stmt> {
@@ -19,9 +23,19 @@ pub(crate) fn label_of(end: ast::Mark) -> Option<Stmt> {
 
 impl Analyser<'_> {
     pub(crate) fn block(&mut self, written: &[ast::Stmt]) -> Block {
-        let mut block = Vec::new();
+        let (mut block, mut asked) = (Vec::new(), None);
         for statement in written {
-            block.push(self.statement(statement));
+            let mut analysed = self.statement(statement);
+            if let StmtKind::Construct(_, construct) = &mut analysed.kind
+                && let Construct::Do { unrolling, .. } = &mut **construct
+            {
+                *unrolling = asked;
+            }
+            asked = match &statement.kind {
+                ast::StmtKind::Directive(directive) if self.in_device_code => self.unrolling(directive).or(asked),
+                _ => None,
+            };
+            block.push(analysed);
             block.extend(match &statement.kind {
                 ast::StmtKind::If(branches) | ast::StmtKind::Where(branches) => label_of(branches.end),
                 ast::StmtKind::Select(select) => label_of(select.end),
@@ -29,6 +43,22 @@ impl Analyser<'_> {
             });
         }
         block
+    }
+
+    fn unrolling(&mut self, directive: &Directive) -> Option<Unrolling> {
+        match directive {
+            Directive::NoUnroll => Some(Unrolling::Copies(1)),
+            Directive::Unroll(None) => Some(Unrolling::Fully),
+            Directive::Unroll(Some(written)) => {
+                let count = self.constant_integer(written);
+                if count.is_none() {
+                    let message = "this count is not an integer constant, so the directive has no effect";
+                    self.report(Diagnostic::warning(written.span, message));
+                }
+                count.map(|count| Unrolling::Copies(count.clamp(1, MOST_COPIES) as u32))
+            }
+            _ => None,
+        }
     }
 
     fn statement(&mut self, written: &ast::Stmt) -> Stmt {

@@ -150,11 +150,15 @@ pub enum ProcedureAttribute {
 pub enum Directive {
     /// `!dir$ ignore_tkr [(letters)] name, ...`; with no items it covers every dummy.
     IgnoreTkr(Vec<IgnoreTkr>),
+    /// `!dir$ unroll`, with a count as `(n)`, `= n` or `n` or without one, and `!GCC$ unroll n`.
+    Unroll(Option<Box<Expr>>),
+    /// `!dir$ nounroll`.
+    NoUnroll,
     /// Any other `!dir$ word names`. What is not a name is skipped.
     General { word: Name, names: Vec<Name> },
     /// The lower-cased words after `!$omp` that are outside parentheses, and the values that its clauses evaluate.
     OpenMp { words: Vec<Name>, values: Vec<Expr> },
-    /// `!GCC$`.
+    /// Any other `!GCC$`.
     Gcc,
 }
 

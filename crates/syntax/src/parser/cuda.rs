@@ -76,7 +76,14 @@ impl Cursor<'_> {
                 let hint = "write the loop as a `!$cuf kernel do`, or leave out -acc to treat this line as a comment";
                 return Err(Box::new(Diagnostic::unsupported(self.since(start), "OpenACC directives").hint(hint)));
             }
+            _ if self.keyword("unroll") => {
+                self.eat("=");
+                let count = self.attempt(|cursor| cursor.expr().ok());
+                self.skip_rest();
+                Directive::Unroll(count.map(Box::new))
+            }
             "!gcc$" => Directive::Gcc,
+            _ if self.keyword("nounroll") => Directive::NoUnroll,
             _ if self.keyword("ignore_tkr") => Directive::IgnoreTkr(self.ignore_tkr()),
             _ => {
                 let word = self.opt_name().unwrap_or(Name { text: String::new(), span: self.since(start).after() });

@@ -12,7 +12,7 @@ fn is_declarative(directive: &Directive) -> bool {
             words.first().is_some_and(|word| matches!(word.text.as_str(), "threadprivate" | "declare" | "requires"))
         }
         Directive::IgnoreTkr(_) | Directive::General { .. } => true,
-        Directive::Gcc => false,
+        Directive::Unroll(_) | Directive::NoUnroll | Directive::Gcc => false,
     }
 }
 
