@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Operand;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Check {
     /// Gives its result, a local variable, no value.
     Unset,

@@ -116,7 +116,7 @@ pub struct Parameter {
 }
 
 /// What the language promises about a parameter or descriptor word. Code generation decides where that is safe to use.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Facts {
     /// Within one thread and call, memory that is reached through this pointer and is written is reached through

@@ -2,7 +2,7 @@
 
 use crate::{Builder, Op, Operand};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Internal {
     /// A call of something outside the IR.
     Foreign(Callee, Vec<Operand>),
@@ -12,7 +12,7 @@ pub enum Internal {
     LoopHint(LoopHint),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
     /// An LLVM intrinsic, or a function of a library.
     Named(String),
@@ -24,7 +24,7 @@ pub enum Callee {
     Assembly { template: String, pure: bool },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum LaunchValue {
     /// The address of a static shared variable. Unlike a slot, it keeps its identity when its function is inlined.
     Shared { id: u32, bytes: u64, align: u32 },
@@ -42,7 +42,7 @@ pub enum LaunchValue {
     ContextField(u64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LoopHint {
     /// Iterations share nothing but stack slots.
     Independent,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Check, DataAttribute, Facts, Internal, Operand, Reg};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     Copy(Operand),
     Unary(UnaryOp, Operand),
@@ -460,7 +460,7 @@ pub enum ShuffleOp {
 }
 
 /// One part of a line. Nothing is put between the parts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum PrintItem {
     Text(String),
     /// As list-directed output: a blank, then the number in a field that suits its type. An `I1` gives `T` or `F`.

@@ -8,10 +8,14 @@
 //!   `no_alias`, on a kernel, it means that the data does not change during the launch;
 //! - an `Owned` access is left only in a kernel in which no allocation moves from one component to another.
 
-use cufc_ir::{Access, Function, Op, Terminator};
+use cufc_ir::{Access, Function, Op, Terminator, Type};
 
 use crate::analysis::calls::{CallGraph, is_launched, synchronises};
 use crate::analysis::pointers::{Pointers, Root};
+
+/// When LLVM inlines a function, it gives each access a list of all its `noalias` parameters, and reads two such lists
+/// for each pair of accesses that it compares.
+const MOST_UNALIASED: usize = 128;
 
 pub fn restrict_facts(functions: &mut [Function]) {
     let calls = CallGraph::of(functions);
@@ -38,7 +42,16 @@ pub fn restrict_facts(functions: &mut [Function]) {
         if launched && !synchronising[index] {
             find_unchanging_components(&mut functions[index]);
         }
+        limit_unaliased(&mut functions[index]);
     }
+}
+
+/// Those that are written come first: two that are only read need not be told apart.
+fn limit_unaliased(function: &mut Function) {
+    let pointers = function.parameters.iter_mut().filter(|parameter| parameter.reg.ty() == Type::Ptr);
+    let mut unaliased: Vec<_> = pointers.map(|parameter| &mut parameter.facts).filter(|facts| facts.no_alias).collect();
+    unaliased.sort_by_key(|facts| facts.read_only);
+    unaliased.into_iter().skip(MOST_UNALIASED).for_each(|facts| facts.no_alias = false);
 }
 
 /// Marks the loads of descriptors, and of components' elements, that none of a kernel's stores can reach.

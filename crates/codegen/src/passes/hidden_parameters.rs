@@ -2,6 +2,8 @@
 //!
 //! Such a value is an operation without operands: a word of a module descriptor, or on the CPU a thread index.
 
+use std::collections::{HashMap, HashSet};
+
 use cufc_ir::{Builder, Facts, Function, Instruction, Op, Operand, Parameter, Reg, Type};
 
 use crate::analysis::calls::{CallGraph, is_launched};
@@ -14,22 +16,14 @@ pub struct HiddenParameter {
 
 /// The distinct hidden parameters that a function's own instructions use.
 pub fn used_by(function: &Function, is_hidden: impl Fn(&Op) -> bool) -> Vec<HiddenParameter> {
-    let mut values = Vec::new();
-    for instruction in function.instructions().filter(|instruction| is_hidden(&instruction.op)) {
-        add_new(
-            &mut values,
-            instruction.result.map(|result| HiddenParameter { op: instruction.op.clone(), ty: result.ty() }),
-        );
-    }
-    values
+    let hidden = function.instructions().filter(|instruction| is_hidden(&instruction.op));
+    distinct(hidden.filter_map(|instruction| Some((&instruction.op, instruction.result?.ty()))))
 }
 
-fn add_new(values: &mut Vec<HiddenParameter>, more: impl IntoIterator<Item = HiddenParameter>) {
-    for value in more {
-        if !values.contains(&value) {
-            values.push(value);
-        }
-    }
+/// In the order in which they first come.
+fn distinct<'a>(values: impl Iterator<Item = (&'a Op, Type)>) -> Vec<HiddenParameter> {
+    let mut seen = HashSet::new();
+    values.filter(|&value| seen.insert(value)).map(|(op, ty)| HiddenParameter { op: op.clone(), ty }).collect()
 }
 
 /// Afterwards only kernels hold their operations: device functions get their values as further parameters.
@@ -37,9 +31,8 @@ pub fn pass_down(functions: &mut [Function], is_hidden: impl Fn(&Op) -> bool) {
     let calls = CallGraph::of(functions);
     let own: Vec<Vec<HiddenParameter>> = functions.iter().map(|function| used_by(function, &is_hidden)).collect();
     let needs_of = |index| {
-        let mut needs = Vec::new();
-        calls.graph.postorder([index]).into_iter().for_each(|reached| add_new(&mut needs, own[reached].clone()));
-        needs
+        let reached = calls.graph.postorder([index]).into_iter();
+        distinct(reached.flat_map(|reached| &own[reached]).map(|value| (&value.op, value.ty)))
     };
     let needs: Vec<Vec<HiddenParameter>> = (0..functions.len()).map(needs_of).collect();
     for (function, own_needs) in functions.iter_mut().zip(&needs).filter(|(_, needs)| !needs.is_empty()) {
@@ -62,11 +55,12 @@ pub fn bind(function: &mut Function, values: &[HiddenParameter], facts: impl Fn(
         function.parameters.push(Parameter { name: String::new(), reg, by_value: None, facts: facts(&value.op) });
         reg
     };
-    let registers: Vec<Reg> = values.iter().map(&mut add_parameter).collect();
+    let registers: HashMap<(&Op, Type), Reg> =
+        values.iter().map(|value| ((&value.op, value.ty), add_parameter(value))).collect();
     for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
-        let ty = instruction.result.map(Reg::ty);
-        if let Some(position) = values.iter().position(|value| Some(value.ty) == ty && value.op == instruction.op) {
-            instruction.op = Op::Copy(Operand::Reg(registers[position]));
+        if let Some(reg) = instruction.result.and_then(|result| registers.get(&(&instruction.op, result.ty())).copied())
+        {
+            instruction.op = Op::Copy(Operand::Reg(reg));
         }
     }
 }

@@ -63,14 +63,24 @@ impl<'a> Captures<'a> {
 
     pub fn finish(self) -> (Builder<'a>, Vec<Diagnostic>) {
         // One array under two names, as ASSOCIATE or its owner gives it, must not be taken for two.
+        let mut by_variable: HashMap<SymbolId, Vec<&Place>> = HashMap::new();
+        for (place, _) in self.roots.keys() {
+            by_variable.entry(self.variable_behind(place.base)).or_default().push(place);
+        }
         for ((place, _), &symbol) in &self.roots {
-            let is_twin = |(other, _): &&(Place, Type)| other != place && self.program().may_overlap(place, other);
-            let has_twin = self.roots.keys().any(|other| is_twin(&other));
+            let is_twin = |&other: &&Place| other != place && self.program().may_overlap(place, other);
+            let has_twin = by_variable[&self.variable_behind(place.base)].iter().any(is_twin);
             if let SymbolKind::Variable(dummy) = &mut self.builder.program[symbol].kind {
                 dummy.target |= has_twin && !dummy.value;
             }
         }
         (self.builder, self.errors)
+    }
+
+    /// The variable that a name lies in, looking through associate names.
+    fn variable_behind(&self, name: SymbolId) -> SymbolId {
+        let selected = self.program().selector(name).and_then(Expr::designator);
+        selected.map_or(name, |selected| self.variable_behind(selected.base))
     }
 
     fn program(&self) -> &Program {
