@@ -48,13 +48,16 @@ template <class T> __global__ void checksum_kernel(const T *x, int n, double *to
   atomicAdd(total, sum);
 }
 
+enum class Memory { device, managed };
+
 // A device array that starts with the test data of a seed.
 template <class T> struct Array {
   T *data;
   int size;
 
-  explicit Array(int size, int seed = 0) : size(size) {
-    check(cudaMalloc(&data, size * sizeof(T)));
+  explicit Array(int size, int seed = 0, Memory memory = Memory::device) : size(size) {
+    size_t bytes = size * sizeof(T);
+    check(memory == Memory::managed ? cudaMallocManaged(&data, bytes) : cudaMalloc(&data, bytes));
     fill_kernel<<<(size + 255) / 256, 256>>>(data, size, seed);
   }
   Array(const Array &) = delete;

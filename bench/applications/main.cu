@@ -1,0 +1,65 @@
+#include "measuring.cuh"
+
+void run_typebound();
+void run_single();
+void run_column();
+void run_two_of_three();
+void run_short_inner();
+void run_reductions();
+void run_powers();
+void run_intdiv();
+void run_complex();
+void run_chain();
+void run_managed();
+void run_managed_sections();
+void run_cg();
+void run_steps(const char *name, int n);
+void run_module_object();
+void run_automatic(const char *name, int nz);
+void run_sections();
+void run_shuffle();
+void run_sgemm();
+void run_constant();
+void run_sum_dim1();
+void run_maxval_dim2();
+void run_sum_dim2_profile();
+void run_sum_dim1_profile();
+void run_matmul();
+void run_transpose();
+void run_cshift();
+void run_halo();
+void run_scalar_reads();
+
+int main() {
+  if (wanted("typebound")) run_typebound();
+  if (wanted("single")) run_single();
+  if (wanted("column")) run_column();
+  if (wanted("two_of_three")) run_two_of_three();
+  if (wanted("short_inner")) run_short_inner();
+  if (wanted("reductions")) run_reductions();
+  if (wanted("powers")) run_powers();
+  if (wanted("intdiv")) run_intdiv();
+  if (wanted("complex")) run_complex();
+  if (wanted("chain")) run_chain();
+  if (wanted("managed")) run_managed();
+  if (wanted("managed_sections")) run_managed_sections();
+  if (wanted("cg")) run_cg();
+  if (wanted("tiny50")) run_steps("tiny50", 32);
+  if (wanted("medium50")) run_steps("medium50", 96);
+  if (wanted("module_object")) run_module_object();
+  if (wanted("automatic8")) run_automatic("automatic8", 8);
+  if (wanted("automatic72")) run_automatic("automatic72", 72);
+  if (wanted("sections")) run_sections();
+  if (wanted("shuffle")) run_shuffle();
+  if (wanted("sgemm")) run_sgemm();
+  if (wanted("constant")) run_constant();
+  if (wanted("sum_dim1")) run_sum_dim1();
+  if (wanted("maxval_dim2")) run_maxval_dim2();
+  if (wanted("sum_dim2_profile")) run_sum_dim2_profile();
+  if (wanted("sum_dim1_profile")) run_sum_dim1_profile();
+  if (wanted("matmul")) run_matmul();
+  if (wanted("transpose")) run_transpose();
+  if (wanted("cshift")) run_cshift();
+  if (wanted("halo")) run_halo();
+  if (wanted("scalar_reads")) run_scalar_reads();
+}
