@@ -54,11 +54,6 @@ impl Rewriter<'_> {
         if let ExprKind::Parenthesized(inner) = &value.kind {
             return self.assign_owner(target, inner, reallocates, place);
         }
-        // gfortran 15 and 16 leak components when they spread a function's result over an array.
-        if target.rank > 0 && value.rank == 0 && matches!(value.kind, ExprKind::Call(_)) && self.is_steady(value) {
-            let result = self.evaluate(value, None)?;
-            return self.assign_owner(target, &result, reallocates, place);
-        }
         let is_variable = |side: &Expr| side.designator().is_some() && self.program.is_plain_section(side);
         let is_alike = value.ty == target.ty || (value.rank == 0 && value.ty.derived() == target.ty.derived());
         let is_plain = is_variable(target) && is_variable(value) && is_alike && self.is_plainly_copied(target.ty);
