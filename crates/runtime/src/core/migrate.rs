@@ -49,6 +49,8 @@ pub fn inheriting(owners: &Section, contents: &Contents, inherited: Allocator, s
     let Some((layout, index)) = contents.layout() else { return Ok(()) };
     owners.addresses().try_for_each(|owner| {
         for_each_allocation(&layout, index, owner, &|owned| {
+            // gfortran 15 and 16 leave it unset in a polymorphic component that SOURCE= fills, and would free one element.
+            owned.object.set_rank(owned.data.axes.len());
             let allocator = if owned.allocator == Allocator::Default { inherited } else { owned.allocator };
             let is_dynamic = matches!(owned.contents, Contents::Dynamic(_));
             // gfortran reads the descriptors of components from the host.

@@ -205,6 +205,14 @@ impl Object {
         self.base_word().store(address, Ordering::Release);
     }
 
+    /// The object must have this rank.
+    pub fn set_rank(self, rank: usize) {
+        if rank != 0 {
+            // SAFETY: an array has a header.
+            unsafe { (*(self.0 as *mut Header)).rank = rank as i8 };
+        }
+    }
+
     /// Threads may race to set up saved data, so the address is what publishes a descriptor.
     fn base_word(&self) -> &AtomicUsize {
         // SAFETY: every object starts with its address.
