@@ -36,7 +36,7 @@ const BUSY_THREADS: u64 = 1024;
 /// or 8 blocks, however many the kernel's registers allow.
 const REDUCTION_BLOCKS: [u64; 2] = [8, 24];
 /// The tiles that a block of a reduction should take, to pay for folding its result.
-const REDUCTION_ROUNDS: u64 = 32;
+const REDUCTION_ROUNDS: u64 = 16;
 
 /// The sizes along x, y and z that the program gave; `None` stands for `*`. Sizes that it left out are `Some(1)`,
 /// except that a lone `*` is `None` three times.
@@ -146,7 +146,7 @@ fn fullest_block(work: [u64; 3], threads: u64, best_row: u64) -> [u64; 3] {
 
 fn reduction_blocks(tiles: u64, multiprocessors: u64) -> u64 {
     let [fewest, most] = REDUCTION_BLOCKS.map(|blocks| blocks * multiprocessors);
-    (tiles / REDUCTION_ROUNDS / fewest * fewest).clamp(fewest, most).min(tiles)
+    if tiles >= most * REDUCTION_ROUNDS { most } else { fewest.min(tiles) }
 }
 
 /// Fills in what the program left to us: x gets its threads first, so that accesses coalesce, then the outer loops,
