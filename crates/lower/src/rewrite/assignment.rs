@@ -231,7 +231,14 @@ impl Rewriter<'_> {
         let declared =
             self.program.whole(target).filter(|data| (data.allocatable || is_converted) && !target.ty.is_polymorphic());
         let (is_allocatable, is_deferred) = (declared.is_some(), self.has_deferred_length(target));
-        let value = self.value(value.unconverted())?;
+        let value = value.unconverted();
+        // An array that is allocated takes the bounds of a whole one.
+        let value = if reallocates && value.rank > 0 && self.program.is_device_data(value) {
+            let change = self.value_if_present(value)?;
+            self.changed_expression(value, change)
+        } else {
+            self.value(value)?
+        };
         if is_allocatable && !reallocates {
             let whole_string = vec![host::Subscript::Range(Box::default())];
             variable =

@@ -2,6 +2,7 @@
 
 use cufc_ir::host::{Kind, Replacement, Selector};
 use cufc_sema::intrinsic::{Effect, Intrinsic};
+use cufc_sema::offload::{Reduction, has_elementwise_operand};
 
 use super::placement::{allocator_of, has_allocatables};
 use super::prelude::*;
@@ -21,6 +22,25 @@ impl Rewriter<'_> {
         {
             let (address, ty) = (Argument::address(self.place(data)?, false), self.named_type(expr.ty, expr.span)?);
             return Ok(Change::Whole(self.reinterpreted(address, 8, ty)));
+        }
+        // gfortran takes the rank from the size of SHAPE, which CUDA data no longer has at compile time.
+        if let ("reshape", [_, Some(shape), ..], 1..ANY_RANK) = (intrinsic.name, arguments, expr.rank)
+            && has_elementwise_operand(self.program, shape, &|part| {
+                self.program.has_attribute(part) || Reduction::of(self.program, part).is_some()
+            })
+            && shape.constant().is_none()
+            && self.is_steady(shape)
+        {
+            let mut extents =
+                host::Declaration::scalar(format!("{GENERATED}t{}", self.fresh_number()), host::WIDE, Vec::new());
+            extents.shape = host::Shape::Explicit(vec![[1, expr.rank as i64].map(host::Expr::integer)]);
+            let (value, mut others) = (self.value(shape)?, arguments.to_vec());
+            self.frame.setup.push(Operation::set(&extents.reference(), value));
+            others[1] = None;
+            let mut patches = self.intrinsic_arguments(intrinsic, &others)?;
+            patches.push(patch(shape.span, Replacement::Value(extents.reference())));
+            self.frame.locals.push(extents);
+            return Ok(Change::Inside(patches));
         }
         self.intrinsic_arguments(intrinsic, arguments).map(Change::Inside)
     }

@@ -45,9 +45,14 @@ impl Rewriter<'_> {
         self.mirror_for(variable, Use::Set)
     }
 
-    /// The value of a variable that may be absent or unallocated, and is then passed on as such.
+    /// The value of a variable that may be absent or unallocated, and is then passed on as such. A whole array keeps its
+    /// bounds.
     pub(super) fn value_if_present(&mut self, expr: &Expr) -> Result<Change> {
-        if !self.program.is_device_data(expr) || self.program.presence(expr).is_none() || !self.is_steady(expr) {
+        let has_bounds = (1..ANY_RANK).contains(&expr.rank)
+            && self.program.whole(expr).is_some_and(|data| data.rank() > 0)
+            && self.program.is_plain_section(expr);
+        let needs_variable = has_bounds || self.program.presence(expr).is_some();
+        if !self.program.is_device_data(expr) || !needs_variable || !self.is_steady(expr) {
             return self.evaluated(expr);
         }
         let host_data = if is_backed(self.program, expr) {
