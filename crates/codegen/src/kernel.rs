@@ -11,7 +11,7 @@ use crate::analysis::calls::CallGraph;
 use crate::passes::hidden_parameters::{self, HiddenParameter};
 use crate::reduction::record_bytes;
 
-pub const MAX_THREADS: u32 = 1024;
+pub const MAX_THREADS: u32 = cufc_abi::device::MAX_THREADS as u32;
 pub const WARP_SIZE: i32 = cufc_abi::device::WARP_SIZE as i32;
 
 #[derive(Clone, Debug)]

@@ -17,9 +17,10 @@ pub const STEP_WORD: usize = 5;
 /// A launch without reductions covers fewer iterations than this along each axis, so its positions fit 32 bits.
 pub const MAX_COVER: u64 = 1 << 28;
 
-const MAX_THREADS: u64 = 1024;
-const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
-const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
+/// What a GPU allows any launch: the threads of a block, and the sizes along x, y and z.
+pub const MAX_THREADS: u64 = 1024;
+pub const MAX_BLOCK: [u64; 3] = [1024, 1024, 64];
+pub const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65535, 65535];
 
 /// The block of a simple body, and of one that needs many registers.
 const THREADS: [u64; 2] = [256, 128];

@@ -127,7 +127,12 @@ impl Rewriter<'_> {
 
     /// A scalar of an intrinsic type, which only generated code names.
     pub(super) fn local(&mut self, ty: host::Type) -> host::Expr {
-        let local = Declaration::scalar(format!("{GENERATED}t{}", self.fresh_number()), ty, Vec::new());
+        self.shaped_local(ty, host::Shape::Scalar)
+    }
+
+    pub(super) fn shaped_local(&mut self, ty: host::Type, shape: host::Shape) -> host::Expr {
+        let local =
+            Declaration { name: format!("{GENERATED}t{}", self.fresh_number()), ty, shape, attributes: Vec::new() };
         self.frame.locals.push(local.clone());
         local.reference()
     }

@@ -31,15 +31,13 @@ impl Rewriter<'_> {
             && shape.constant().is_none()
             && self.is_steady(shape)
         {
-            let mut extents =
-                host::Declaration::scalar(format!("{GENERATED}t{}", self.fresh_number()), host::WIDE, Vec::new());
-            extents.shape = host::Shape::Explicit(vec![[1, expr.rank as i64].map(host::Expr::integer)]);
+            let extents = self
+                .shaped_local(host::WIDE, host::Shape::Explicit(vec![[1, expr.rank as i64].map(host::Expr::integer)]));
             let (value, mut others) = (self.value(shape)?, arguments.to_vec());
-            self.frame.setup.push(Operation::set(&extents.reference(), value));
+            self.frame.setup.push(Operation::set(&extents, value));
             others[1] = None;
             let mut patches = self.intrinsic_arguments(intrinsic, &others)?;
-            patches.push(patch(shape.span, Replacement::Value(extents.reference())));
-            self.frame.locals.push(extents);
+            patches.push(patch(shape.span, Replacement::Value(extents)));
             return Ok(Change::Inside(patches));
         }
         self.intrinsic_arguments(intrinsic, arguments).map(Change::Inside)

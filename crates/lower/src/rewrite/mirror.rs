@@ -157,8 +157,8 @@ impl Rewriter<'_> {
     }
 
     fn mirror(&mut self, designator: &Designator, length: usize, usage: Use) -> Result<SymbolId> {
-        self.note_host_copy(&self.program.prefix(designator, length));
         let original = &self.program.prefix(designator, length);
+        self.note_host_copy(original);
         let mirror = self.temporary_like(original, Variable { allocatable: true, ..Variable::default() })?;
         let (copy, (data, bounds)) = (self.place(&mirror)?, self.original(designator, length)?);
         let allocate = HostAllocation::like(&copy, bounds, &data);

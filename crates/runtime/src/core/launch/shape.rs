@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cufc_abi::ANY_SIZE;
-use cufc_abi::device::{LoopShape, MAX_LOCAL_BYTES, Requested, loop_shape};
+use cufc_abi::device::{LoopShape, MAX_BLOCK, MAX_GRID, MAX_LOCAL_BYTES, MAX_THREADS, Requested, loop_shape};
 
 use super::Configuration;
 use crate::device::backend;
@@ -13,9 +13,6 @@ use crate::support::error::{Code, Error, Result};
 use crate::support::fortran::View;
 use crate::support::settings::MAX_DEVICES;
 
-const MAX_THREADS: u64 = 1024;
-const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 /// The block of a written kernel that leaves the choice to us. Any kernel has the registers for it.
 const USUAL_THREADS: u32 = 256;
 
@@ -91,7 +88,7 @@ fn written_shape(
 
 fn check(grid: [u32; 3], block: [u32; 3], launch_bound: u64) -> Result {
     for (what, sizes, limits) in [("grid", grid, MAX_GRID), ("block", block, MAX_BLOCK)] {
-        if let Some(axis) = (0..3).find(|&axis| !(1..=limits[axis]).contains(&sizes[axis])) {
+        if let Some(axis) = (0..3).find(|&axis| !(1..=limits[axis]).contains(&sizes[axis].into())) {
             let size = if sizes[axis] == 0 { "0 or out of range".to_owned() } else { sizes[axis].to_string() };
             let (name, most) = (["x", "y", "z"][axis], limits[axis]);
             let reason = format!("the {what}'s size in {name} is {size}, but must be from 1 to {most}");
